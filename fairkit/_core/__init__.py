@@ -1,0 +1,1 @@
+"""Input handling that the whole library shares."""

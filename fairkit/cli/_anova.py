@@ -1,0 +1,5 @@
+"""The anova command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,75 @@
+"""The command tree, and what the user sees when something goes wrong.
+
+Command modules import the library inside their functions, so that ``--help`` answers at once.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import fairkit
+from fairkit.cli import _anova, _audit, _bidding, _compare, _lending, _market, _site
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+for _module in (_compare, _audit, _anova):
+    app.add_typer(_module.app)
+
+_bidding_group = typer.Typer(no_args_is_help=True, help="Design, run and analyse a bidding study.")
+_bidding_group.add_typer(_bidding.app)
+_bidding_group.add_typer(_site.app)
+app.add_typer(_bidding_group, name="bidding")
+
+_simulate_group = typer.Typer(no_args_is_help=True, help="Simulate a lending or a review market.")
+_simulate_group.add_typer(_lending.app)
+_simulate_group.add_typer(_market.app)
+app.add_typer(_simulate_group, name="simulate")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"fairkit {fairkit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """What fairness costs, the cheapest fair model, and experiments on AI advice."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the command. Bad input ends in one line and status 2; FAIRKIT_DEBUG=1 shows more."""
+    seen: set[str] = set()
+
+    def print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            typer.echo(f"Warning: {_one_line(message)}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = print_warning
+        try:
+            app(args, prog_name="fairkit")
+        except (ValueError, OSError, ModuleNotFoundError) as error:
+            if os.environ.get("FAIRKIT_DEBUG"):
+                raise
+            typer.echo(f"Error: {_one_line(error)}", err=True)
+            sys.exit(2)
+
+
+def _one_line(problem: Exception | str) -> str:
+    if isinstance(problem, OSError) and problem.filename:
+        return f"{problem.filename}: {problem.strerror}."
+    return " ".join(str(problem).split())

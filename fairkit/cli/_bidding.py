@@ -1,0 +1,5 @@
+"""The bidding command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The lending command."""
+
+import typer
+
+app = typer.Typer()

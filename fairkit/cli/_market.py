@@ -1,0 +1,5 @@
+"""The market command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The site command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,2 @@
+from ._adversarial import AdversarialDebiasingClassifier as AdversarialDebiasingClassifier
+from ._parity_regressor import DemographicParityRegressor as DemographicParityRegressor

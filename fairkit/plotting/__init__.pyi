@@ -1,0 +1,10 @@
+from ._comparison import ComparisonDisplay as ComparisonDisplay
+from ._disparity import DisparityDisplay as DisparityDisplay
+from ._distribution import DistributionDisplay as DistributionDisplay
+from ._frontier import FrontierDisplay as FrontierDisplay
+from ._group_rates import GroupRatesDisplay as GroupRatesDisplay
+from ._interaction import InteractionDisplay as InteractionDisplay
+from ._lending import LendingDisplay as LendingDisplay
+from ._market import MarketDisplay as MarketDisplay
+from ._power import PowerDisplay as PowerDisplay
+from ._proxy import ProxyDisplay as ProxyDisplay

@@ -1,0 +1,3 @@
+from ._barycenter import BarycenterRegressor as BarycenterRegressor
+from ._group_threshold import GroupThresholdClassifier as GroupThresholdClassifier
+from ._reject_option import RejectOptionClassifier as RejectOptionClassifier

@@ -1,0 +1,5 @@
+"""Transformers that take the group out of the features."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

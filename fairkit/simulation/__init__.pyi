@@ -1,0 +1,5 @@
+from . import lending as lending
+from . import market as market
+from .lending import Firm as Firm
+from .lending import LendingEcosystem as LendingEcosystem
+from .market import ReviewMarket as ReviewMarket
