@@ -36,7 +36,7 @@ def peak_megabytes(work):
 
 
 def capped(work, *, seconds=300, gigabytes=8):
-    """Run a peer in a child process under limits. Gives its result, or None with a printed cause."""
+    """Run a peer in a child process under limits. Gives its result, or None and prints why."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def child():

@@ -1,0 +1,133 @@
+"""What every estimator with `sensitive_columns` shares."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fairkit._core.columns import as_keys, as_table, drop_columns, locate
+from fairkit._core.groups import Groups, resolve_groups
+
+_METHODS = ("fit", "predict", "predict_proba", "decision_function", "transform", "score")
+
+
+class GroupEstimator(BaseEstimator):
+    """An estimator that finds groups in X, or takes them as ``sensitive_features=``.
+
+    It honours the parameters `estimator`, `drop_sensitive`, `key_column` and `cv` where a
+    subclass has them.
+    """
+
+    sensitive_columns: Any
+
+    def _check_features(self, X: Any, *, reset: bool) -> None:
+        """Record the columns in fit, and hold X to them afterwards. X is not converted."""
+        if not reset:
+            check_is_fitted(self)
+        table = as_table(X)
+        shape = table.shape
+        if len(shape) == 2 and 0 in shape:
+            what = "sample(s)" if shape[0] == 0 else "feature(s)"
+            raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
+        if len(shape) == 1 and self.sensitive_columns is not None and table.dtype != object:
+            raise ValueError(f"X has shape {shape}. Reshape your data into rows and columns.")
+        if reset:
+            vars(self).pop("n_features_in_", None)
+        if len(shape) == 2:
+            validate_data(self, table, reset=reset, skip_check_array=True)
+
+    def _fit_groups(self, X: Any, sensitive_features: Any) -> Groups:
+        """Start a fit: record the columns and `groups_`, and return the rows' groups."""
+        self._check_features(X, reset=True)
+        groups = resolve_groups(X, self.sensitive_columns, sensitive_features)
+        self.groups_ = groups.names
+        return groups
+
+    def _predict_groups(self, X: Any, sensitive_features: Any) -> Groups:
+        """Start a prediction: check X, and return the rows' groups numbered as in fit."""
+        self._check_features(X, reset=False)
+        return resolve_groups(X, self.sensitive_columns, sensitive_features, known=self.groups_)
+
+    def _sensitive_positions(self, X: Any) -> list[int]:
+        """Where the sensitive columns stand in X. An index level is no feature, so not listed."""
+        if self.sensitive_columns is None:
+            return []
+        if callable(self.sensitive_columns):
+            raise ValueError(
+                "sensitive_columns is a callable, which does not say which columns to remove. "
+                "Give their names or positions."
+            )
+        keys = as_keys(self.sensitive_columns)
+        positions = [locate(X, key, parameter="sensitive_columns") for key in keys]
+        return [position for position in positions if position is not None]
+
+    def _model_input(self, X: Any) -> Any:
+        """X as the wrapped model sees it: unchanged, but for the columns kept from it."""
+        hidden = self._sensitive_positions(X) if getattr(self, "drop_sensitive", False) else []
+        key_column = getattr(self, "key_column", None)
+        if key_column is not None:
+            position = locate(X, key_column, parameter="key_column")
+            hidden += [] if position is None else [position]
+        return drop_columns(X, hidden)
+
+    def get_metadata_routing(self) -> Any:
+        """Request the weights, and the groups where they are not in X, unless told otherwise."""
+        routing = super().get_metadata_routing()
+        wanted = ["sample_weight"]
+        if self.sensitive_columns is None:
+            wanted.append("sensitive_features")
+        splitter = getattr(self, "cv", None)
+        if hasattr(splitter, "split") and get_routing_for_object(splitter).consumes(
+            "split", ["groups"]
+        ):
+            wanted.append("groups")
+        for method in _METHODS:
+            request = getattr(routing, method)
+            for name in wanted:
+                if request.requests.get(name, False) is None:
+                    request.add_request(param=name, alias=True)
+        return routing
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        wrapped = getattr(self, "estimator", None)
+        if isinstance(wrapped, BaseEstimator):
+            tags.input_tags = replace(get_tags(wrapped).input_tags)
+        return tags
+
+
+class GroupClassifier(ClassifierMixin, GroupEstimator):
+    """A binary classifier whose `predict` takes ``sensitive_features=``."""
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """Return the accuracy on X and y."""
+        predicted = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class GroupRegressor(RegressorMixin, GroupEstimator):
+    """A regressor whose `predict` takes ``sensitive_features=``."""
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """Return R² on X and y."""
+        predicted = self.predict(X, sensitive_features=sensitive_features)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+
+def wrapped_has(method: str) -> Callable[[Any], bool]:
+    """For `available_if`: a method exists only where the wrapped model has it."""
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)

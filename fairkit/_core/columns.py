@@ -1,0 +1,130 @@
+"""Looking into X, whatever holds it, without changing what the wrapped model receives."""
+
+from numbers import Integral
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from fairkit._core.checks import show, suggest
+
+_PIPELINE_HINT = (
+    "If an earlier Pipeline step removed or renamed it, wrap the whole Pipeline in the fair "
+    "estimator, or keep the column with set_output(transform='pandas') and "
+    "verbose_feature_names_out=False."
+)
+
+
+def as_table(X: Any) -> Any:
+    """X itself if rows and columns can be picked from it, otherwise a form that allows that."""
+    if sparse.issparse(X):
+        return X if X.format in ("csr", "csc") else X.tocsr()
+    if isinstance(X, dict):
+        return pd.DataFrame(X)
+    if hasattr(X, "shape"):
+        return X
+    if isinstance(X, list | tuple):
+        # Without dtype=object, one string would turn the numbers and NaN beside it into text.
+        cells = np.asarray(X, dtype=object)
+        kind = pd.api.types.infer_dtype(cells.ravel(), skipna=False)
+        return np.asarray(X) if kind in _NUMERIC_KINDS else cells
+    return np.asarray(X)
+
+
+_NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "boolean")
+
+
+def n_rows(X: Any) -> int:
+    """The number of rows of X."""
+    return len(X) if isinstance(X, list | tuple) else as_table(X).shape[0]
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """The rows at the given positions, in the same kind of container. None stays None."""
+    if X is None:
+        return None
+    return _safe_indexing(X if isinstance(X, list) else as_table(X), rows)
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """The column names of a data frame of any library, or None for an array."""
+    if isinstance(X, pd.DataFrame):
+        return list(X.columns)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame.columns if isinstance(frame, nw.DataFrame) else None
+
+
+def as_keys(columns: Any) -> list[Any]:
+    """One column, or several, as a list."""
+    return list(columns) if isinstance(columns, list | tuple | np.ndarray | pd.Index) else [columns]
+
+
+def locate(X: Any, key: Any, *, parameter: str) -> int | None:
+    """The position of a column given by name or position. None stands for an index level."""
+    X = as_table(X)
+    if len(X.shape) != 2:
+        raise ValueError(
+            f"{parameter}={show(key)} needs X with rows and columns; got shape {X.shape}. "
+            "Reshape your data."
+        )
+    names = column_names(X)
+    if names is not None and key in names:
+        if names.count(key) > 1:
+            raise ValueError(f"{parameter}: X has several columns named {show(key)}; rename them.")
+        return names.index(key)
+    levels = [n for n in X.index.names if n is not None] if isinstance(X, pd.DataFrame) else []
+    if key in levels:
+        return None
+    if isinstance(key, Integral) and not isinstance(key, bool):
+        if -X.shape[1] <= int(key) < X.shape[1]:
+            return int(key) % X.shape[1]
+        raise ValueError(f"{parameter}={key} is past the end of X, which has {X.shape[1]} columns.")
+    if names is None:
+        raise ValueError(
+            f"{parameter} names the column {show(key)}, but X has no column names. "
+            f"Pass a data frame, or give the column's position. {_PIPELINE_HINT}"
+        )
+    raise ValueError(
+        f"{parameter} names the column {show(key)}, which is not in X. "
+        f"{suggest(key, names + levels)} {_PIPELINE_HINT}"
+    )
+
+
+def get_column(X: Any, key: Any, *, parameter: str) -> Any:
+    """The values of a column or an index level."""
+    X = as_table(X)
+    position = locate(X, key, parameter=parameter)
+    return X.index.get_level_values(key) if position is None else column_at(X, position)
+
+
+def column_at(X: Any, position: int) -> Any:
+    """The column at a position of a table, as one-dimensional values."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, position]
+    if sparse.issparse(X):
+        return X[:, [position]].toarray().ravel()
+    if column_names(X) is not None:
+        return as_vector(nw.from_native(X, eager_only=True)[:, position].to_native())
+    return np.asarray(X[:, position]).ravel()
+
+
+def drop_columns(X: Any, positions: list[int]) -> Any:
+    """X without the columns at `positions`, in the same kind of container."""
+    if not positions:
+        return X
+    X = as_table(X)
+    kept = [position for position in range(X.shape[1]) if position not in positions]
+    return _safe_indexing(X, kept, axis=1)
+
+
+def as_vector(values: Any) -> Any:
+    """Values as a NumPy array or a pandas object, with their missing values intact."""
+    if isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return values
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return series.to_pandas()
+    return np.asarray(as_table(values))

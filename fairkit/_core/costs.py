@@ -1,0 +1,77 @@
+"""The one place where `fp_cost` and `fn_cost` become a price for each row's error."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fairkit._core.checks import check_number, show, suggest
+from fairkit._core.columns import as_vector, get_column
+from fairkit._core.groups import Groups
+
+
+def resolve_cost(name: str, cost: Any, n: int, groups: Groups | None, X: Any = None) -> np.ndarray:
+    """The cost of an error on each of `n` rows. Treat the result as read-only.
+
+    Per-row costs are a column name where there is an X, since an array would not follow the
+    rows through cross-validation, and an array where there is none.
+    """
+    if isinstance(cost, Mapping):
+        if groups is None:
+            raise ValueError(
+                f"{name} is given by group, so the groups are needed: pass sensitive_columns or "
+                "sensitive_features."
+            )
+        return cost_by_group(name, cost, groups.names)[groups.codes]
+    if isinstance(cost, str):
+        if X is None:
+            raise ValueError(
+                f"{name}={show(cost)} names a column, but there is no X here; pass its values."
+            )
+        return _per_row(f"{name} (column {show(cost)})", get_column(X, cost, parameter=name), n)
+    if np.ndim(cost) == 0:
+        return np.broadcast_to(check_number(name, cost, low=0), n)
+    if X is not None:
+        raise ValueError(
+            f"{name} is an array, which cannot follow the rows through cross-validation. "
+            "Put the costs in a column of X and give its name."
+        )
+    return _per_row(name, cost, n)
+
+
+def cost_by_group(name: str, cost: Mapping[Any, Any], names: list[Any]) -> np.ndarray:
+    """A cost for each group. With several sensitive columns, the keys may be those of one."""
+    keys = names
+    if isinstance(names[0], tuple) and not any(isinstance(key, tuple) for key in cost):
+        by_column = [list(values) for values in zip(*names, strict=True)]
+        coverage = [np.mean([value in cost for value in values]) for values in by_column]
+        if coverage.count(1.0) > 1:
+            raise ValueError(
+                f"The keys of {name} fit more than one sensitive column. "
+                f"Use whole groups as keys, such as {show(names[0])}."
+            )
+        keys = by_column[int(np.argmax(coverage))]
+    for key in keys:
+        if key not in cost:
+            spare = [given for given in cost if given not in keys]
+            hint = (
+                f" {show(spare[0])} is not a group. {suggest(spare[0], set(keys))}" if spare else ""
+            )
+            raise ValueError(f"{name} has no cost for the group {show(key)}; add one.{hint}")
+    return np.array([check_number(f"{name}[{show(key)}]", cost[key], low=0) for key in keys])
+
+
+def _per_row(name: str, values: Any, n: int) -> np.ndarray:
+    try:
+        costs = np.asarray(as_vector(values), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from error
+    if costs.shape != (n,):
+        raise ValueError(f"{name} has shape {costs.shape}; give one cost for each of {n:,} rows.")
+    invalid = ~np.isfinite(costs) | (costs < 0)
+    if invalid.any():
+        raise ValueError(
+            f"{name} must be finite and not negative; got {show(costs[invalid][0])} at position "
+            f"{invalid.argmax()}."
+        )
+    return costs

@@ -1,0 +1,120 @@
+"""The one place where two labels become positive and negative, and targets become numbers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from fairkit._core.checks import listing, show, suggest
+from fairkit._core.columns import as_vector
+
+
+def binary_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The two classes of a training target, sorted, and whether each row has the second."""
+    y = _as_target(y, "y")
+    classes = _classes(y, "y")
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has one class, {listing(classes)}, in {len(y):,} sample(s); two are needed."
+        )
+    return classes, _equals(y, classes[1])
+
+
+def label_position(name: str, label: Any, classes: np.ndarray, *, default: int = 1) -> int:
+    """Where a label such as `pos_label` stands among the classes."""
+    if label is None:
+        return default
+    labels = classes.tolist()
+    if label not in labels:
+        raise ValueError(f"{name}={show(label)} is not a label. {suggest(label, labels)}")
+    return labels.index(label)
+
+
+def positive_masks(y_true: Any, y_pred: Any, pos_label: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are truly positive, and which were predicted positive."""
+    y_true, y_pred = _as_target(y_true, "y_true"), _as_target(y_pred, "y_pred")
+    if len(y_true) != len(y_pred):
+        raise ValueError(f"y_true has {len(y_true):,} rows but y_pred has {len(y_pred):,}.")
+    true, predicted = _classes(y_true, "y_true").tolist(), _classes(y_pred, "y_pred").tolist()
+    labels = list(dict.fromkeys(true + predicted))
+    if len(labels) > 2 or len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(
+            f"y_true has the labels {listing(true)} but y_pred has {listing(predicted)}. "
+            "Use the same two labels in both."
+        )
+    if len(labels) == 2:
+        labels.sort()
+        pos_label = labels[label_position("pos_label", pos_label, np.array(labels, dtype=object))]
+    elif pos_label is None:
+        if labels[0] not in (-1, 0, 1):
+            raise ValueError(
+                f"The only label is {show(labels[0])}, which could be positive or negative. "
+                "Pass pos_label."
+            )
+        pos_label = 1
+    return _equals(y_true, pos_label), _equals(y_pred, pos_label)
+
+
+def numeric_target(y: Any, name: str = "y") -> np.ndarray:
+    """A regression target or prediction, as finite floats."""
+    values = _as_target(y, name)
+    try:
+        numbers = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from error
+    invalid = ~np.isfinite(numbers)
+    if invalid.any():
+        raise ValueError(
+            f"{name} contains NaN or infinity in {invalid.sum():,} rows, first at position "
+            f"{invalid.argmax()}. Drop or fill those rows."
+        )
+    return numbers
+
+
+def _as_target(y: Any, name: str) -> Any:
+    if y is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    y = as_vector(y)
+    if y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    if len(y) == 0:
+        raise ValueError(f"{name} is empty; at least one row is needed.")
+    if y.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}.")
+    return y
+
+
+def _classes(y: Any, name: str) -> np.ndarray:
+    if isinstance(y.dtype, np.dtype) and y.dtype.kind in "iub":
+        # Two comparisons are several times faster than hashing every row.
+        values = np.asarray(y)
+        ends = np.unique([values.min(), values.max()])
+        if sum(np.count_nonzero(values == end) for end in ends) == len(values):
+            return ends
+    uniques = pd.unique(y)
+    if pd.isna(uniques).any():
+        raise ValueError(
+            f"{name} contains NaN or another missing label in {pd.isna(y).sum():,} rows. "
+            "Drop those rows."
+        )
+    classes = np.asarray(uniques)
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError(f"{name} contains infinity, which is not a label.")
+    if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
+        raise ValueError(
+            f"Unknown label type: {name} is continuous ({listing(classes, 3)}). Give two class "
+            "labels; for numeric predictions, use regression_parity_difference or a regressor."
+        )
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported. {name} has {len(classes):,} labels: "
+            f"{listing(classes)}. Merge them into two."
+        )
+    if len({isinstance(label, str) for label in classes}) > 1:
+        raise ValueError(f"{name} mixes text and numbers ({listing(classes)}); use one kind.")
+    return np.sort(classes)
+
+
+def _equals(y: Any, label: Any) -> np.ndarray:
+    return np.asarray(y == label, dtype=bool)

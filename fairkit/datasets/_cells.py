@@ -1,0 +1,163 @@
+"""From a file to chunks of named, trimmed cells: finding the header and skipping empty rows."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fairkit._core.checks import show, suggest
+from fairkit.datasets._records import WORKBOOKS, Record, text_records, workbook_records
+
+_ROWS_TO_FIND_HEADER_IN = 50
+_CELLS_PER_CHUNK = 500_000
+
+
+class CellReader:
+    """Reads a table in chunks of bounded size, indexed by the row numbers a spreadsheet shows.
+
+    Cells are trimmed text, and "" where blank; Parquet columns keep their types. The columns in
+    `expect` must be there, and those in `optional` may be. Both help to find the header, are
+    matched whatever their case and spacing, and come back spelled as they were asked for.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        *,
+        expect: Collection[str] = (),
+        optional: Collection[str] = (),
+        sheet: str | None = None,
+        encoding: str = "utf-8-sig",
+    ) -> None:
+        self.path = Path(path)
+        self.separator: str | None = None
+        self._parquet: pq.ParquetFile | None = None
+        wanted = list(dict.fromkeys([*expect, *optional]))
+        suffix = self.path.suffix.lower()
+        if suffix in (".parquet", ".pq"):
+            self._parquet = self._open_parquet()
+            self._header = self._parquet.schema_arrow.names
+        else:
+            if suffix in WORKBOOKS:
+                records = workbook_records(self.path, sheet)
+            else:
+                records, self.separator = text_records(self.path, encoding)
+            self._header, self._records = self._find_header(records, wanted)
+        self.columns = self._name_columns(wanted, expect)
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        """Yield the rows under the header, once, with all the columns or only some."""
+        names = self.columns if columns is None else list(dict.fromkeys(columns))
+        positions = [self.columns.index(name) for name in names]
+        read = self._text_chunks if self._parquet is None else self._parquet_chunks
+        is_empty = True
+        for chunk in read(positions):
+            is_empty = False
+            yield chunk.set_axis(names, axis="columns").rename_axis("row")
+        if is_empty:
+            raise ValueError(f"{self.path.name} has a header but no rows.")
+
+    def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """All the rows at once. Columns with neither a name nor a value are left out."""
+        cells = pd.concat(self.chunks(columns))
+        unnamed = [new for new, old in zip(self.columns, self._header, strict=True) if not old]
+        return cells.drop(columns=[c for c in unnamed if c in cells and cells[c].eq("").all()])
+
+    def _open_parquet(self) -> pq.ParquetFile:
+        try:
+            return pq.ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 20)
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{self.path.name} is not a Parquet file: {error}") from error
+
+    def _find_header(
+        self, records: Iterator[Record], wanted: list[str]
+    ) -> tuple[list[str], Iterator[Record]]:
+        filled = (record for record in records if "".join(record[1]).strip())
+        head = list(itertools.islice(filled, _ROWS_TO_FIND_HEADER_IN))
+        if not head:
+            raise ValueError(f"{self.path.name} is empty.")
+        rows = [[" ".join(cell.lstrip("\ufeff").split()) for cell in row] for _, row in head]
+        widths = [sum(map(bool, row)) for row in rows]
+        usual = sorted(widths)[len(widths) // 2]
+        keys = {fold(name) for name in wanted}
+        # The header names the most wanted columns and, unlike a title, is about as wide as the data.
+        merits = [
+            (len(keys & set(map(fold, row))), width >= 0.75 * usual or width >= max(2, usual - 1))
+            for row, width in zip(rows, widths, strict=True)
+        ]
+        first = merits.index(max(merits))
+        return rows[first], itertools.chain(head[first + 1 :], filled)
+
+    def _name_columns(self, wanted: list[str], required: Collection[str]) -> list[str]:
+        names = [name or f"column {i}" for i, name in enumerate(self._header, start=1)]
+        renamed: dict[int, str] = {}
+        for name in wanted:
+            found = [i for i, own in enumerate(names) if own == name]
+            found = found or [i for i, own in enumerate(names) if fold(own) == fold(name)]
+            if len(found) > 1:
+                raise ValueError(
+                    f"{self.path.name} has {len(found)} columns named {show(name)}; rename them."
+                )
+            if found and found[0] not in renamed:
+                renamed[found[0]] = name
+            elif found and name in required:
+                raise ValueError(
+                    f"{show(name)} and {show(renamed[found[0]])} are one column of "
+                    f"{self.path.name}; spell it one way."
+                )
+            elif name in required:
+                raise ValueError(
+                    f"{self.path.name} has no column {show(name)}. {suggest(name, names)}"
+                )
+        unique: dict[str, None] = {}
+        for position, own in enumerate(names):
+            name = renamed.get(position, own)
+            unique[f"{name} (column {position + 1})" if name in unique else name] = None
+        return list(unique)
+
+    def _text_chunks(self, positions: list[int]) -> Iterator[pd.DataFrame]:
+        width = len(self._header)
+        rows_per_chunk = max(1, _CELLS_PER_CHUNK // width)
+        # Files that were joined end to end repeat their header.
+        records = (record for record in self._records if record[1] != self._header)
+        while batch := list(itertools.islice(records, rows_per_chunk)):
+            rows = [row if len(row) == width else self._fit_row(n, row) for n, row in batch]
+            numbers = pd.Index([number for number, _ in batch])
+            yield pd.DataFrame(
+                {i: pd.array([row[i].strip() for row in rows], dtype="str") for i in positions},
+                index=numbers,
+            )
+
+    def _fit_row(self, number: int, row: list[str]) -> list[str]:
+        width = len(self._header)
+        if "".join(row[width:]).strip():
+            raise ValueError(
+                f"{self.path.name}, row {number}: {len(row)} cells under a header of {width}. "
+                f"Put quotes round any cell that holds {show(self.separator)}, or name every column."
+            )
+        return (row + [""] * width)[:width]
+
+    def _parquet_chunks(self, positions: list[int]) -> Iterator[pd.DataFrame]:
+        assert self._parquet is not None
+        names = [self._header[position] for position in positions]
+        start = 1
+        for batch in self._parquet.iter_batches(
+            max(1, _CELLS_PER_CHUNK // len(names)), None, names
+        ):
+            chunk = batch.select(names).to_pandas(ignore_metadata=True)
+            chunk.index = pd.RangeIndex(start, start + len(chunk))
+            start += len(chunk)
+            for name in names:
+                column = chunk[name]
+                if not pd.api.types.is_numeric_dtype(column) or column.dtype == bool:
+                    chunk[name] = column.astype("str").fillna("").str.strip()
+            yield chunk
+
+
+def fold(text: str) -> str:
+    """A name or a label without the case and spacing in which people differ."""
+    return " ".join(text.replace("_", " ").split()).casefold()

@@ -1,0 +1,113 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, $120, 45% and (3)."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import show
+
+# These mean "missing" among numbers. Among words they are words: NA is also North America.
+_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", ".")
+_CURRENCY = r"(?:US\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
+_SPACES = " \u00a0\u202f\u2009"
+
+
+class NumberColumn:
+    """A column of text, read under both decimal marks until it is known which one applies."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        self._cells = cells
+        self._codes, uniques = pd.factorize(cells)
+        self._texts = pd.Series(uniques, dtype="str")
+        self._missing = self._texts.str.lower().isin(_MISSING).to_numpy()
+        self._readings = _read(self._texts)
+        self._parsed = ~np.isnan(self._readings["."]) | ~np.isnan(self._readings[","])
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether there are numbers, and nothing else but missing values."""
+        return bool(self._parsed.any() and (self._parsed | self._missing).all())
+
+    @property
+    def is_mostly_numeric(self) -> bool:
+        """Whether this is a measurement with a few slips, and not a set of codes."""
+        present = ~self._missing[self._codes]
+        return self._parsed.sum() > 10 and self._parsed[self._codes][present].mean() >= 0.9
+
+    def marks(self) -> set[str]:
+        """The decimal marks that some cell cannot be read without."""
+        point, comma = (~np.isnan(self._readings[mark]) for mark in ".,")
+        return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+    def values(self, decimal: str | None, *, hints: Iterable[str] = ()) -> pd.Series:
+        """The numbers. Without `decimal`, the column's own cells decide and then the `hints`."""
+        self._refuse(
+            ~self._parsed & ~self._missing, "is not a number. Correct it, or leave it blank"
+        )
+        point, comma = self._readings["."], self._readings[","]
+        if decimal is None:
+            undecided = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+            marks = self.marks() or set(hints)
+            if len(marks) != 1:
+                self._refuse(
+                    undecided,
+                    "could have a decimal mark or a thousands mark. Say which is the decimal "
+                    "mark: --decimal . or --decimal ,",
+                )
+            # Cells that each have one reading may mix the marks, as typed answers do.
+            numbers = comma if marks == {","} else np.where(np.isnan(point), comma, point)
+        else:
+            numbers = self._readings[decimal]
+            self._refuse(
+                self._parsed & np.isnan(numbers),
+                f"is not a number with the decimal mark {show(decimal)}. Correct it",
+            )
+        if not np.isnan(numbers).any() and (numbers == np.round(numbers)).all():
+            numbers = self._as_integers(numbers)
+        return pd.Series(numbers[self._codes], index=self._cells.index, name=self._cells.name)
+
+    def _as_integers(self, numbers: np.ndarray) -> np.ndarray:
+        if np.abs(numbers).max(initial=0) < 2**53:
+            return numbers.astype(np.int64)
+        # A float would merge long ids that differ in their last digits.
+        if self._texts.str.fullmatch(r"\d+").all():
+            return np.array([int(text) for text in self._texts])
+        return numbers
+
+    def _refuse(self, bad: np.ndarray, problem: str) -> None:
+        if bad.any():
+            position = int(bad[self._codes].argmax())
+            raise ValueError(
+                f"Row {self._cells.index[position]}, column {show(self._cells.name)}: "
+                f"{show(self._cells.iloc[position])} {problem}."
+            )
+
+
+def parse_numbers(
+    cells: pd.Series, *, decimal: str | None = None, hints: Iterable[str] = ()
+) -> pd.Series:
+    """Read a column of cells as numbers, with NaN where missing, or name the cell that is none."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells
+    return NumberColumn(cells).values(decimal, hints=hints)
+
+
+def _read(texts: pd.Series) -> dict[str, np.ndarray]:
+    texts = texts.str.replace("−", "-").str.removeprefix("'")
+    texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    texts = texts.str.replace(rf"^([+-]?){_CURRENCY}[{_SPACES}]?", r"\1", regex=True)
+    is_percent = texts.str.endswith("%").to_numpy()
+    texts = texts.str.replace(rf"[{_SPACES}]?(?:{_CURRENCY}|%)$", "", regex=True)
+    readings = {}
+    for mark, other in (".,", ",."):
+        grouping, point = f"[{other}'’{_SPACES}]", re.escape(mark)
+        whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)"
+        number = rf"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+        valid = texts.str.fullmatch(rf"[+-]?(?:{number}|[iI]nf(?:inity)?)").to_numpy()
+        plain = texts[valid].str.replace(grouping, "", regex=True).str.replace(mark, ".")
+        numbers = np.full(len(texts), np.nan)
+        numbers[valid] = plain.astype(float)
+        readings[mark] = np.where(is_percent, numbers / 100, numbers)
+    return readings

@@ -1,0 +1,107 @@
+"""The rows of a CSV file or a workbook, as lists of text."""
+
+import csv
+import datetime
+import gzip
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from fairkit._core.checks import listing, show, suggest
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = ",;\t|"
+_LINES_TO_JUDGE_BY = 200
+_LONGEST_CELL = 10_000_000
+
+# A row's number, as a spreadsheet shows it, and its cells.
+Record = tuple[int, list[str]]
+
+
+def text_records(path: Path, encoding: str) -> tuple[Iterator[Record], str]:
+    """The rows of a delimited file, which may be gzipped, and its separator."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    lines = _lines(path, encoding)
+    head = list(itertools.islice(lines, _LINES_TO_JUDGE_BY))
+    declared = head[0].strip("\r\n").strip('"') if head else ""
+    if len(declared) == 5 and declared.lower().startswith("sep="):  # Excel's own hint
+        separator, head[0] = declared[4], "\n"
+    else:
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(head, candidate))
+    return _parse(itertools.chain(head, lines), separator, path), separator
+
+
+def workbook_records(path: Path, sheet: str | None) -> Iterator[Record]:
+    """The rows of one sheet of a workbook."""
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+    except CalamineError as error:
+        raise ValueError(f"{path.name} cannot be opened as a workbook: {error}.") from error
+    if sheet is None:
+        filled = [name for name, cells in sheets.items() if cells.height > 1] or list(sheets)[:1]
+        if len(filled) > 1:
+            raise ValueError(
+                f"{path.name} has data on several sheets: {listing(filled)}. "
+                "Choose one with sheet (--sheet)."
+            )
+        sheet = filled[0]
+    if sheet not in sheets:
+        raise ValueError(f"{path.name} has no sheet {show(sheet)}. {suggest(sheet, sheets)}")
+    for number, row in enumerate(sheets[sheet].to_python(skip_empty_area=False), start=1):
+        yield number, [_cell_text(cell) for cell in row]
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            yield from file
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path.name} is not {encoding.removesuffix('-sig')} text. Save it as 'CSV UTF-8', or "
+            "name its encoding (--encoding): Excel on Windows writes cp1252 for 'CSV' and utf-16 "
+            "for 'Unicode Text'."
+        ) from error
+    except LookupError as error:
+        raise ValueError(f"encoding {show(encoding)} is unknown; try cp1252 or utf-16.") from error
+    except (EOFError, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path.name} is not a whole gzip file: {error}.") from error
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """How many lines a separator cuts into the same number of cells, and that number."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+    # Commas also stand in text and numbers, so they lose a tie.
+    return 2 * count + (count > 0 and separator != ","), width
+
+
+def _parse(lines: Iterator[str], separator: str, path: Path) -> Iterator[Record]:
+    number = 0
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for number, row in enumerate(rows, start=1):
+            yield number, row
+    except csv.Error as error:
+        raise ValueError(
+            f"{path.name}, row {number + 1}: a quotation mark is not closed, or has text after "
+            f"it ({error}). Mend the quotes in that row."
+        ) from error
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        # A fourth decimal shows that this is no thousands mark, whatever the text cells use.
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(sep=" ")
+    return str(cell)
