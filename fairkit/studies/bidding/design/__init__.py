@@ -1,0 +1,13 @@
+"""From listings to a study design: matching, two models, their explanations and the tasks."""
+
+from fairkit.studies.bidding.design._design import StudyDesign
+from fairkit.studies.bidding.design._treatments import (
+    CONTROL,
+    EXPLAINED,
+    MODEL_OF,
+    MODELS,
+    RACES,
+    TREATMENTS,
+)
+
+__all__ = ["CONTROL", "EXPLAINED", "MODELS", "MODEL_OF", "RACES", "TREATMENTS", "StudyDesign"]
