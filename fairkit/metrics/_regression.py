@@ -1,0 +1,120 @@
+"""How far apart the groups' distributions of a numeric prediction lie."""
+
+from typing import Any
+
+import numpy as np
+
+from fairkit._core.checks import check_choice, check_weights, listing
+from fairkit._core.groups import Groups, encode_groups
+from fairkit._core.labels import numeric_target
+
+METHODS = ("to_overall", "between_groups")
+
+
+def regression_parity_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    method: str = "to_overall",
+) -> float:
+    """Measure the demographic parity gap of numeric predictions.
+
+    The gap is the largest value of ``|P(f >= z | group) - P(f >= z)|`` over all groups and all
+    cut-offs z. At 0, any cut-off selects the same share of every group.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or None
+        Not used, beyond a check of its length: parity depends on the predictions alone.
+    y_pred : array-like of shape (n_samples,)
+        The predictions.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's group. With several columns, the groups are their combinations.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row.
+    method : {"to_overall", "between_groups"}, default="to_overall"
+        Compare each group with all rows, or with each other group. The second is the largest
+        Kolmogorov-Smirnov distance between two groups, and is never the smaller.
+
+    Returns
+    -------
+    float
+        The exact gap, from 0 to 1.
+
+    Examples
+    --------
+    >>> from fairkit.metrics import regression_parity_difference
+    >>> prices, groups = [1.5, 2.5, 10.5, 20.5], ["a", "a", "b", "b"]
+    >>> regression_parity_difference(prices, prices, sensitive_features=groups)
+    0.5
+    >>> regression_parity_difference(
+    ...     prices, prices, sensitive_features=groups, method="between_groups"
+    ... )
+    1.0
+    """
+    values = numeric_target(y_pred, "y_pred")
+    if y_true is not None and len(y_true) != len(values):
+        raise ValueError(f"y_true has {len(y_true):,} rows but y_pred has {len(values):,}.")
+    groups = encode_groups(sensitive_features, n=len(values))
+    weights = check_weights(sample_weight, len(values))
+    check_groups_have_weight(groups, weights)
+    return distribution_gap(values, groups.codes, len(groups), weights, method)
+
+
+def check_groups_have_weight(groups: Groups, weights: np.ndarray | None) -> None:
+    """Refuse groups whose distribution is undefined because none of their rows counts."""
+    empty = np.flatnonzero(groups.sizes(weights) == 0)
+    if len(empty):
+        raise ValueError(
+            f"sample_weight is zero for all rows of {listing(groups.names[i] for i in empty)} in "
+            f"{groups.source}. Give those rows weight, or drop them."
+        )
+
+
+def distribution_gap(
+    values: np.ndarray,
+    codes: np.ndarray,
+    n_groups: int,
+    weights: np.ndarray | None = None,
+    method: str = "to_overall",
+) -> float:
+    """The exact parity gap of `values`, in two sorts for any number of groups.
+
+    Groups without rows or weight are left out.
+    """
+    check_choice("method", method, METHODS)
+    if weights is None:
+        weights = np.ones(len(values))
+    elif not weights.all():
+        values, codes, weights = (part[weights > 0] for part in (values, codes, weights))
+    order = np.argsort(values)
+    values, codes, weights = values[order], codes[order], weights[order]
+    before, after = _own_group_shares(codes, n_groups, weights)
+
+    # A group is furthest ahead just after one of its rows, and furthest behind just before one.
+    cuts = np.flatnonzero(values[1:] != values[:-1])
+    highest = np.maximum.accumulate(after)[cuts]
+    lowest = np.minimum.accumulate(before[::-1])[::-1][cuts + 1]
+    if method == "between_groups":
+        gaps = highest - lowest
+    else:
+        overall = np.cumsum(weights)[cuts] / weights.sum()
+        gaps = np.maximum(highest - overall, overall - lowest)
+    return float(min(gaps.max(initial=0.0), 1.0))
+
+
+def _own_group_shares(
+    codes: np.ndarray, n_groups: int, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The share of each row's group that comes before it, without and with the row itself."""
+    # NumPy sorts 16-bit integers by radix, in linear time.
+    by_group = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")
+    before, after = np.zeros(len(codes)), np.empty(len(codes))
+    for rows in np.split(by_group, np.cumsum(np.bincount(codes))[:-1]):
+        if len(rows):
+            running = np.cumsum(weights[rows])
+            running /= running[-1]
+            before[rows[1:]], after[rows] = running[:-1], running
+    return before, after
