@@ -1,0 +1,86 @@
+"""Aligning a response for one term, and ranking it."""
+
+import numpy as np
+
+from fairkit.stats._design import Design, Term
+
+
+class Aligner:
+    """Strips every effect but one from the response."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        # Centring first keeps a large offset, such as a timestamp's, out of the sums.
+        centre = np.median(design.response)
+        centred = design.response - centre
+        self.cell_means = design.cell_means(centred)
+        self.residuals = centred - self.cell_means[design.cell]
+        self._effects = _effects(self.cell_means, design.counts, design.shape)
+
+        # Values this close are equal but for rounding. The bound is in the response's own units.
+        size = np.abs(centred)
+        rounding = np.finfo(float).eps * (4 * abs(centre) + 64 * design.cell_means(size).max())
+        self.tolerance = rounding + 1e-10 * np.median(size[size > 0])
+
+    def effect(self, term: Term) -> np.ndarray:
+        """The term's effect in each cell, from plain row means, as ARTool estimates it."""
+        return _pick(self._effects, term)
+
+    def unweighted_effects(self) -> list[np.ndarray]:
+        """Each term's effect with all cells weighted equally, which no other term leaks into."""
+        effects = _effects(self.cell_means, np.ones(len(self.cell_means)), self.design.shape)
+        return [_pick(effects, term) for term in self.design.terms]
+
+    def merged_effect(self, term: Term) -> np.ndarray:
+        """The main effect, in each cell, of the term's factors merged into one (ART-C)."""
+        level = merged_level(self.design.shape, term)
+        counts = self.design.counts
+        means = np.bincount(level, self.cell_means * counts) / np.bincount(level, counts)
+        return means[level] - np.average(self.cell_means, weights=counts)
+
+    def aligned(self, effect: np.ndarray) -> np.ndarray:
+        return self.residuals + effect[self.design.cell]
+
+    def ranks(self, effect: np.ndarray) -> np.ndarray:
+        return midranks(self.aligned(effect), self.tolerance)
+
+
+def merged_level(shape: tuple[int, ...], term: Term) -> np.ndarray:
+    """Number each cell's combination of the term's factors."""
+    codes = np.indices(shape).reshape(len(shape), -1)
+    return np.ravel_multi_index(tuple(codes[list(term)]), [shape[position] for position in term])
+
+
+def midranks(values: np.ndarray, tolerance: float) -> np.ndarray:
+    """Rank from 1, giving values within `tolerance` of each other their mean rank.
+
+    Rounding instead would part two equal values whenever they lay astride a rounding boundary.
+    """
+    order = np.argsort(values, kind="stable")  # a merge: each cell's rows are in order already
+    ordered = values[order]
+    is_new = np.concatenate([[True], np.diff(ordered) > tolerance])
+    if tolerance > 0 and not is_new.all():
+        # A long chain of close neighbours is dense data, not one value.
+        reach = ordered - np.maximum.accumulate(np.where(is_new, ordered, -np.inf))
+        is_new[1:] |= np.diff(np.floor(reach / (4 * tolerance))) > 0
+    bounds = np.append(np.flatnonzero(is_new), len(values))
+    ranks = np.empty(len(values))
+    ranks[order] = np.repeat((bounds[:-1] + bounds[1:] + 1) / 2, np.diff(bounds))
+    return ranks
+
+
+def _effects(means: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """All effects in one array, where an extra last level stands for "averaged over"."""
+    totals = np.stack([means * weights, weights]).reshape(2, *shape)
+    for axis in range(1, totals.ndim):
+        totals = np.concatenate([totals, totals.sum(axis, keepdims=True)], axis)
+    effects = totals[0] / totals[1]
+    for axis in range(effects.ndim):
+        along = np.moveaxis(effects, axis, 0)
+        along[:-1] -= along[-1]
+    return effects
+
+
+def _pick(effects: np.ndarray, term: Term) -> np.ndarray:
+    index = tuple(slice(-1) if axis in term else slice(-1, None) for axis in range(effects.ndim))
+    return np.broadcast_to(effects[index], [size - 1 for size in effects.shape]).ravel()

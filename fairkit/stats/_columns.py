@@ -1,0 +1,94 @@
+"""Columns of a user's table, as level codes or as numbers."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import listing, show, suggest
+
+
+def as_table(data: Any) -> pd.DataFrame:
+    """Return a pandas, polars or Arrow table as a pandas one."""
+    if not isinstance(data, pd.DataFrame):
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise ValueError(
+                f"data must be a DataFrame with a row per observation; got {type(data).__name__}."
+            )
+        data = frame.to_pandas()
+    if len(data) == 0:
+        raise ValueError("data has no rows; give a table with a row per observation.")
+    return data
+
+
+def as_names(table: pd.DataFrame, names: Any) -> list[Any]:
+    """Read one column name, several or none as a list."""
+    if names is None:
+        return []
+    is_one_name = isinstance(names, str) or not isinstance(names, Iterable)
+    if is_one_name or (isinstance(names, tuple) and names in list(table.columns)):
+        return [names]
+    return list(names)
+
+
+def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
+    """Return the column or index level `name`, which must have a value in every row."""
+    if not isinstance(name, Hashable):
+        raise ValueError(f"{parameter} must be the name of one column; got {show(name)}.")
+    if name in table.columns:
+        column = table[name]
+    elif name is not None and name in table.index.names:
+        column = pd.Series(table.index.get_level_values(name), index=table.index)
+    else:
+        raise ValueError(
+            f"{parameter} names {show(name)}, which is not a column. {suggest(name, table.columns)}"
+        )
+    if isinstance(column, pd.DataFrame):
+        raise ValueError(
+            f"{parameter} names {show(name)}, which {column.shape[1]} columns are called; "
+            "rename all but one."
+        )
+    _refuse_rows(column, column.isna().to_numpy(), parameter, "missing")
+    return column
+
+
+def level_codes(table: pd.DataFrame, name: Any, parameter: str) -> tuple[np.ndarray, list[Any]]:
+    """Number the levels that occur, in a categorical's own order or else sorted."""
+    column = complete_column(table, name, parameter)
+    codes, levels = pd.factorize(column, sort=True)
+    return codes, levels.tolist()
+
+
+def numbers(table: pd.DataFrame, name: Any, parameter: str) -> np.ndarray:
+    """Return a column as finite floats."""
+    column = complete_column(table, name, parameter)
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif column.dtype.kind not in "biuf":
+        parsed = pd.to_numeric(column.astype(str), errors="coerce")
+        if parsed.isna().any():
+            raise ValueError(
+                f"{parameter} column {show(name)} must hold numbers; got "
+                f"{listing(column[parsed.isna().to_numpy()].unique(), 3)}. Recode them as numbers."
+            )
+        column = parsed
+    values = column.to_numpy()
+    if values.dtype == np.float32:
+        # Widened bit by bit, 0.1 would become 0.10000000149 and lose its ties.
+        distinct, inverse = np.unique(values, return_inverse=True)
+        values = distinct.astype(str).astype(float)[inverse]
+    values = values.astype(float)
+    _refuse_rows(column, np.isinf(values), parameter, "infinite")
+    return values
+
+
+def _refuse_rows(column: pd.Series, faulty: np.ndarray, parameter: str, fault: str) -> None:
+    if faulty.any():
+        raise ValueError(
+            f"{parameter} column {show(column.name)} is {fault} in {faulty.sum():,} of "
+            f"{len(column):,} rows (index {listing(column.index[faulty], 5)}). "
+            "Correct those rows or drop them."
+        )

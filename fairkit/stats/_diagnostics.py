@@ -1,0 +1,128 @@
+"""Signs that the p-values of an ART ANOVA cannot be taken at face value."""
+
+import numpy as np
+from scipy import special
+
+from fairkit._core.checks import show
+from fairkit.stats._alignment import Aligner, midranks
+from fairkit.stats._design import Design
+from fairkit.stats._linear import Model, sum_of_squares
+from fairkit.stats._pvalues import f_tail
+
+_FEW_VALUES = 15
+_PILE_SHARE = 0.2
+_TIE_PRESSURE = 1.0
+_SPREAD_RATIO = 1.5
+_SPREAD_P = 0.001
+_CROSS_CHECK = "Compare with the p-values of art_anova's cross_check=True."
+
+
+class ARTWarning(UserWarning):
+    """The data are of a kind on which the aligned rank transform can mislead."""
+
+
+def data_concerns(aligner: Aligner, model: Model) -> list[str]:
+    """A sentence on each feature of the data that is known to inflate false positives."""
+    design = aligner.design
+    found = (_repeated_trials(design, model), _ties(aligner), _spread(aligner))
+    return [concern for concern in found if concern]
+
+
+def leak_concerns(aligner: Aligner, model: Model, p: np.ndarray) -> list[str]:
+    """A sentence on each term whose verdict comes from other effects leaking into its alignment."""
+    design = aligner.design
+    if np.ptp(design.counts) == 0 or len(design.factors) == 1:
+        return []
+    error = sum_of_squares(aligner.residuals) / len(design.cell)
+    concerns = []
+    for term, clean, found in zip(design.terms, aligner.unweighted_effects(), p, strict=True):
+        leak = aligner.effect(term) - clean
+        if design.counts @ (leak - leak.mean()) ** 2 < error / 2:
+            continue  # well under a standard error: not worth a second fit
+        df, df_res, statistic = np.array(model.test(aligner.ranks(clean), [term])[0])
+        without = float(f_tail(statistic, df, df_res))
+        low, high = sorted([found, without])
+        if low < 0.05 <= high and high > 5 * low:
+            concerns.append(
+                f"Cells have unequal sizes ({design.counts.min():,} to {design.counts.max():,} "
+                f"rows), so other effects leak into the alignment for {show(design.name(term))}: "
+                f"its p is {found:.2g}, but {without:.2g} when aligned on equally weighted cell "
+                f"means. {_CROSS_CHECK}"
+            )
+    return concerns
+
+
+def _repeated_trials(design: Design, model: Model) -> str | None:
+    if design.subject is None or design.n_conditions == 1 or model.name in ("between", "strata"):
+        return None
+    slots = np.sort(design.subject * len(design.counts) + design.cell)
+    if np.diff(slots).all():
+        return None
+    return (
+        f'Subjects have several trials in the same cell, and model="{model.name}" counts them as '
+        "independent evidence. If an effect differs between subjects, its p-value is far too "
+        'small. Test the subjects\' means with aggregate="mean".'
+    )
+
+
+def _ties(aligner: Aligner) -> str | None:
+    design = aligner.design
+    ordered = np.sort(design.response)
+    n_rows = len(ordered)
+    starts = np.flatnonzero(np.concatenate([[True], np.diff(ordered) > aligner.tolerance]))
+    counts = np.diff(starts, append=n_rows)
+    if len(design.factors) == 1:
+        return None  # aligning one factor only subtracts the mean, which parts no ties
+    pile = counts.max()
+    commonest = f"{pile / n_rows:.0%} of rows are {ordered[starts[counts.argmax()]]:g}"
+    # Aligning parts tied values by cell. That moves a cell's mean rank in proportion to the
+    # chance of a tie, while its standard error shrinks with the root of the sample size.
+    pressure = counts @ (counts - 1) / n_rows**1.5
+    if len(counts) <= min(_FEW_VALUES, n_rows / 2):
+        finding = f"is discrete: it has only {len(counts)} distinct values, and {commonest}"
+    elif pile >= max(5, _PILE_SHARE * n_rows) or pile**2 / n_rows**1.5 >= _TIE_PRESSURE:
+        finding = f"is piled on one value: {commonest}"
+    elif pressure >= _TIE_PRESSURE:
+        finding = f"is discrete: {n_rows:,} rows share {len(counts):,} distinct values"
+    else:
+        return None
+    return (
+        f"{show(design.dv)} {finding}. Aligning breaks such ties by cell, so ART can reject a true "
+        f"null far more often than 5%. {_CROSS_CHECK}"
+    )
+
+
+def _spread(aligner: Aligner) -> str | None:
+    """Look for a clear and large trend in the distances from the cell medians."""
+    design = aligner.design
+    response, counts = design.response, design.counts
+    medians = (
+        response[design.starts + (counts - 1) // 2] + response[design.starts + counts // 2]
+    ) / 2
+    usable = counts[design.cell] >= 4
+    if not usable.any():
+        return None
+    cell = design.cell[usable]
+    distance = np.abs(response[usable] - medians[cell])
+    height = midranks(aligner.cell_means, aligner.tolerance)[cell]
+    height -= height.mean()
+    if not height.any():
+        return None
+    high, low = distance[height > 0].mean(), distance[height < 0].mean()
+    if max(high, low) <= _SPREAD_RATIO * min(high, low):
+        return None
+
+    scores = height * (midranks(distance, aligner.tolerance) - (len(cell) + 1) / 2)
+    if design.subject is not None:  # a subject's rows are one piece of evidence
+        scores = np.bincount(design.subject[usable], scores)
+    if len(scores) < 3:
+        return None
+    critical = -special.stdtrit(len(scores) - 1, _SPREAD_P / 2)
+    if np.sign(high - low) * scores.mean() <= critical * scores.std(ddof=1) / len(scores) ** 0.5:
+        return None
+    return (
+        f"The spread of {show(design.dv)} {'grows' if high > low else 'shrinks'} with the cell "
+        f"mean: rows lie {high:.3g} from their cell's median in the higher cells, and {low:.3g} "
+        "in the lower. ART assumes that effects add up, and finds false ones if they multiply. "
+        f"Transform the response (often its logarithm). {_CROSS_CHECK}"
+    )

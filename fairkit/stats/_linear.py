@@ -1,0 +1,194 @@
+"""Least-squares models of the cell means: between subjects, and with error strata."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fairkit._core.checks import listing
+from fairkit.stats._design import Design, Term, all_terms, term_basis
+
+NEGLIGIBLE = 1e-20
+"""An error sum of squares below this share of the total is rounding."""
+
+
+class FTest(NamedTuple):
+    """F is NaN where the values leave no error to test against."""
+
+    df: int
+    df_res: float
+    F: float
+
+
+class Differences(NamedTuple):
+    """An entry for each pair of marginal means, in the order of `numpy.triu_indices`."""
+
+    estimate: np.ndarray
+    variance: np.ndarray
+    df: np.ndarray
+
+
+class Model(Protocol):
+    """A full factorial model, set up once for a design and fitted to one column at a time."""
+
+    name: str
+    description: str
+
+    def test(self, values: np.ndarray, terms: list[Term]) -> list[FTest]:
+        """Test each of `terms`."""
+
+    def compare(self, values: np.ndarray, margins: np.ndarray) -> Differences:
+        """Compare the means that the rows of `margins` make of the cell means."""
+
+
+def pair_differences(means: np.ndarray) -> np.ndarray:
+    first, second = np.triu_indices(len(means), 1)
+    return means[first] - means[second]
+
+
+def pair_variances(covariance: np.ndarray) -> np.ndarray:
+    first, second = np.triu_indices(len(covariance), 1)
+    return covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
+
+
+def sum_of_squares(values: np.ndarray) -> float:
+    return float(np.vdot(values, values))
+
+
+def _mean_square(error: float, df: float, values: np.ndarray) -> float:
+    return error / df if error > NEGLIGIBLE * sum_of_squares(values) else np.nan
+
+
+class BetweenModel:
+    """Independent rows; type III sums of squares."""
+
+    name = "between"
+    description = "between subjects, type III"
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.df_res = len(design.cell) - len(design.counts)
+
+    def whitened_basis(self, term: Term) -> np.ndarray:
+        """Columns that turn cell means into scores whose squares add up to the term's sum."""
+        root = np.sqrt(self.design.counts)[:, None]
+        return np.linalg.qr(term_basis(self.design.shape, term).T / root)[0] * root
+
+    def test(self, values: np.ndarray, terms: list[Term]) -> list[FTest]:
+        means, error = self._fit(values)
+        scores = (means @ self.whitened_basis(term) for term in terms)
+        return [FTest(len(s), self.df_res, sum_of_squares(s) / len(s) / error) for s in scores]
+
+    def compare(self, values: np.ndarray, margins: np.ndarray) -> Differences:
+        means, error = self._fit(values)
+        variance = error * pair_variances(margins / self.design.counts @ margins.T)
+        df = np.full(len(variance), float(self.df_res))
+        return Differences(pair_differences(margins @ means), variance, df)
+
+    def _fit(self, values: np.ndarray) -> tuple[np.ndarray, float]:
+        values = values - values.mean()
+        means = self.design.cell_means(values)
+        error = sum_of_squares(values - means[self.design.cell])
+        return means, _mean_square(error, self.df_res, values)
+
+
+class StrataModel:
+    """Complete subjects; sequential sums of squares within each error stratum, as R's aov.
+
+    Each within-subject term spans its own directions in a subject's condition means, and the
+    between-subject terms are fitted to the subjects' scores on those directions.
+    """
+
+    def __init__(self, design: Design, subject: np.ndarray, *, pooled: bool) -> None:
+        self.design, self.pooled = design, pooled
+        self.name = "pooled" if pooled else "strata"
+        self.description = "repeated measures, type I, " + (
+            "one pooled within-subject error" if pooled else "an error for each within-subject term"
+        )
+        n_subjects = len(design.subject_ids)
+        group, condition = np.divmod(design.cell, design.n_conditions)
+        self.slot = subject * design.n_conditions + condition
+        self.n_trials = _count_trials(design, self.slot, self.name)
+        self.subject = subject
+        self.group = np.empty(n_subjects, dtype=int)
+        self.group[subject] = group
+        self.group_rows = np.bincount(self.group) * self.n_trials
+        self.df_subjects = n_subjects - design.n_groups
+
+        between, within = design.shape[: design.n_between], design.shape[design.n_between :]
+        self.within_bases = {term: term_basis(within, term) for term in all_terms(len(within))}
+        bases = {term: term_basis(between, term) for term in all_terms(len(between))}
+        root = np.sqrt(self.group_rows)[:, None]
+        sequential = np.linalg.qr(np.vstack(list(bases.values())).T * root)[0] * root
+        ends = np.cumsum([len(basis) for basis in bases.values()])
+        self.between_bases = dict(zip(bases, np.split(sequential.T, ends[:-1]), strict=True))
+
+    def test(self, values: np.ndarray, terms: list[Term]) -> list[FTest]:
+        means, errors = self._fit(values)
+        n_between, tests = self.design.n_between, []
+        for term in terms:
+            between = tuple(position for position in term if position < n_between)
+            within = tuple(position - n_between for position in term if position >= n_between)
+            scores = self.between_bases[between] @ means @ self.within_bases[within].T
+            error, df_res = errors[self._stratum(within)]
+            tests.append(FTest(scores.size, df_res, sum_of_squares(scores) / scores.size / error))
+        return tests
+
+    def compare(self, values: np.ndarray, margins: np.ndarray) -> Differences:
+        means, errors = self._fit(values)
+        scaled = margins.reshape(len(margins), *means.shape) / np.sqrt(self.group_rows)[:, None]
+        shares: dict[Term, np.ndarray] = {}
+        for within, basis in self.within_bases.items():
+            scores = (scaled @ basis.T).reshape(len(margins), -1)
+            stratum = self._stratum(within)
+            shares[stratum] = shares.get(stratum, 0) + pair_variances(scores @ scores.T)
+        total = sum(shares.values())
+        parts = np.array(
+            [
+                np.where(share > 1e-10 * total, share * errors[s][0], 0)
+                for s, share in shares.items()
+            ]
+        )
+        variance = parts.sum(axis=0)
+        # Satterthwaite's degrees of freedom, which are the stratum's where only one takes part.
+        df = 1 / (np.array([1 / errors[s][1] for s in shares]) @ (parts / variance) ** 2)
+        return Differences(pair_differences(margins @ means.ravel()), variance, df)
+
+    def _stratum(self, within: Term) -> Term:
+        return (0,) if self.pooled and within else within
+
+    def _fit(self, values: np.ndarray) -> tuple[np.ndarray, dict[Term, tuple[float, int]]]:
+        """Cell means (groups × conditions), and each stratum's mean square and its df."""
+        design = self.design
+        values = values - values.mean()
+        means = design.cell_means(values)
+        residuals = values - means[design.cell]
+        profiles = np.bincount(self.slot, residuals).reshape(len(self.group), -1) / self.n_trials
+        errors = {}
+        for within, basis in self.within_bases.items():
+            if self.pooled and within:
+                error = sum_of_squares(residuals - profiles.mean(axis=1)[self.subject])
+                df = len(values) - len(means) - self.df_subjects
+                errors[self._stratum(within)] = _mean_square(error, df, values), df
+                break
+            error = self.n_trials * sum_of_squares(profiles @ basis.T)
+            df = self.df_subjects * len(basis)
+            errors[within] = _mean_square(error, df, values), df
+        return means.reshape(design.n_groups, -1), errors
+
+
+def _count_trials(design: Design, slot: np.ndarray, model: str) -> int:
+    """The number of rows that every subject has in every condition."""
+    slots, trials = np.unique(slot, return_counts=True)
+    usual = int(np.bincount(trials).argmax())
+    owner = slots // design.n_conditions
+    incomplete = np.flatnonzero(np.bincount(owner, trials == usual) < design.n_conditions)
+    if len(incomplete):
+        fix = 'Use model="mixed", which takes them, or drop those subjects'
+        if len(slots) == len(design.subject_ids) * design.n_conditions:
+            fix += ', or average the trials with aggregate="mean"'
+        raise ValueError(
+            f'model="{model}" needs every subject to have the same number of rows ({usual}) in '
+            f"every within-subject condition. Incomplete or uneven subjects: "
+            f"{listing((design.subject_ids[s] for s in incomplete), 20)}. {fix}."
+        )
+    return usual
