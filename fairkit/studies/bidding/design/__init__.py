@@ -1,5 +1,6 @@
 """From listings to a study design: matching, two models, their explanations and the tasks."""
 
+from fairkit.studies.bidding.design._build import design_study
 from fairkit.studies.bidding.design._design import StudyDesign
 from fairkit.studies.bidding.design._treatments import (
     CONTROL,
@@ -10,4 +11,13 @@ from fairkit.studies.bidding.design._treatments import (
     TREATMENTS,
 )
 
-__all__ = ["CONTROL", "EXPLAINED", "MODELS", "MODEL_OF", "RACES", "TREATMENTS", "StudyDesign"]
+__all__ = [
+    "CONTROL",
+    "EXPLAINED",
+    "MODELS",
+    "MODEL_OF",
+    "RACES",
+    "TREATMENTS",
+    "StudyDesign",
+    "design_study",
+]

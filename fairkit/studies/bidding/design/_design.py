@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import resources
 from os import PathLike
@@ -37,7 +37,7 @@ class StudyDesign:
     features : DataFrame
         What participants see of each listing, on the index of `tasks`.
     explanations : dict of DataFrame
-        For ``"low_bias"`` and ``"high_bias"``, the SHAP values in dollars, shaped like `features`.
+        For ``"low_bias"`` and ``"high_bias"``, the SHAP values to the cent, shaped like `features`.
         With the model's ``base_value``, a row adds up to the prediction.
     models : DataFrame
         A row per model: ``tolerance``, ``base_value``, ``test_rmse``, ``test_mae``, ``test_r2``,
@@ -51,6 +51,10 @@ class StudyDesign:
     training_prices : dict
         For the tutorial: ``n``, ``mean``, ``q1``, ``median``, ``q3``, and a histogram's ``edges``
         and ``counts``. The last bin has no upper edge.
+    counts : dict
+        How many listings were given, left out for each reason, and used for training and test.
+    covariates : tuple of str
+        The columns that the listings were matched on.
     simulated : bool
         Whether the listings came from :func:`~fairkit.datasets.make_listings`.
     city : str
@@ -78,6 +82,8 @@ class StudyDesign:
     models: pd.DataFrame
     price_gap: pd.DataFrame
     training_prices: dict[str, Any]
+    counts: dict[str, int] = field(default_factory=dict)
+    covariates: tuple[str, ...] = ()
     simulated: bool = False
     city: str = ""
     reward_share: float = 0.5
@@ -139,7 +145,7 @@ class StudyDesign:
         return sequence
 
     def advice(self, treatment: str) -> pd.Series:
-        """The prediction that a treatment shows for each listing: NaN in phase 2 and the control."""
+        """The prediction that a treatment shows per listing: NaN in phase 2 and the control."""
         check_choice("treatment", treatment, TREATMENTS)
         shown = np.nan if treatment == CONTROL else self.tasks[MODEL_OF[treatment]]
         advice = pd.Series(shown, index=self.tasks.index, name="ai_prediction")
