@@ -1,0 +1,103 @@
+"""What an employer believes, whom she hires and what she writes (equations 1, 2, 6 and 7)."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairkit.simulation.market._shocks import Curve, as_shock
+
+if TYPE_CHECKING:
+    from fairkit.simulation.market._market import ReviewMarket
+
+SKILLS = ("high", "low")
+GROUPS = ("majority", "minority")
+EMPLOYERS = ("non_discriminating", "discriminating")
+
+# Keeps a decision that one type never takes from giving an infinite log-likelihood ratio.
+_RAREST = 1e-12
+
+
+class Behavior:
+    """The employers' side of a market.
+
+    `biased` marks a discriminating employer who faces a minority worker. In every other meeting
+    the two types act alike.
+    """
+
+    def __init__(self, market: "ReviewMarket") -> None:
+        self.market = market
+        self.ex_ante = as_shock("ex_ante", market.ex_ante)
+        self.ex_post = as_shock("ex_post", market.ex_post)
+        self._good_hires: dict[float, Curve] = {}
+
+    def belief(self, good: Any, bad: Any, biased: Any) -> np.ndarray:
+        """The share of good reviews, counting the prior's fictitious ones."""
+        market = self.market
+        prior = market.prior_weight * market.high_skill_share
+        prior_good = np.where(biased, prior * market.prior_ratio, prior)
+        return (good + prior_good) / (good + bad + market.prior_weight)
+
+    def bar(self, belief: Any, biased: Any) -> np.ndarray:
+        """The least ex ante term at which she hires."""
+        return self.market.taste_penalty * biased - belief - self.ex_post.mean
+
+    def hire(self, belief: Any, biased: bool) -> np.ndarray:
+        """P(she hires)."""
+        return self.ex_ante.at_least(self.bar(belief, biased))
+
+    def good_hire(self, belief: Any, biased: bool, high: bool) -> np.ndarray:
+        """P(she hires and is content afterwards)."""
+        worth = high - self.market.taste_penalty * biased
+        if worth not in self._good_hires:
+            self._good_hires[worth] = self.ex_ante.tail_mean(partial(self._content, worth))
+        return self._good_hires[worth](self.bar(belief, biased))
+
+    def _content(self, worth: float, ex_ante: np.ndarray) -> np.ndarray:
+        return self.ex_post.at_least(-(ex_ante + worth))
+
+    def employer_mix(self, minority: bool) -> list[tuple[bool, float]]:
+        """Each value of `biased` that a worker meets under uniform matching, with its chance."""
+        share = self.market.discriminating_share if minority else 0.0
+        return [(False, 1 - share), (True, share)]
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """What a decision on a minority worker adds to the log ratio, by [hired, good, bad]."""
+        counts = np.arange(self.market.lifetime)
+        logs = []
+        for biased in (False, True):
+            hire = self.hire(self.belief(counts[:, None], counts, biased), biased)
+            logs.append(np.log(np.maximum([1 - hire, hire], _RAREST)))
+        return logs[1] - logs[0]
+
+    @property
+    def first_log_ratio(self) -> float:
+        """The log odds that an employer discriminates, before any decision."""
+        share = self.market.discriminating_share
+        return float(np.log(max(share, _RAREST) / max(1 - share, _RAREST)))
+
+    def broken_assumptions(self) -> list[str]:
+        """Each part of the paper's Assumption 1 that fails, with what follows from it."""
+        ante, post = self.ex_ante, self.ex_post
+        # Rounded, so that a sum that is zero on paper is judged as zero.
+        keenest, coolest, best, worst = np.round(
+            [
+                ante.high + post.mean,
+                ante.low + post.mean + self.market.high_skill_share,
+                ante.high + post.high,
+                ante.low + 1 + post.low,
+            ],
+            12,
+        )
+        parts = {
+            f"max ex_ante + mean ex_post is {keenest:g}, below 0, so a worker with poor reviews "
+            "may never be hired again": keenest >= 0,
+            f"min ex_ante + mean ex_post + high_skill_share is {coolest:g}, above 0, so a new "
+            "majority worker is always hired": coolest <= 0,
+            f"max ex_ante + max ex_post is {best:g}, not above 0, so a low-skilled worker has "
+            "next to no chance of a good review": best > 0,
+            f"min ex_ante + 1 + min ex_post is {worst:g}, not below 0, so a high-skilled worker "
+            "has next to no chance of a bad review": worst < 0,
+        }
+        return [text for text, holds in parts.items() if not holds]

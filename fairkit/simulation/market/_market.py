@@ -1,0 +1,460 @@
+"""The market's parameters, and the questions that can be asked of it."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from fairkit._core.checks import check_choice, check_integer, check_number, show
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit.simulation.market import _exact
+from fairkit.simulation.market._behavior import EMPLOYERS, GROUPS, SKILLS, Behavior
+from fairkit.simulation.market._comparison import name_policies, summarize
+from fairkit.simulation.market._engine import MAX_PERIODS, Simulation
+from fairkit.simulation.market._log import record_log
+from fairkit.simulation.market._measurement import Measurement, by_skill_and
+from fairkit.simulation.market._policies import (
+    MatchingPolicy,
+    Policy,
+    UniformPolicy,
+    resolve_policy,
+)
+from fairkit.simulation.market._results import MarketResult, PolicyComparison
+
+MAX_LIFETIME = 2_000
+_WARM_UP_LIVES = 2
+_DEFAULT_TERMS = {"ex_ante": stats.uniform(-1, 1.2), "ex_post": stats.uniform(-1, 2)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewMarket:
+    """A market in which employers, some of them biased, hire workers on their reviews.
+
+    The model is that of Monachou and Ashlagi, "Discrimination in Online Markets" (NeurIPS 2019).
+    Each period a worker meets an employer, whose belief in him is (good reviews + prior) /
+    (all reviews + `prior_weight`). She hires if A + belief + E[P] ≥ 0, gains the utility
+    A + 1{high-skilled} + P, and may leave a review, which is good if that is at least 0.
+
+    A market cannot be changed; ``dataclasses.replace(market, prior_ratio=0.5)`` makes a variant.
+
+    Parameters
+    ----------
+    lifetime : int, default=50
+        The periods that each worker and employer stays (K), at most 2,000.
+    high_skill_share : float, default=0.5
+        The share of high-skilled workers in both groups (q₀), and the unbiased prior belief.
+    prior_weight : float, default=10
+        The number of reviews that the prior is worth (N₀).
+    prior_ratio : float, default=0.3
+        Scales a discriminating employer's prior about minority workers (β). 1 is no bias.
+    review_probability : float, default=0.5
+        The chance that a hire is reviewed (η).
+    discount : float, default=0.95
+        A hire in the k-th period of life is worth ``discount ** k`` (δ).
+    minority_share : float, default=0.3
+        The share of workers who belong to the minority.
+    discriminating_share : float, default=0.3
+        The share of employers who discriminate.
+    ex_ante : SciPy distribution, default=uniform on [−1, 0.2]
+        The employer's private term A, which she knows before she hires. It must be bounded, and
+        may be continuous or discrete, classic (``scipy.stats.beta(2, 2, loc=-1, scale=1.2)``)
+        or a random variable (``scipy.stats.Uniform(a=-1, b=0.2)``).
+    ex_post : SciPy distribution, default=uniform on [−1, 1]
+        Her private term P, which she learns after hiring.
+    taste_penalty : float, default=0.0
+        Taste-based bias: taken off a discriminating employer's utility from a minority worker,
+        both when she decides and when she reviews. No number of reviews removes it.
+    employers_per_worker : float, default=1.0
+        Below 1, a worker meets an employer with this chance in each period. Above 1, some
+        employers meet nobody.
+
+    Warns
+    -----
+    FairnessWarning
+        If the paper's Assumption 1 fails. Everything can be computed all the same.
+
+    Examples
+    --------
+    >>> from fairkit.simulation import ReviewMarket
+    >>> market = ReviewMarket()
+    >>> market.welfare().round(3)
+           majority  minority    gap
+    skill
+    high     11.761    10.532  1.229
+    low       9.953     8.835  1.118
+    >>> market.limit_beliefs().round(5).to_dict()
+    {'high': 0.83225, 'low': 0.44}
+    """
+
+    lifetime: int = 50
+    high_skill_share: float = 0.5
+    prior_weight: float = 10
+    prior_ratio: float = 0.3
+    review_probability: float = 0.5
+    discount: float = 0.95
+    minority_share: float = 0.3
+    discriminating_share: float = 0.3
+    ex_ante: Any = field(default=None, repr=False)
+    ex_post: Any = field(default=None, repr=False)
+    taste_penalty: float = 0.0
+    employers_per_worker: float = 1.0
+
+    def __post_init__(self) -> None:
+        def check(name: str, checker: Callable[..., Any] = check_number, **bounds: Any) -> None:
+            object.__setattr__(self, name, checker(name, getattr(self, name), **bounds))
+
+        check("lifetime", check_integer, high=MAX_LIFETIME)
+        for name in ("high_skill_share", "minority_share"):
+            check(name, low=0, high=1, exclusive=True)
+        for name in ("prior_ratio", "review_probability", "discriminating_share"):
+            check(name, low=0, high=1)
+        for name in ("prior_weight", "employers_per_worker", "discount"):
+            check(name, low=0, exclusive=True)
+        check("discount", high=1)
+        check("taste_penalty", low=0)
+        for name, default in _DEFAULT_TERMS.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, default)
+        if broken := self._behavior.broken_assumptions():
+            warnings.warn(
+                f"Assumption 1 fails: {'; '.join(broken)}. The results hold for this market, but "
+                "the paper's theorems may not. Widen ex_ante or ex_post to meet it.",
+                FairnessWarning,
+                stacklevel=3,
+            )
+
+    @cached_property
+    def _behavior(self) -> Behavior:
+        return Behavior(self)
+
+    def welfare(self) -> pd.DataFrame:
+        """Workers' expected discounted hires under uniform matching (equation 3), exactly.
+
+        Returns
+        -------
+        DataFrame
+            Index "high" and "low"; columns "majority", "minority" and "gap". A positive gap
+            means that the minority is worse off.
+        """
+        table = pd.DataFrame(
+            self._for_each_kind(_exact.welfare), pd.Index(SKILLS, name="skill"), list(GROUPS)
+        )
+        return table.assign(gap=table["majority"] - table["minority"])
+
+    def limit_beliefs(self, group: str = "majority") -> pd.Series:
+        """The beliefs on which employers settle as reviews pile up (equation 8).
+
+        Parameters
+        ----------
+        group : {"majority", "minority"}, default="majority"
+            The workers' group. It matters only with a `taste_penalty`.
+
+        Returns
+        -------
+        Series
+            The limit for "high" and "low" skill. It is NaN, with a warning, where reviews stop
+            before the belief can settle.
+        """
+        check_choice("group", group, GROUPS)
+        limits = pd.Series(np.nan, pd.Index(SKILLS, name="skill"), name="limit_belief")
+        for skill in SKILLS:
+            if self.review_probability > 0:
+                limits[skill] = _exact.limit_belief(
+                    self._behavior, skill == "high", group == "minority"
+                )
+            if np.isnan(limits[skill]):
+                cause = (
+                    "hiring stops before the belief settles; raise the top of ex_ante"
+                    if self.review_probability > 0
+                    else "review_probability is 0, so the prior never moves"
+                )
+                warnings.warn(
+                    f"The limit belief about {skill}-skilled {group} workers is undefined (NaN): "
+                    f"{cause}.",
+                    FairnessWarning,
+                    stacklevel=2,
+                )
+        return limits
+
+    def hiring_by_period(self) -> pd.DataFrame:
+        """The exact chance of being hired in each period of life, under uniform matching.
+
+        Returns
+        -------
+        DataFrame
+            Index (skill, period); columns "majority", "minority" and "gap".
+        """
+        return by_skill_and(self._for_each_kind(_exact.hiring_by_period), "period", first=1)
+
+    def hiring_by_reviews(self) -> pd.DataFrame:
+        """The exact share of meetings that end in a hire, by the worker's number of reviews.
+
+        It covers all meetings in the steady state of uniform matching, so good and bad reviews
+        are mixed as they are in the market. :meth:`hiring_probability` holds both counts fixed.
+
+        Returns
+        -------
+        DataFrame
+            Index (skill, n_reviews); columns "majority", "minority" and "gap". Numbers of reviews
+            that a group does not reach are left out.
+        """
+        rates = self._for_each_kind(_exact.hiring_by_reviews)
+        return by_skill_and(rates, "n_reviews", first=0).dropna()
+
+    def review_distribution(self, period: int | None = None) -> pd.DataFrame:
+        """The exact distribution of a worker's reviews under uniform matching.
+
+        Parameters
+        ----------
+        period : int, optional
+            The period of life at whose start they are counted; by default the last.
+
+        Returns
+        -------
+        DataFrame
+            Columns "skill", "group", "good_reviews", "bad_reviews" and "probability", which sums
+            to 1 for each skill and group.
+        """
+        period = self.lifetime if period is None else period
+        check_integer("period", period, high=self.lifetime)
+        tables = []
+        for skill in SKILLS:
+            for group in GROUPS:
+                life = _exact.stages(self._behavior, skill == "high", group == "minority")
+                stage = next(islice(life, period - 1, None))
+                good, bad = np.nonzero(stage.mass)
+                columns = {
+                    "good_reviews": stage.good[good],
+                    "bad_reviews": stage.bad[bad],
+                    "probability": stage.mass[good, bad],
+                }
+                tables.append(pd.DataFrame({"skill": skill, "group": group, **columns}))
+        return pd.concat(tables, ignore_index=True)
+
+    def belief(
+        self, good_reviews: ArrayLike, bad_reviews: ArrayLike, *, biased: bool = False
+    ) -> np.ndarray:
+        """An employer's belief that a worker is high-skilled (equation 2).
+
+        Parameters
+        ----------
+        good_reviews, bad_reviews : array-like
+            The worker's counts, which are broadcast together.
+        biased : bool, default=False
+            Whether a discriminating employer is judging a minority worker.
+
+        Returns
+        -------
+        ndarray
+        """
+        good, bad = _counts("good_reviews", good_reviews), _counts("bad_reviews", bad_reviews)
+        return self._behavior.belief(good, bad, biased)
+
+    def hiring_probability(
+        self,
+        good_reviews: ArrayLike,
+        bad_reviews: ArrayLike,
+        *,
+        group: str,
+        employer: str | None = None,
+    ) -> np.ndarray:
+        """The chance that an employer hires the worker whom she meets (equation 7).
+
+        Parameters
+        ----------
+        good_reviews, bad_reviews : array-like
+            The worker's counts, which are broadcast together.
+        group : {"majority", "minority"}
+            The worker's group.
+        employer : {"non_discriminating", "discriminating"}, optional
+            Her type. By default she is drawn at random.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from fairkit.simulation import ReviewMarket
+        >>> ReviewMarket().hiring_probability([0, 5], 0, group="minority").round(3)
+        array([0.496, 0.664])
+        """
+        check_choice("group", group, GROUPS)
+        mix = self._behavior.employer_mix(group == "minority")
+        if employer is not None:
+            check_choice("employer", employer, EMPLOYERS)
+            mix = [(group == "minority" and employer == "discriminating", 1.0)]
+        chances = [
+            share
+            * self._behavior.hire(self.belief(good_reviews, bad_reviews, biased=biased), biased)
+            for biased, share in mix
+        ]
+        return np.sum(chances, axis=0)
+
+    def run(
+        self,
+        policy: Policy = "uniform",
+        n_arrivals: int = 200,
+        n_periods: int = 600,
+        random_state: RandomState = None,
+        *,
+        warm_up: int | None = None,
+        verbose: bool = False,
+    ) -> MarketResult:
+        """Simulate the agents under a matching policy, and estimate the steady state.
+
+        Parameters
+        ----------
+        policy : str, MatchingPolicy or function, default="uniform"
+            Who meets whom: "uniform", "directed", "ranked", "ranked-stake" or your own. It takes
+            over a market in the steady state of uniform matching.
+        n_arrivals : int, default=200
+            The workers who arrive in each period, with `employers_per_worker` times as many
+            employers, rounded. At most 10,000,000 agents may be alive at once.
+        n_periods : int, default=600
+            The periods under the policy, warm-up included. Only agents who arrive after the
+            warm-up and leave by the end are measured.
+        random_state : int, Generator or RandomState, optional
+            One seed gives one result, and the same agents and draws under every policy.
+        warm_up : int, optional
+            By default two lifetimes, or less if that would take over half of the cohorts.
+        verbose : bool, default=False
+            Whether to show progress.
+
+        Returns
+        -------
+        MarketResult
+
+        Examples
+        --------
+        >>> from fairkit.simulation import ReviewMarket
+        >>> market = ReviewMarket(lifetime=20)
+        >>> result = market.run("ranked", n_periods=150, random_state=0)
+        >>> (result.welfare["gap"] < market.welfare()["gap"]).tolist()
+        [True, True]
+        """
+        policy = resolve_policy(policy)
+        warm_up = self._plan_warm_up(n_periods, warm_up, [policy])
+        simulation = Simulation(self._behavior, policy, n_arrivals, *draw_seeds(random_state, 1))
+        return Measurement(simulation, n_periods, warm_up, verbose=verbose).result(policy.name)
+
+    def compare(
+        self,
+        policies: Iterable[Policy] | Mapping[str, Policy] = ("uniform", "directed", "ranked"),
+        n_arrivals: int = 200,
+        n_periods: int = 600,
+        random_state: RandomState = None,
+        *,
+        warm_up: int | None = None,
+        verbose: bool = False,
+    ) -> PolicyComparison:
+        """Run several policies on the same agents and draws, and say how much gap each closes.
+
+        Parameters
+        ----------
+        policies : list or dict, default=("uniform", "directed", "ranked")
+            The policies, as for :meth:`run`. A dict gives them names. Uniform matching is run
+            as the baseline even if it is not listed.
+        n_arrivals, n_periods, random_state, warm_up, verbose
+            As for :meth:`run`.
+
+        Returns
+        -------
+        PolicyComparison
+
+        Examples
+        --------
+        >>> from fairkit.simulation import ReviewMarket
+        >>> comparison = ReviewMarket(lifetime=20).compare(n_periods=100, random_state=0)
+        >>> comparison.summary["gap_closed"].idxmax()
+        'ranked'
+        """
+        named = name_policies(policies)
+        warm_up = self._plan_warm_up(n_periods, warm_up, named.values())
+        (seed,) = draw_seeds(random_state, 1)
+
+        def measure(policy: MatchingPolicy) -> Measurement:
+            simulation = Simulation(self._behavior, policy, n_arrivals, seed)
+            return Measurement(simulation, n_periods, warm_up, verbose=verbose)
+
+        runs = {name: measure(policy) for name, policy in named.items()}
+        uniform = [runs[name] for name, policy in named.items() if type(policy) is UniformPolicy]
+        return summarize(self, runs, uniform[0] if uniform else measure(UniformPolicy()))
+
+    def hiring_log(
+        self,
+        policy: Policy = "uniform",
+        n_arrivals: int = 200,
+        n_periods: int = 10,
+        random_state: RandomState = None,
+        *,
+        verbose: bool = False,
+    ) -> pd.DataFrame:
+        """Simulate the steady state under a policy, and list every meeting.
+
+        Parameters
+        ----------
+        policy, n_arrivals, random_state, verbose
+            As for :meth:`run`.
+        n_periods : int, default=10
+            The periods to record, after any warm-up. The log may have 20,000,000 rows.
+
+        Returns
+        -------
+        DataFrame
+            A row per meeting, by period and then by worker. The platform sees "period",
+            "worker", "employer", "group", "tenure" (his period of life), "good_reviews" and
+            "bad_reviews" (before the meeting), "hired" (0 or 1) and "review" ("good", "bad" or
+            "none"). It does not see "discriminating" and "high_skill" (0 or 1).
+        """
+        policy = resolve_policy(policy)
+        n_periods = check_integer("n_periods", n_periods, high=MAX_PERIODS)
+        warm_up = 0 if type(policy) is UniformPolicy else _WARM_UP_LIVES * self.lifetime
+        simulation = Simulation(self._behavior, policy, n_arrivals, *draw_seeds(random_state, 1))
+        return record_log(simulation, n_periods, warm_up, verbose=verbose)
+
+    def _for_each_kind(self, compute: Callable[[Behavior, bool, bool], Any]) -> np.ndarray:
+        """Answers by [skill, group]."""
+        return np.array(
+            [
+                [compute(self._behavior, skill == "high", group == "minority") for group in GROUPS]
+                for skill in SKILLS
+            ]
+        )
+
+    def _plan_warm_up(
+        self, n_periods: int, warm_up: int | None, policies: Iterable[MatchingPolicy]
+    ) -> int:
+        n_cohorts = check_integer("n_periods", n_periods, high=MAX_PERIODS) - self.lifetime + 1
+        ample = (2 * _WARM_UP_LIVES + 1) * self.lifetime
+        if n_cohorts < 2:
+            raise ValueError(
+                f"n_periods must exceed lifetime={self.lifetime}, so that workers live a whole "
+                f"life; got {n_periods}. Use {ample} or more for a steady state."
+            )
+        if warm_up is not None:
+            return check_integer("warm_up", warm_up, low=0, high=n_cohorts - 2)
+        warm_up = min(_WARM_UP_LIVES * self.lifetime, (n_cohorts - 1) // 2)
+        if warm_up < self.lifetime and any(type(p) is not UniformPolicy for p in policies):
+            warnings.warn(
+                f"n_periods={n_periods} leaves a warm-up of {warm_up} periods, less than one "
+                f"lifetime, so the policy may not have settled. Use {ample} or more.",
+                FairnessWarning,
+                stacklevel=3,
+            )
+        return warm_up
+
+
+def _counts(name: str, values: ArrayLike) -> np.ndarray:
+    counts = np.asarray(values)
+    if counts.dtype.kind not in "iuf" or not (np.isfinite(counts) & (counts >= 0)).all():
+        raise ValueError(f"{name} must be counts of at least 0; got {show(values)}.")
+    return counts.astype(float)

@@ -1,0 +1,192 @@
+"""From a simulation's periods to steady-state estimates with standard errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.signal import correlate
+
+from fairkit._core.checks import show
+from fairkit.simulation.market._behavior import EMPLOYERS, GROUPS, SKILLS
+from fairkit.simulation.market._engine import Meetings, Simulation
+from fairkit.simulation.market._results import MarketResult
+
+_VERDICTS = ("correct", "wrong", "unidentified")
+_HISTORY = ("majority_hires", "minority_hires", "minority_meetings", "biased_meetings")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Means over agents, with each cohort's part in their error along the first axis.
+
+    A sum or difference of means has the same sum or difference of parts, so that errors which
+    two groups or two runs share cancel.
+    """
+
+    value: np.ndarray
+    parts: np.ndarray
+    memory: int
+
+    @classmethod
+    def of_mean(cls, totals: np.ndarray, counts: np.ndarray, memory: int) -> "Estimate":
+        """The mean per agent, from each cohort's total and its number of agents."""
+        value = totals.sum(axis=0) / counts.sum(axis=0)
+        return cls(value, (totals - value * counts) / counts.sum(axis=0), memory)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.parts - other.parts, self.memory)
+
+    def __matmul__(self, weights: np.ndarray) -> "Estimate":
+        return Estimate(self.value @ weights, self.parts @ weights, self.memory)
+
+    @property
+    def se(self) -> np.ndarray:
+        """The standard errors."""
+        return np.apply_along_axis(_standard_error, 0, self.parts, self.memory)
+
+
+def _standard_error(parts: np.ndarray, memory: int) -> float:
+    """Newey and West's, since cohorts who overlap share employers; at least the independent one."""
+    n = len(parts)
+    width = max(1, min(memory, n // 4))
+    products = correlate(parts, parts)[n - 1 : n - 1 + width]
+    weights = 1 - np.arange(width) / width
+    # The divisors undo the shrinkage that comes from estimating the mean on the same cohorts.
+    overlapping = (2 * weights @ products - products[0]) / (1 - width / n)
+    return float(np.sqrt(max(overlapping, products[0] / (1 - 1 / n))))
+
+
+class Measurement:
+    """Runs a simulation, and tallies the cohorts who arrive after the warm-up and live it out.
+
+    Workers' tallies are indexed by [cohort, skill, group], and employers' by [cohort, type].
+    """
+
+    def __init__(
+        self, simulation: Simulation, n_periods: int, warm_up: int, *, verbose: bool
+    ) -> None:
+        self._warm_up = warm_up
+        self._lifetime = lifetime = simulation.market.lifetime
+        self._n_cohorts = n_cohorts = n_periods - lifetime + 1 - warm_up
+        self._weights = simulation.market.discount ** np.arange(lifetime + 1.0)
+
+        self._n_workers, self._wages = np.zeros((2, n_cohorts, 2, 2))
+        self._n_employers, self._utility = np.zeros((2, n_cohorts, 2))
+        self._verdicts = np.zeros((n_cohorts, 2, len(_VERDICTS)))
+        self._hires_by_age = np.zeros((lifetime, 2, 2))
+        self._history = np.zeros((n_periods, len(_HISTORY)), dtype=np.int64)
+
+        # Each live employer's discounted utility so far; the last entry takes the unmatched.
+        earned = np.zeros(len(simulation.log_ratio) + 1)
+        for meetings in simulation.periods(n_periods, verbose=verbose):
+            self._tally_workers(simulation, meetings)
+            earned[meetings.employer] += meetings.utility * self._employer_weights(
+                simulation, meetings
+            )
+            self._tally_leavers(simulation, earned)
+        self._require_everyone(simulation)
+
+    def _employer_weights(self, simulation: Simulation, meetings: Meetings) -> np.ndarray:
+        by_cohort = self._weights[simulation.employer_age[:: simulation.n_new_employers]]
+        return by_cohort[meetings.employer // simulation.n_new_employers]
+
+    def _tally_workers(self, simulation: Simulation, meetings: Meetings) -> None:
+        shape = (self._lifetime, simulation.n_new_workers)
+        high, minority = simulation.high.reshape(shape), simulation.minority.reshape(shape)
+        kinds = np.array([[skill & ~minority, skill & minority] for skill in (high, ~high)])
+        hires = np.count_nonzero(kinds & meetings.hired.reshape(shape), axis=-1).transpose(2, 0, 1)
+        self._history[simulation.period - 1] = (
+            *hires.sum(axis=(0, 1)),
+            np.count_nonzero(simulation.minority & (meetings.employer >= 0)),
+            np.count_nonzero(simulation.minority & meetings.discriminating),
+        )
+
+        age = simulation.worker_age[:: simulation.n_new_workers]
+        cohort = simulation.period - age - self._warm_up
+        rows = np.flatnonzero((cohort >= 0) & (cohort < self._n_cohorts))
+        self._wages[cohort[rows]] += hires[rows] * self._weights[age[rows], None, None]
+        self._hires_by_age[age[rows] - 1] += hires[rows]
+        for row in rows[age[rows] == 1]:
+            self._n_workers[cohort[row]] = kinds[:, :, row].sum(axis=-1)
+
+    def _tally_leavers(self, simulation: Simulation, earned: np.ndarray) -> None:
+        arrival = simulation.period - self._lifetime + 1
+        leaving = simulation.cohort(arrival, simulation.n_new_employers)
+        labels = self._labels(simulation)[leaving]
+        cohort = arrival - 1 - self._warm_up
+        if cohort >= 0:
+            types = simulation.discriminating[leaving].astype(np.intp)
+            verdicts = np.select([labels == 0, (labels > 0) == types], [2, 0], 1)
+            self._n_employers[cohort] = np.bincount(types, minlength=2)
+            self._utility[cohort] = np.bincount(types, earned[leaving], minlength=2)
+            self._verdicts[cohort].flat = np.bincount(3 * types + verdicts, minlength=6)
+        earned[leaving] = 0
+
+    def _labels(self, simulation: Simulation) -> np.ndarray:
+        labels = np.asarray(simulation.policy.identify(simulation.platform()))
+        if labels.shape != simulation.log_ratio.shape or labels.dtype.kind not in "if":
+            raise ValueError(
+                f"identify() of policy {show(simulation.policy.name)} returned "
+                f"{labels.dtype} values of shape {labels.shape}. It must return 1, -1 or 0 for "
+                f"each of the {len(simulation.log_ratio):,} employers."
+            )
+        return labels
+
+    def _require_everyone(self, simulation: Simulation) -> None:
+        for (skill, group), count in np.ndenumerate(self._n_workers.sum(axis=0)):
+            if count == 0:
+                raise ValueError(
+                    f"No {SKILLS[skill]}-skilled {GROUPS[group]} worker lived a whole life after "
+                    f"the warm-up, with n_arrivals={simulation.n_new_workers}. Raise n_arrivals "
+                    "or n_periods."
+                )
+
+    @property
+    def welfare(self) -> Estimate:
+        """Workers' welfare, by [skill, group]."""
+        return Estimate.of_mean(self._wages, self._n_workers, self._lifetime)
+
+    def mean_welfare(self, high_skill_share: float) -> Estimate:
+        """Workers' welfare by group, averaged over the skills."""
+        by_skill, shares = self.welfare, np.array([high_skill_share, 1 - high_skill_share])
+        return Estimate(shares @ by_skill.value, shares @ by_skill.parts, self._lifetime)
+
+    def result(self, name: str) -> MarketResult:
+        """The estimates as tables, for the policy called `name`."""
+        welfare = self.welfare @ np.array([[1, 0, 1], [0, 1, -1]])
+        by_skill: dict[str, Any] = {
+            "index": pd.Index(SKILLS, name="skill"),
+            "columns": [*GROUPS, "gap"],
+        }
+        seen = self._n_employers.any(axis=0)
+        types = pd.Index(EMPLOYERS, name="employer")[seen]
+        counts = self._n_employers[:, seen]
+        utility = Estimate.of_mean(self._utility[:, seen], counts, self._lifetime)
+        verdicts = Estimate.of_mean(self._verdicts[:, seen], counts[..., None], self._lifetime)
+        rates = self._hires_by_age / self._n_workers.sum(axis=0)
+        periods = pd.RangeIndex(1, len(self._history) + 1, name="period")
+        return MarketResult(
+            policy=name,
+            welfare=pd.DataFrame(welfare.value, **by_skill),
+            welfare_se=pd.DataFrame(welfare.se, **by_skill),
+            employer_welfare=pd.Series(utility.value, types, name="welfare"),
+            employer_welfare_se=pd.Series(utility.se, types, name="welfare_se"),
+            identification=pd.DataFrame(verdicts.value, types, list(_VERDICTS)),
+            identification_se=pd.DataFrame(verdicts.se, types, list(_VERDICTS)),
+            hiring_by_period=by_skill_and(rates.transpose(1, 2, 0), "period", first=1),
+            history=pd.DataFrame(self._history, periods, list(_HISTORY)),
+            warm_up=self._warm_up,
+            n_workers=int(self._n_workers.sum()),
+        )
+
+
+def by_skill_and(values: np.ndarray, level: str, *, first: int) -> pd.DataFrame:
+    """Lay out values[skill, group, step] with a row per skill and step, and the gap."""
+    steps = range(first, first + values.shape[-1])
+    table = pd.DataFrame(
+        values.transpose(0, 2, 1).reshape(-1, 2),
+        index=pd.MultiIndex.from_product([SKILLS, steps], names=["skill", level]),
+        columns=list(GROUPS),
+    )
+    return table.assign(gap=table["majority"] - table["minority"])
