@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fairkit._core.checks import check_choice, check_weights, listing
-from fairkit._core.groups import Groups, encode_groups
+from fairkit._core.checks import check_choice, check_weights
+from fairkit._core.groups import encode_groups
 from fairkit._core.labels import numeric_target
+from fairkit._core.targets import check_group_rows, rows_by_group
 
 METHODS = ("to_overall", "between_groups")
 
@@ -59,18 +60,8 @@ def regression_parity_difference(
         raise ValueError(f"y_true has {len(y_true):,} rows but y_pred has {len(values):,}.")
     groups = encode_groups(sensitive_features, n=len(values))
     weights = check_weights(sample_weight, len(values))
-    check_groups_have_weight(groups, weights)
+    check_group_rows(groups, weights, least=1)
     return distribution_gap(values, groups.codes, len(groups), weights, method)
-
-
-def check_groups_have_weight(groups: Groups, weights: np.ndarray | None) -> None:
-    """Refuse groups whose distribution is undefined because none of their rows counts."""
-    empty = np.flatnonzero(groups.sizes(weights) == 0)
-    if len(empty):
-        raise ValueError(
-            f"sample_weight is zero for all rows of {listing(groups.names[i] for i in empty)} in "
-            f"{groups.source}. Give those rows weight, or drop them."
-        )
 
 
 def distribution_gap(
@@ -109,10 +100,8 @@ def _own_group_shares(
     codes: np.ndarray, n_groups: int, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The share of each row's group that comes before it, without and with the row itself."""
-    # NumPy sorts 16-bit integers by radix, in linear time.
-    by_group = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")
     before, after = np.zeros(len(codes)), np.empty(len(codes))
-    for rows in np.split(by_group, np.cumsum(np.bincount(codes))[:-1]):
+    for rows in rows_by_group(codes, n_groups):
         if len(rows):
             running = np.cumsum(weights[rows])
             running /= running[-1]

@@ -1,0 +1,159 @@
+"""Fitting one regressor to many targets on the same rows, with the shared work done once."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, get_tags
+
+from fairkit._core.fitting import fit_clone
+
+
+class Learner:
+    """Any regressor, refitted for each target. `plain` is the one fitted to y itself."""
+
+    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+        self.plain, self._X, self._y, self._weights = plain, X, y, weights
+        # Models of counts or of log prices refuse targets below those that they were meant for.
+        self._floor = y.min() if y.min() >= 0 else -np.inf
+
+    def fit(self, target: np.ndarray) -> Any:
+        """A model of `target`."""
+        return fit_clone(self.plain, self._X, np.maximum(target, self._floor), self._weights)
+
+    def constant(self) -> Any:
+        """A model that predicts the mean of y, which is perfectly fair."""
+        return DummyRegressor().fit(np.empty((len(self._y), 0)), self._y, self._weights)
+
+    def predict(self, model: Any) -> np.ndarray:
+        """A model's predictions for the training rows."""
+        return predict_numbers(model, self._X)
+
+    def finish(self, model: Any) -> Any:
+        """The model in a form that takes the user's X."""
+        return model
+
+
+class LeastSquares(Learner):
+    """Least squares on a design that is factored once: a fit is two matrix-vector products."""
+
+    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+        super().__init__(plain, check_array(X, dtype=np.float64), y, weights)
+        self._root = np.ones(len(y)) if weights is None else np.sqrt(weights)
+        self._center = self._mean(self._X)
+        design = np.subtract(self._X, self._center, order="F")
+        design *= self._root[:, None]
+        left, singular, right = linalg.svd(
+            design, full_matrices=False, overwrite_a=True, check_finite=False
+        )
+        # The plain fit has already decided which directions are too weak to use.
+        rank = min(plain.rank_, np.count_nonzero(singular))
+        self._basis, self._to_coef = left[:, :rank], right[:rank].T / singular[:rank]
+
+    def fit(self, target: np.ndarray) -> Any:
+        """A model of `target`."""
+        mean = self._mean(target)
+        coef = self._to_coef @ (((target - mean) * self._root) @ self._basis)
+        return self._model(coef, mean - self._center @ coef)
+
+    def constant(self) -> Any:
+        """A model that predicts the mean of y, which is perfectly fair."""
+        return self._model(np.zeros(self._X.shape[1]), np.average(self._y, weights=self._weights))
+
+    def predict(self, model: Any) -> np.ndarray:
+        """A model's predictions for the training rows."""
+        return self._X @ model.coef_ + model.intercept_
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        shares = self._root**2
+        return shares @ values / shares.sum() * self.plain.fit_intercept
+
+    def _model(self, coef: np.ndarray, intercept: Any) -> Any:
+        model = copy(self.plain)
+        model.coef_, model.intercept_ = coef, float(intercept)
+        return model
+
+
+class LastStep(Learner):
+    """A Pipeline whose earlier steps never look at y, so that only the last needs refitting."""
+
+    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+        self._earlier = plain.steps[:-1]
+        self._name, last = plain.steps[-1]
+        self._inner = make_learner(last, plain[:-1].transform(X), y, weights)
+        self.plain = last
+
+    def fit(self, target: np.ndarray) -> Any:
+        """A last step fitted to `target`."""
+        return self._inner.fit(target)
+
+    def constant(self) -> Any:
+        """A last step that predicts the mean of y."""
+        return self._inner.constant()
+
+    def predict(self, model: Any) -> np.ndarray:
+        """A last step's predictions for the training rows."""
+        return self._inner.predict(model)
+
+    def finish(self, model: Any) -> Any:
+        """The whole Pipeline. All models share its fitted earlier steps."""
+        return Pipeline([*self._earlier, (self._name, self._inner.finish(model))])
+
+
+def make_learner(plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Learner:
+    """The fastest way to refit the fitted model `plain`."""
+    if type(plain) is Pipeline and len(plain) > 1 and not _looks_at_target(plain[:-1]):
+        return LastStep(plain, X, y, weights)
+    if type(plain) is LinearRegression and not plain.positive and not sparse.issparse(X):
+        return LeastSquares(plain, X, y, weights)
+    return Learner(plain, X, y, weights)
+
+
+def predict_numbers(model: Any, X: Any) -> np.ndarray:
+    """A model's predictions as a vector of finite floats."""
+    values = np.asarray(model.predict(X), dtype=float).ravel()
+    if not np.isfinite(values).all():
+        raise ValueError(
+            f"estimator ({type(model).__name__}) predicted NaN or infinity. Scale the features, "
+            "or use another model."
+        )
+    return values
+
+
+def average_linear_model(
+    models: list[Any], weights: np.ndarray, X: Any, predicted: np.ndarray
+) -> tuple[np.ndarray, float] | None:
+    """The coefficients and intercept of the models' average, or None if it is not linear in X."""
+    fitted = [model for model in models if not isinstance(model, DummyRegressor)]
+    if not all(hasattr(model, "coef_") and hasattr(model, "intercept_") for model in fitted):
+        return None
+    try:
+        X = check_array(X, accept_sparse=True, dtype=np.float64)
+    except (TypeError, ValueError):  # text or NaN, which the model encodes in its own way
+        return None
+    coef, intercept = np.zeros(X.shape[1]), 0.0
+    for model, weight in zip(models, weights, strict=True):
+        if isinstance(model, DummyRegressor):
+            intercept += weight * model.constant_.item()
+        elif np.size(model.coef_) == len(coef):
+            coef += weight * np.ravel(model.coef_)
+            intercept += weight * np.asarray(model.intercept_).item()
+    # A generalised linear model has coefficients too, but behind a link function.
+    is_linear = np.allclose(X @ coef + intercept, predicted, rtol=1e-5, atol=1e-4 * predicted.std())
+    return (coef, float(intercept)) if is_linear else None
+
+
+def _looks_at_target(steps: Pipeline) -> bool:
+    """Whether a step may use y. Only scikit-learn's own steps are trusted to say so."""
+    parts = [part for part in steps.get_params().values() if hasattr(part, "fit")]
+    return any(
+        not isinstance(part, BaseEstimator)
+        or not type(part).__module__.startswith("sklearn.")
+        or get_tags(part).target_tags.required
+        for part in parts
+    )

@@ -1,0 +1,155 @@
+"""The mixture of given models that has the least error within a parity bound."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linprog
+
+from fairkit._core.targets import rows_by_group
+from fairkit.inprocessing._parity_learners import Learner
+
+# A mixture is checked at this many of its quantiles, which finds its gap to within 0.002.
+_FINE_LEVELS = (np.arange(500) + 0.5) / 500
+_REFINEMENTS = 4
+_CONSTRAINTS_AT_ONCE = 256
+
+
+class Sample:
+    """The training rows: their targets, groups and weights."""
+
+    def __init__(
+        self, y: np.ndarray, codes: np.ndarray, n_groups: int, weights: np.ndarray | None
+    ) -> None:
+        self.y, self.codes, self.n_groups = y, codes, n_groups
+        self.weights = np.ones(len(y)) if weights is None else weights
+        self.rows = rows_by_group(codes, n_groups)
+        self.shares = np.bincount(codes, self.weights) / self.weights.sum()
+
+    def error(self, values: np.ndarray) -> float:
+        """The mean squared error of predictions."""
+        return float(self.weights @ (values - self.y) ** 2 / self.weights.sum())
+
+    def violations(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """P(f ≥ z | group) − P(f ≥ z), with a row per group and a column per sorted threshold."""
+        n_cells = len(thresholds) + 1
+        cells = self.codes * n_cells + np.searchsorted(thresholds, values, side="right")
+        mass = np.bincount(cells, self.weights, minlength=self.n_groups * n_cells)
+        below = mass.reshape(self.n_groups, n_cells).cumsum(axis=1)
+        overall = below.sum(axis=0)
+        return overall[:-1] / overall[-1] - below[:, :-1] / below[:, -1:]
+
+
+class Candidates:
+    """The models found so far, each as its error and its violations. The first is constant."""
+
+    def __init__(
+        self, learner: Learner, sample: Sample, thresholds: np.ndarray, tolerance: float
+    ) -> None:
+        self._learner, self._sample = learner, sample
+        self._thresholds, self._tolerance = thresholds, tolerance
+        self.models: list[Any] = []
+        self.errors: list[float] = []
+        self._violations: list[np.ndarray] = []
+        self._bounds = np.full(sample.n_groups * len(thresholds), tolerance)
+        self._enforced = np.arange(min(len(self._bounds), _CONSTRAINTS_AT_ONCE))
+        constant = learner.constant()
+        self.add(constant, learner.predict(constant))
+
+    def add(self, model: Any, values: np.ndarray) -> np.ndarray:
+        """Record a model with its training predictions, and return its violations."""
+        violations = self._sample.violations(values, self._thresholds)
+        self.models.append(model)
+        self.errors.append(self._sample.error(values))
+        self._violations.append(violations.ravel())
+        return violations
+
+    def best_mixture(self) -> np.ndarray:
+        """Each model's weight. The constant model makes sure that there is a solution.
+
+        Few constraints bind, so with many groups only those found broken enter the programme.
+        """
+        violations = np.array(self._violations).T
+        relative_errors = np.array(self.errors) / self.errors[0]
+        while True:
+            weights = _solve(
+                relative_errors, violations[self._enforced], self._bounds[self._enforced]
+            )
+            excess = np.abs(violations @ weights) - self._bounds
+            excess[self._enforced] = 0
+            broken = np.argsort(-excess, kind="stable")[:_CONSTRAINTS_AT_ONCE]
+            broken = broken[excess[broken] > 1e-9]
+            if not len(broken):
+                return weights
+            self._enforced = np.union1d(self._enforced, broken)
+
+    def final_mixture(self) -> tuple[np.ndarray, float]:
+        """The best mixture that is also fair between the thresholds, and its gap.
+
+        The gap can hide between two thresholds, above all where predictions are tied. It may
+        pass the tolerance there by one cell's share of the rows, and no more.
+        """
+        slack = 1 / len(self._thresholds)
+        limit = self._tolerance + slack
+        for refinement in range(_REFINEMENTS + 1):
+            weights = self.best_mixture()
+            cuts, gaps = self._gap_curve(weights)
+            gap = float(gaps.max())
+            if gap <= limit:
+                return weights, gap
+            if refinement < _REFINEMENTS:
+                self._constrain(_peaks(cuts, gaps, limit, len(self._thresholds)), limit - slack / 2)
+        # A share for the constant model scales every violation down alike.
+        weights *= limit / gap
+        weights[0] += 1 - limit / gap
+        return weights, limit
+
+    def _gap_curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fine cut-offs, and the mixture's gap at each. One model's rows are held at a time."""
+        used = np.flatnonzero(weights)
+        pooled = [quantiles(self._predict(i), self._sample.weights, _FINE_LEVELS) for i in used]
+        points = quantiles(
+            np.concatenate(pooled), np.repeat(weights[used], len(_FINE_LEVELS)), _FINE_LEVELS
+        )
+        # A cut on each side of a point sees the jump that tied predictions make there.
+        margin = 1e-11 * np.abs(points).max() + np.finfo(float).tiny
+        cuts = np.unique([points - margin, points + margin])
+        mixed = sum(weights[i] * self._sample.violations(self._predict(i), cuts) for i in used)
+        return cuts, np.abs(mixed).max(axis=0)
+
+    def _constrain(self, cuts: np.ndarray, bound: float) -> None:
+        for i, known in enumerate(self._violations):
+            more = self._sample.violations(self._predict(i), cuts)
+            self._violations[i] = np.append(known, more)
+        self._bounds = np.append(self._bounds, np.full(more.size, bound))
+
+    def _predict(self, position: Any) -> np.ndarray:
+        return self._learner.predict(self.models[position])
+
+
+def quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Quantiles in which a weight of 2 counts exactly as two rows."""
+    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
+
+
+def _peaks(cuts: np.ndarray, gaps: np.ndarray, limit: float, most: int) -> np.ndarray:
+    """The worst cut-off in each of `most` stretches, where it is over the limit."""
+    stretches = np.array_split(np.arange(len(cuts)), min(most, len(cuts)))
+    worst = np.array([stretch[gaps[stretch].argmax()] for stretch in stretches])
+    return cuts[worst[gaps[worst] > limit]]
+
+
+def _solve(errors: np.ndarray, violations: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    # Rounding keeps the last digits of a sum from choosing between equally good mixtures.
+    errors, violations = errors.round(10), violations.round(10)
+    result = linprog(
+        errors,
+        A_ub=np.vstack([violations, -violations]),
+        b_ub=np.tile(bounds, 2),
+        A_eq=np.ones((1, len(errors))),
+        b_eq=[1],
+        options={"presolve": False},  # it only slows down a small dense programme
+    )
+    if not result.success:
+        raise RuntimeError(f"The linear programme for the mixture failed: {result.message}")
+    weights = np.where(result.x > 1e-9, result.x, 0)
+    return weights / weights.sum()

@@ -1,0 +1,131 @@
+"""Regression under demographic parity, reduced to a sequence of plain regressions.
+
+After Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and
+Reduction-based Algorithms". Multipliers price each group's share above each threshold; the
+regressor responds to the prices; a linear programme mixes its responses.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.optimize import isotonic_regression
+
+from fairkit._core.parallel import progress
+from fairkit.inprocessing._parity_learners import Learner
+from fairkit.inprocessing._parity_mixture import Candidates, Sample, quantiles
+
+_LEARNING_RATE = 4.0
+# The multipliers' first size, as a share of the local width of the predictions' distribution.
+_START = 0.04
+_LOG_LIMITS = (-4.0, 8.0)
+# Responses that aim inside the tolerance end up on both sides of it, as a mixture needs.
+_AIM = 0.5
+# How strongly a response is held to the one before, which keeps the rounds from oscillating.
+_DAMPING = 3.0
+_ROUNDS_PER_CHECK = 20
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Models, the chance of each, and how the search for them ended."""
+
+    models: list[Any]
+    weights: np.ndarray
+    gap: float
+    n_iter: int
+    converged: bool
+
+
+def fair_mixture(
+    learner: Learner,
+    sample: Sample,
+    *,
+    tolerance: float,
+    n_thresholds: int,
+    max_iter: int,
+    tol: float,
+    verbose: bool,
+) -> Mixture:
+    """Find a mixture of the learner's models with little error and a gap within `tolerance`."""
+    values = learner.predict(learner.plain)
+    thresholds = _place_thresholds(values, sample, n_thresholds)
+    candidates = Candidates(learner, sample, thresholds, tolerance)
+    violations = candidates.add(learner.plain, values)
+    enough = tol * abs(candidates.errors[0] - candidates.errors[1])
+
+    n_iter, converged, last_error = 1, False, np.inf
+    rounds = _play(learner, sample, candidates, thresholds, values, violations, tolerance)
+    for n_iter in progress(
+        range(2, max_iter + 1), total=max_iter - 1, description="Fitting models", verbose=verbose
+    ):
+        next(rounds)
+        if n_iter % _ROUNDS_PER_CHECK == 0:
+            error = candidates.best_mixture() @ candidates.errors
+            converged, last_error = bool(last_error - error <= enough), error
+            if converged:
+                break
+
+    weights, gap = candidates.final_mixture()
+    used = np.flatnonzero(weights)
+    models = [learner.finish(candidates.models[i]) for i in used]
+    return Mixture(models, weights[used], gap, n_iter, converged)
+
+
+def best_response(values: np.ndarray, thresholds: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """Move each value to where its squared distance plus the prices that it passes is least.
+
+    Passing threshold k costs ``2 * prices[k]`` times the grid's spacing there, so it pays for
+    values above ``thresholds[k] + prices[k]``. Pooling those break-even points where they are out
+    of order gives the lower envelope of all cells' costs, without a table of rows by cells.
+    Values keep their order within a cell, so zero prices move nothing.
+    """
+    break_even = isotonic_regression(thresholds + prices, weights=np.gradient(thresholds)).x
+    return values + np.interp(values, break_even, thresholds - break_even)
+
+
+def _play(
+    learner: Learner,
+    sample: Sample,
+    candidates: Candidates,
+    thresholds: np.ndarray,
+    values: np.ndarray,
+    violations: np.ndarray,
+    tolerance: float,
+) -> Iterator[None]:
+    """Add one candidate per step: exponentiated gradient, then the best response to it."""
+    spacing = uniform_filter1d(np.gradient(thresholds), size=5, mode="nearest")
+    start = _START * len(thresholds) * spacing
+    log_multipliers = np.zeros((2, *violations.shape))  # for too many above z, and for too few
+    target = sample.y
+    while True:
+        log_multipliers += _LEARNING_RATE * (np.array([violations, -violations]) - _AIM * tolerance)
+        np.clip(log_multipliers, *_LOG_LIMITS, out=log_multipliers)
+        multipliers = start * (np.exp(log_multipliers[0]) - np.exp(log_multipliers[1]))
+        # A row counts towards its own group's share and, against it, towards the overall share.
+        prices = (multipliers - sample.shares @ multipliers) / (1 + _DAMPING)
+
+        # A price applies where a row's prediction lands, not where its target lies. So the part of
+        # the last target that the learner did not fit is set aside, and added back afterwards.
+        unfitted = target - values
+        wanted = (sample.y - unfitted + _DAMPING * values) / (1 + _DAMPING)
+        for rows, group_prices in zip(sample.rows, prices, strict=True):
+            wanted[rows] = best_response(wanted[rows], thresholds, group_prices)
+        target = wanted + unfitted
+
+        model = learner.fit(target)
+        values = learner.predict(model)
+        violations = candidates.add(model, values)
+        yield
+
+
+def _place_thresholds(values: np.ndarray, sample: Sample, n_thresholds: int) -> np.ndarray:
+    """Quantiles of the groups' barycenter, which is about where fair predictions will lie."""
+    levels = (np.arange(n_thresholds) + 0.5) / n_thresholds
+    by_group = [quantiles(values[rows], sample.weights[rows], levels) for rows in sample.rows]
+    # A slight tilt keeps the thresholds apart where predictions are tied.
+    center = np.average(sample.y, weights=sample.weights)
+    spread = np.average(np.abs(sample.y - center), weights=sample.weights)
+    return sample.shares @ by_group + 0.02 * spread * (levels - 0.5)
