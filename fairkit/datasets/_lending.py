@@ -1,0 +1,94 @@
+"""Simulated loan applications, as the firms of the lending ecosystem see them."""
+
+from typing import Any
+
+import numpy as np
+
+from fairkit._core.checks import check_integer
+from fairkit._core.parallel import RandomState, make_rng
+from fairkit.datasets._bunch import as_dataset
+from fairkit.simulation.lending._by_group import ByGroup
+from fairkit.simulation.lending._population import (
+    GROUP_COLUMN,
+    N_FEATURE_DRAWS,
+    QUALITY_MEAN,
+    Population,
+)
+
+MAX_SAMPLES = 10_000_000
+
+
+def make_lending(
+    n_samples: int = 10_000,
+    *,
+    protected_share: float = 0.5,
+    quality_mean: ByGroup | None = None,
+    quality_sd: ByGroup = 0.15,
+    quality_distribution: str = "normal",
+    feature_noise: ByGroup = 1.0,
+    return_X_y: bool = False,
+    random_state: RandomState = None,
+) -> Any:
+    """Simulate loan applications, and whether each would be repaid.
+
+    The rows are applicants of the first cycle of a :class:`~fairkit.simulation.LendingEcosystem`
+    with the same parameters, so a classifier fitted on them can be one of its firms.
+
+    ``credit_score``, ``income``, ``debt_to_income``, ``years_employed`` and ``late_payments`` are
+    noisy readings of hidden quality, the chance of repaying. ``loan_amount`` is lost on a default
+    and ``interest`` is forgone by a wrong refusal, so they serve as ``fp_cost`` and ``fn_cost``.
+    ``protected`` is the group and ``repaid`` the target, both 0 or 1.
+
+    Parameters
+    ----------
+    n_samples : int, default=10_000
+        The number of rows, up to 10 million.
+    protected_share : float, default=0.5
+        The protected group's share of them.
+    quality_mean : float or mapping, optional
+        Mean quality. The default is ``{"protected": 0.7, "other": 0.8}``.
+    quality_sd : float or mapping, default=0.15
+        The standard deviation of quality.
+    quality_distribution : {"normal", "beta"}, default="normal"
+        The normal is clipped to [0, 1].
+    feature_noise : float or mapping, default=1.0
+        Scales the noise of the five readings; at 0 they reveal quality.
+    return_X_y : bool, default=False
+        Return ``(X, y)`` in place of a Bunch.
+    random_state : int, Generator or RandomState, optional
+        One seed gives one table.
+
+    Returns
+    -------
+    Bunch or (DataFrame, Series)
+        With ``frame``, ``data``, ``target``, ``sensitive_columns`` and the hidden ``quality``.
+
+    Examples
+    --------
+    >>> from fairkit.datasets import make_lending
+    >>> loans = make_lending(random_state=0)
+    >>> loans.frame.groupby("protected")["repaid"].mean().round(1).to_dict()
+    {0: 0.8, 1: 0.7}
+    """
+    n_samples = check_integer("n_samples", n_samples, low=2, high=MAX_SAMPLES)
+    population = Population(
+        protected_share,
+        QUALITY_MEAN if quality_mean is None else quality_mean,
+        quality_sd,
+        quality_distribution,
+        feature_noise,
+    )
+    sizes = population.group_sizes("n_samples", n_samples)
+    rng = make_rng(random_state)
+    people = rng.permutation(n_samples)
+    quality = population.draw_quality(rng, sizes)[people]
+    draws = rng.standard_normal((n_samples, N_FEATURE_DRAWS))
+    frame = population.observe(quality, people >= sizes[0], draws)
+    frame["repaid"] = (rng.random(n_samples) < quality).astype(np.int64)
+    return as_dataset(
+        frame,
+        target="repaid",
+        sensitive_columns=[GROUP_COLUMN],
+        return_X_y=return_X_y,
+        quality=quality,
+    )

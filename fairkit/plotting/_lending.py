@@ -1,0 +1,191 @@
+"""Rates, their gap and mean quality over the cycles of a lending ecosystem."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import check_choice, show
+from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.simulation.lending._result import ECOSYSTEM, MEASURES, LendingResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RATES = {"tpr": "True positive rate", "approval": "Approval rate", "fpr": "False positive rate"}
+_MOST_NAMED_FIRMS = 6
+_FAINT: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.7}
+
+
+class LendingDisplay:
+    """Three panels over the cycles: a rate by group, its gap, and mean quality by group.
+
+    Make one with :meth:`from_result` or :meth:`from_results`.
+
+    Parameters
+    ----------
+    curves : mapping from label to DataFrame
+        For each line, one firm's rows of a result's ``summary``.
+    background : list of DataFrame, optional
+        More such rows, drawn faintly and without names.
+
+    Attributes
+    ----------
+    figure_ : Figure
+    axes_ : list of three Axes
+    lines_ : dict
+        Each label's line in the panel of gaps. Its band spans two standard errors each way.
+
+    Examples
+    --------
+    >>> from fairkit.plotting import LendingDisplay
+    >>> from fairkit.simulation import LendingEcosystem
+    >>> result = LendingEcosystem.from_scenario("two-firms").run(n_runs=10, random_state=0)
+    >>> list(LendingDisplay.from_result(result).lines_)
+    ['firm_1', 'firm_2', 'ecosystem']
+    """
+
+    def __init__(
+        self, curves: Mapping[str, pd.DataFrame], background: Sequence[pd.DataFrame] = ()
+    ) -> None:
+        self.curves = curves
+        self.background = background
+
+    @classmethod
+    def from_result(
+        cls, result: LendingResult, *, rate: str = "tpr", ax: "Sequence[Axes] | None" = None
+    ) -> "LendingDisplay":
+        """Draw each firm beside the ecosystem. More than six firms are drawn in grey.
+
+        Parameters
+        ----------
+        result : LendingResult
+            From :meth:`LendingEcosystem.run <fairkit.simulation.LendingEcosystem.run>`.
+        rate, ax
+            As in :meth:`plot`.
+
+        Returns
+        -------
+        LendingDisplay
+        """
+        firms = _by_firm(result)
+        system = {ECOSYSTEM: firms.pop(ECOSYSTEM)}
+        if len(firms) > _MOST_NAMED_FIRMS:
+            return cls(system, list(firms.values())).plot(ax, rate=rate)
+        return cls(firms | system if len(firms) > 1 else firms).plot(ax, rate=rate)
+
+    @classmethod
+    def from_results(
+        cls,
+        results: Mapping[str, LendingResult],
+        *,
+        firm: str = ECOSYSTEM,
+        rate: str = "tpr",
+        ax: "Sequence[Axes] | None" = None,
+    ) -> "LendingDisplay":
+        """Compare scenarios, as the paper's figures do.
+
+        Parameters
+        ----------
+        results : mapping from label to LendingResult
+            The scenarios.
+        firm : str, default="ecosystem"
+            Whose rates to draw from each.
+        rate, ax
+            As in :meth:`plot`.
+
+        Returns
+        -------
+        LendingDisplay
+        """
+        if not isinstance(results, Mapping) or not results:
+            raise ValueError(
+                f"results must map each scenario's label to its result; got {show(results)}."
+            )
+        curves = {}
+        for label, result in results.items():
+            firms = _by_firm(result)
+            check_choice(f"For {show(label)}, firm", firm, firms)
+            curves[label] = firms[firm]
+        return cls(curves).plot(ax, rate=rate)
+
+    def plot(self, ax: "Sequence[Axes] | None" = None, *, rate: str = "tpr") -> "LendingDisplay":
+        """Draw the panels.
+
+        Parameters
+        ----------
+        ax : three Axes, optional
+            Where to draw. The default is a new figure.
+        rate : {"tpr", "approval", "fpr"}, default="tpr"
+            The gap in approval is the parity gap.
+
+        Returns
+        -------
+        LendingDisplay
+        """
+        check_choice("rate", rate, _RATES)
+        self.axes_ = rates, gaps, quality = _three_axes(ax)
+        self.figure_ = rates.figure
+        gap = MEASURES[rate]
+        for rows in self.background:
+            gaps.plot(rows["cycle"], rows[gap], **_FAINT)
+        self.lines_ = {}
+        for position, (label, rows) in enumerate(self.curves.items()):
+            cycles, margin = rows["cycle"], 2 * rows[f"{gap}_se"]
+            hue = "black" if label == ECOSYSTEM else color(position)
+            style: dict[str, Any] = {"color": hue, "marker": "o" if len(rows) == 1 else None}
+            _plot_groups(rates, rows, rate, style)
+            (self.lines_[label],) = gaps.plot(cycles, rows[gap], label=plain(label), **style)
+            gaps.fill_between(
+                cycles, rows[gap] - margin, rows[gap] + margin, color=hue, alpha=0.18, linewidth=0
+            )
+            # Firms of one ecosystem share a population; the ecosystem's line, last, lies on top.
+            _plot_groups(quality, rows, "quality", style)
+        gaps.axhline(0, color=GREY, linewidth=0.8)
+        rates.set_title(_RATES[rate])
+        gaps.set_title("Gap: other minus protected")
+        quality.set_title("Mean quality")
+        self._add_legend()
+        return self
+
+    def _add_legend(self) -> None:
+        from matplotlib.lines import Line2D
+
+        handles = list(self.lines_.values())
+        if self.background:
+            handles.append(Line2D([], [], label="single firms", **_FAINT))
+        handles.append(Line2D([], [], color=GREY, label="other group"))
+        handles.append(Line2D([], [], color=GREY, linestyle="--", label="protected group"))
+        self.axes_[-1].legend(
+            handles=handles, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False
+        )
+
+
+def _by_firm(result: LendingResult) -> dict[str, pd.DataFrame]:
+    if not isinstance(result, LendingResult):
+        raise ValueError(
+            f"Give the result of LendingEcosystem.run(); got a {type(result).__name__}."
+        )
+    return {str(firm): rows for firm, rows in result.summary.groupby("firm", sort=False)}
+
+
+def _three_axes(ax: Any) -> "list[Axes]":
+    from matplotlib.ticker import MaxNLocator
+
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        _, ax = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
+    axes = [prepare_axes(panel) for panel in np.ravel(ax)]
+    if len(axes) != 3:
+        raise ValueError(f"ax must hold three axes, as from plt.subplots(1, 3); got {len(axes)}.")
+    for panel in axes:
+        panel.set_xlabel("Cycle")
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    return axes
+
+
+def _plot_groups(ax: "Axes", rows: pd.DataFrame, measure: str, style: dict[str, Any]) -> None:
+    ax.plot(rows["cycle"], rows[f"{measure}_other"], **style)
+    ax.plot(rows["cycle"], rows[f"{measure}_protected"], "--", fillstyle="none", **style)
