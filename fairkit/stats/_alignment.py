@@ -19,7 +19,8 @@ class Aligner:
 
         # Values this close are equal but for rounding. The bound is in the response's own units.
         size = np.abs(centred)
-        rounding = np.finfo(float).eps * (4 * abs(centre) + 64 * design.cell_means(size).max())
+        self.scale = design.cell_means(size).max()
+        rounding = np.finfo(float).eps * (4 * abs(centre) + 64 * self.scale)
         self.tolerance = rounding + 1e-10 * np.median(size[size > 0])
 
     def effect(self, term: Term) -> np.ndarray:

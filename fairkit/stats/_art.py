@@ -13,7 +13,7 @@ import pandas as pd
 from fairkit._core.checks import check_choice, check_integer, show
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit.stats._alignment import Aligner, merged_level
-from fairkit.stats._columns import as_names, as_table
+from fairkit.stats._columns import as_frame, as_names
 from fairkit.stats._cross_checks import inverse_normal_p, permutation_p
 from fairkit.stats._design import Design, Term, read_design
 from fairkit.stats._diagnostics import ARTWarning, data_concerns, leak_concerns
@@ -192,7 +192,7 @@ def art_contrasts(
     """
     padjust = "none" if padjust is None else padjust
     check_choice("padjust", padjust, ADJUSTMENTS)
-    table = as_table(data)
+    table = as_frame(data)
     design = read_design(table, dv, between, within, subject, aggregate)
     positions = _find_term(design, table, term)
     fitter = _choose_model(design, model)
@@ -279,7 +279,7 @@ def art_align(
     >>> alignment.checks["passed"].tolist()
     [True, True, True]
     """
-    table = as_table(data)
+    table = as_frame(data)
     design = read_design(table, dv, between, within, subject, aggregate)
     fitter = _choose_model(design, model)
     aligner = Aligner(design)

@@ -10,7 +10,7 @@ import pandas as pd
 from fairkit._core.checks import listing, show, suggest
 
 
-def as_table(data: Any) -> pd.DataFrame:
+def as_frame(data: Any) -> pd.DataFrame:
     """Return a pandas, polars or Arrow table as a pandas one."""
     if not isinstance(data, pd.DataFrame):
         frame = nw.from_native(data, eager_only=True, pass_through=True)

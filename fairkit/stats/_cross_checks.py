@@ -49,7 +49,7 @@ def permutation_p(
         rows = np.tile(undealt, (min(size, n_permutations - start), 1))
         rows = rng.permuted(rows, axis=1, out=rows).take(dealt, axis=1)
         for i, (basis, effect) in enumerate(zip(bases, effects, strict=True)):
-            values = aligner.aligned(effect)
+            values = aligner.aligned(effect) / aligner.scale
             observed = explained(values, np.arange(n_rows), basis)
             as_extreme[i] += (explained(values, rows, basis) >= observed * (1 - 1e-9) - 1e-20).sum()
     return (1 + as_extreme) / (1 + n_permutations)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from fairkit._core.checks import check_choice, listing, show
-from fairkit.stats._columns import as_names, as_table, level_codes, numbers
+from fairkit.stats._columns import as_frame, as_names, level_codes, numbers
 
 MAX_CELLS = 2_048
 
@@ -90,7 +90,7 @@ def read_design(
     data: Any, dv: Any, between: Any, within: Any, subject: Any, aggregate: str | None
 ) -> Design:
     """Code the table, or say why it is not a full factorial design."""
-    table = as_table(data)
+    table = as_frame(data)
     between, within = as_names(table, between), as_names(table, within)
     factors = between + within
     _check_arguments(factors, within, subject, aggregate)

@@ -11,9 +11,9 @@ from fairkit.stats._pvalues import f_tail
 
 _FEW_VALUES = 15
 _PILE_SHARE = 0.2
-_TIE_PRESSURE = 1.0
-_SPREAD_RATIO = 1.5
-_SPREAD_P = 0.001
+_TIE_PRESSURE = 2.5
+_SPREAD_RATIO = 1.4
+_SPREAD_P = 0.005
 _CROSS_CHECK = "Compare with the p-values of art_anova's cross_check=True."
 
 
@@ -33,10 +33,10 @@ def leak_concerns(aligner: Aligner, model: Model, p: np.ndarray) -> list[str]:
     design = aligner.design
     if np.ptp(design.counts) == 0 or len(design.factors) == 1:
         return []
-    error = sum_of_squares(aligner.residuals) / len(design.cell)
+    error = sum_of_squares(aligner.residuals / aligner.scale) / len(design.cell)
     concerns = []
     for term, clean, found in zip(design.terms, aligner.unweighted_effects(), p, strict=True):
-        leak = aligner.effect(term) - clean
+        leak = (aligner.effect(term) - clean) / aligner.scale
         if design.counts @ (leak - leak.mean()) ** 2 < error / 2:
             continue  # well under a standard error: not worth a second fit
         df, df_res, statistic = np.array(model.test(aligner.ranks(clean), [term])[0])
@@ -67,12 +67,12 @@ def _repeated_trials(design: Design, model: Model) -> str | None:
 
 def _ties(aligner: Aligner) -> str | None:
     design = aligner.design
+    if len(design.factors) == 1:
+        return None  # aligning one factor only subtracts the mean, which parts no ties
     ordered = np.sort(design.response)
     n_rows = len(ordered)
     starts = np.flatnonzero(np.concatenate([[True], np.diff(ordered) > aligner.tolerance]))
     counts = np.diff(starts, append=n_rows)
-    if len(design.factors) == 1:
-        return None  # aligning one factor only subtracts the mean, which parts no ties
     pile = counts.max()
     commonest = f"{pile / n_rows:.0%} of rows are {ordered[starts[counts.argmax()]]:g}"
     # Aligning parts tied values by cell. That moves a cell's mean rank in proportion to the

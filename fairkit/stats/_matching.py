@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice, check_integer, listing, show
-from fairkit.stats._columns import as_names, as_table, level_codes, numbers
+from fairkit.stats._columns import as_frame, as_names, level_codes, numbers
 
 MAX_BINS = 100_000
 
@@ -67,7 +67,7 @@ def coarsened_exact_matching(
     4     True         2    1.50
     5    False      <NA>    0.00
     """
-    table = as_table(data)
+    table = as_frame(data)
     is_treated = _treated_rows(table, treatment, treated)
     bins, exact = {} if bins is None else bins, as_names(table, exact)
     _check_covariates(treatment, bins, exact)
@@ -164,7 +164,7 @@ def read_matching(
     data: Any, matches: pd.DataFrame, treatment: Any, covariates: Any, treated: Any
 ) -> Matching:
     """Check that `matches` belongs to `data`, and fill in what it remembers."""
-    table = as_table(data)
+    table = as_frame(data)
     if not {"subclass", "weight"} <= set(getattr(matches, "columns", ())):
         raise ValueError("matches must be the result of coarsened_exact_matching.")
     if not matches.index.equals(table.index):

@@ -1,0 +1,200 @@
+"""The interaction plot of a factorial experiment."""
+
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from fairkit._core.checks import check_choice, listing
+from fairkit.plotting._style import COLORS, color, plain, prepare_axes
+from fairkit.stats._design import read_design
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_PANELS = 16
+_MARKERS = "osD^vPX*"
+
+
+class InteractionDisplay:
+    """The response in each cell of a factorial design, with 95% intervals.
+
+    The factor with the most levels runs along the axis, one more gives the lines, and any others
+    the panels. Lines that are not parallel suggest an interaction. Make one with
+    :meth:`from_data`.
+
+    Parameters
+    ----------
+    cells : DataFrame
+        ``centre``, ``low``, ``high`` and ``n``, with an index level for each factor: those of the
+        panels, then that of the lines, then that of the axis.
+    ylabel : str
+        What the centres are.
+
+    Attributes
+    ----------
+    figure_ : Figure
+    axes_ : list of Axes
+        One for each panel.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairkit.plotting import InteractionDisplay
+    >>> data = pd.DataFrame({"a": list("xxxxyyyy"), "b": list("ppqqppqq"),
+    ...                      "y": [1, 3, 4, 8, 2, 8, 9, 17]})
+    >>> InteractionDisplay.from_data(data, dv="y", between=["a", "b"]).cells["centre"].tolist()
+    [2.0, 6.0, 5.0, 13.0]
+    """
+
+    def __init__(self, cells: pd.DataFrame, *, ylabel: str = "") -> None:
+        self.cells = cells
+        self.ylabel = ylabel
+
+    @classmethod
+    def from_data(
+        cls,
+        data: Any,
+        *,
+        dv: Hashable,
+        between: Hashable | Sequence[Hashable] = None,
+        within: Hashable | Sequence[Hashable] = None,
+        subject: Hashable = None,
+        x: Hashable = None,
+        statistic: str = "mean",
+        ax: "Axes | Sequence[Axes] | Figure | None" = None,
+    ) -> "InteractionDisplay":
+        """Summarise each cell of a long table, and draw it.
+
+        Parameters
+        ----------
+        data, dv, between, within, subject
+            As in :func:`~fairkit.stats.art_anova`. A subject counts once in a cell, with the mean
+            of their trials. The intervals describe single cells: within subjects, two cells can
+            differ clearly although their intervals overlap.
+        x : column name, optional
+            The factor along the axis.
+        statistic : {"mean", "median"}, default "mean"
+            Means have t intervals. Medians have distribution-free ones, from six values on.
+        ax
+            As in :meth:`plot`.
+
+        Returns
+        -------
+        InteractionDisplay
+        """
+        check_choice("statistic", statistic, ("mean", "median"))
+        aggregate = None if subject is None else "mean"
+        design = read_design(data, dv, between, within, subject, aggregate)
+        summarise = _mean_interval if statistic == "mean" else _median_interval
+        cells = pd.DataFrame(
+            [summarise(values) for values in np.split(design.response, design.starts[1:])],
+            index=pd.MultiIndex.from_product(design.levels, names=design.factors),
+            columns=["centre", "low", "high"],
+        ).assign(n=design.counts)
+
+        order = sorted(range(len(design.factors)), key=lambda position: design.shape[position])
+        if x is not None:
+            check_choice("x", x, design.factors)
+            order.sort(key=lambda position: design.factors[position] == x)
+        cells = cells.iloc[np.arange(len(cells)).reshape(design.shape).transpose(order).ravel()]
+        cells.index = pd.MultiIndex.from_frame(cells.index.to_frame().iloc[:, order])
+        return cls(cells, ylabel=f"{dv} ({statistic}, 95% interval)").plot(ax)
+
+    def plot(self, ax: "Axes | Sequence[Axes] | Figure | None" = None) -> "InteractionDisplay":
+        """Draw the cells.
+
+        Parameters
+        ----------
+        ax : Axes, list of Axes or Figure, optional
+            Axes for each panel, or an empty figure to lay them out in.
+
+        Returns
+        -------
+        InteractionDisplay
+        """
+        labels = self.cells.index.to_frame()
+        names = list(labels.columns)
+        ticks = labels.iloc[:, -1].unique()
+        lines = labels.iloc[:, -2].unique() if len(names) > 1 else [""]
+        panels = labels.iloc[:: len(ticks) * len(lines), :-2]
+        if len(panels) > _MOST_PANELS or len(lines) > len(COLORS):
+            raise ValueError(
+                f"The factors {listing(names)} need {len(panels)} panels of {len(lines)} lines, "
+                f"and a plot holds {_MOST_PANELS} of {len(COLORS)}. Plot fewer factors."
+            )
+        self.axes_ = _panel_axes(ax, len(panels))
+        self.figure_ = self.axes_[0].figure
+        values = self.cells[["centre", "low", "high"]].to_numpy()
+        by_panel = values.reshape(len(panels), len(lines), len(ticks), 3)
+        for axes, levels, panel in zip(self.axes_, panels.to_numpy(), by_panel, strict=True):
+            _draw_panel(axes, panel, lines, ticks)
+            title = "\n".join(f"{n}: {level}" for n, level in zip(names, levels, strict=False))
+            axes.set_title(plain(title), fontsize="medium")
+            axes.set(xlabel=plain(names[-1]), ylabel=plain(textwrap.fill(self.ylabel, 40)))
+            if len(panels) > 1:
+                axes.label_outer()
+        if len(names) > 1:
+            entries = self.axes_[0].get_legend_handles_labels()
+            style: dict[str, Any] = {"title": plain(names[-2]), "frameon": False}
+            if ax is None or ax is self.figure_:
+                self.figure_.legend(*entries, loc="outside right upper", **style)
+            else:
+                self.axes_[0].legend(*entries, **style)
+        return self
+
+
+def _draw_panel(axes: "Axes", panel: np.ndarray, lines: Sequence, ticks: Sequence) -> None:
+    positions = np.arange(len(ticks))
+    for number, (line, values) in enumerate(zip(lines, panel, strict=True)):
+        centre, low, high = values.T
+        axes.errorbar(
+            positions + 0.06 * (number - (len(lines) - 1) / 2),
+            centre,
+            yerr=[centre - low, high - centre],
+            color=color(number),
+            marker=_MARKERS[number],
+            capsize=3,
+            label=plain(line),
+        )
+    shown = positions[:: -(-len(ticks) // 20)]
+    texts = [plain(textwrap.fill(str(ticks[position]), 16)) for position in shown]
+    crowded = sum(map(len, texts)) > 36
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
+    axes.set_xticks(shown, texts, **slant)
+    axes.set_xlim(-0.4, len(ticks) - 0.6)
+    axes.grid(False, axis="x")
+
+
+def _panel_axes(ax: Any, n_panels: int) -> list["Axes"]:
+    from matplotlib.figure import Figure
+
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.figure(layout="constrained")
+    if isinstance(ax, Figure):
+        n_columns = max(n for n in range(1, 6) if n_panels % n == 0)
+        n_rows = n_panels // n_columns
+        ax.set_size_inches(max(6.5, 3 * n_columns + 1.5), max(4, 2.8 * n_rows))
+        ax = ax.subplots(n_rows, n_columns, sharex=True, sharey=True)
+    axes = list(np.ravel(ax))
+    if len(axes) != n_panels:
+        raise ValueError(f"ax must hold {n_panels} axes, one for each panel; got {len(axes)}.")
+    return [prepare_axes(panel) for panel in axes]
+
+
+def _mean_interval(values: np.ndarray) -> tuple[float, float, float]:
+    mean, n = values.mean(), len(values)
+    margin = stats.t.ppf(0.975, n - 1) * stats.sem(values) if n > 1 else np.nan
+    return mean, mean - margin, mean + margin
+
+
+def _median_interval(ordered: np.ndarray) -> tuple[float, float, float]:
+    rank = int(stats.binom.ppf(0.025, len(ordered), 0.5))
+    low, high = (ordered[rank - 1], ordered[-rank]) if rank else (np.nan, np.nan)
+    return np.median(ordered), low, high

@@ -1,0 +1,117 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from fairkit.stats import art_anova, art_sentences
+
+SAMPLE = Path(__file__).resolve().parents[2] / "datasets" / "advice_trust.csv"
+SUBJECT = ["--within", "session", "--subject", "participant"]
+OPTIONS = ["--dv", "trust", "--between", "explanation,bias", *SUBJECT]
+
+
+@pytest.fixture
+def sample():
+    return pd.read_csv(SAMPLE)
+
+
+@pytest.fixture
+def run_on(cli, tmp_path):
+    def run(table, *options):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        return cli("anova", tmp_path / "table.csv", *options)
+
+    return run
+
+
+def test_prints_and_writes_what_the_library_finds(cli, sample, tmp_path):
+    done = cli("anova", SAMPLE, *OPTIONS, "--contrasts", "session,bias:session", "--out", tmp_path)
+    expected = art_anova(
+        sample, dv="trust", between=["explanation", "bias"], within="session", subject="participant"
+    )
+    assert (done.status, done.err) == (0, "")
+    assert "Kenward-Roger" in done.out
+    written = (tmp_path / "sentences.txt").read_text(encoding="utf-8")
+    for term, sentence in art_sentences(expected).items():
+        assert f"{term}: {sentence}" in done.out
+        assert f"{term}: {sentence}" in written
+    assert_frame_equal(pd.read_csv(tmp_path / "anova.csv"), expected)
+    pairs = pd.read_csv(tmp_path / "contrasts.csv")
+    assert pairs["term"].tolist() == ["session"] * 3 + ["bias:session"] * 15
+    assert pairs["level_2"].iloc[-1] == "low, 3"
+    assert (tmp_path / "interaction.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_spreadsheets_file_gives_the_same_result(cli, sample, tmp_path):
+    text = sample.rename(columns=str.title).to_csv(sep=";", decimal=",", index=False)
+    (tmp_path / "saved.csv").write_text(f"Trust study\n\n{text}\n;;;;\n", encoding="utf-8-sig")
+    sample.to_excel(tmp_path / "saved.xlsx", index=False)
+    expected = cli("anova", SAMPLE, *OPTIONS).out
+    for name in ("saved.csv", "saved.xlsx"):
+        assert cli("anova", tmp_path / name, *OPTIONS).out == expected
+
+
+@pytest.mark.parametrize(
+    ("table_format", "name", "row"),
+    [
+        ("markdown", "contrasts.md", r"| bias, in % | \<b>a\|b | =1+1 \& x\_y |"),
+        ("latex", "contrasts.tex", r"bias, in \% & $<$b$>$a$|$b & =1+1 \& x\_y &"),
+        ("csv", "contrasts.csv", '"bias, in %",<b>a|b,\'=1+1 & x_y,'),
+    ],
+)
+def test_users_text_stays_text(run_on, sample, tmp_path, table_format, name, row):
+    sample["bias, in %"] = sample["bias"].map({"high": "<b>a|b", "low": "=1+1 & x_y"})
+    options = ["--dv", "trust", "--between", "bias, in %", "--contrasts", "bias, in %"]
+    assert run_on(sample, *options, "--out", tmp_path, "--format", table_format).status == 0
+    assert row in (tmp_path / name).read_text(encoding="utf-8")
+
+
+def test_levels_keep_their_names_and_a_readers_order(run_on, sample):
+    sample["session"] = sample["session"].map({1: "10", 2: "None", 3: "2"})
+    sample["bias"] = sample["bias"].replace("low", "NA")
+    done = run_on(sample, *OPTIONS)
+    assert "session: '2', '10', 'None'" in done.out
+    assert "'NA' in column 'bias' counts as a name" in done.err
+
+
+def test_blanks_are_dropped_only_on_request(run_on, sample):
+    expected = run_on(sample.drop(index=4), *OPTIONS).out
+    sample.loc[4, "trust"] = None
+    refused = run_on(sample, *OPTIONS)
+    assert refused.status == 2
+    assert "row 6" in refused.err and "--drop-missing" in refused.err
+    done = run_on(sample, *OPTIONS, "--drop-missing")
+    assert done.out == f"Left out 1 of 140 rows with a blank.\n{expected}"
+
+
+def test_advice_names_the_options(run_on, sample):
+    trials = pd.concat([sample, sample.assign(trust=sample["trust"] + 3)])
+    trials["trust"] = (trials["trust"] / 10).round()
+    done = run_on(trials, *OPTIONS)
+    assert done.status == 0
+    assert "with --aggregate mean." in done.err and "p-values of --cross-check." in done.err
+    options = ["--dv", "trust", "--between", "bias", "--subject", "participant"]
+    averaged = run_on(sample, *options, "--aggregate", "mean", "--cross-check")
+    assert "between subjects" in averaged.out and "p (permutation)" in averaged.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([*OPTIONS, "--model", "strata"], "'P17', 'P18', 'P40'. Use --model mixed"),
+        ([*OPTIONS, "--contrasts", "sesion"], "Did you mean 'session'?"),
+        ([*OPTIONS, "--format", "latex"], "needs --out"),
+        ([*OPTIONS, "--out", "table.tex"], "must be a folder"),
+        (["--dv", "trust"], "--between or --within"),
+        (["--dv", "trust", "--within", "session"], "--within needs --subject"),
+        (["--dv", "trust", "--between", "participant,bias"], "if it is an id"),
+        (["--dv", "trust", "--between", "trust"], "more than once"),
+        (["--dv", "bias", "--between", "session"], "'bias'"),
+    ],
+)
+def test_errors_take_one_line(cli, options, message):
+    done = cli("anova", SAMPLE, *options)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
+    assert done.err.count("\n") == 1
