@@ -1,5 +1,287 @@
-"""The bidding command."""
+"""The commands that simulate a bidding study, analyse one and plan its size."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fairkit.cli._options import (
+    Decimal,
+    Encoding,
+    Jobs,
+    KeepCase,
+    Out,
+    Quiet,
+    Seed,
+    Sheet,
+    split_names,
+)
+from fairkit.cli._printing import print_table
+
+if TYPE_CHECKING:
+    from fairkit.studies.bidding import StudyAnalysis, StudyDesign
+
 app = typer.Typer()
+
+
+def _assumption(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="What to assume about people")
+
+
+def _layout(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Your file's names")
+
+
+DesignFile = Annotated[
+    Path | None, typer.Argument(help="A file from `design`. Default: the built-in design.")
+]
+DesignOption = Annotated[Path | None, typer.Option("--design", hidden=True)]
+MinBid = Annotated[float, typer.Option(help="One bid under this excludes a participant.")]
+MinDistance = Annotated[
+    float, typer.Option(help="Advice this close to the control mean gives no influence.")
+]
+AdviceWeight = Annotated[float, _assumption("Mean weight on advice, from 0 to 1.")]
+ExplanationEffect = Annotated[float, _assumption("What an explanation adds to that weight.")]
+InfluenceGap = Annotated[
+    float, _assumption("What a Black host adds to the weight on high-bias advice.")
+]
+OwnBias = Annotated[float, _assumption("Share by which own estimates are lower for Black hosts.")]
+CarryOver = Annotated[float, _assumption("Share of the model's markdown kept in phase 2.")]
+Inattention = Annotated[float, _assumption("Share who bid at random.")]
+Dropout = Annotated[float, _assumption("Share who leave early.")]
+Noise = Annotated[float, _assumption("Error of own estimates, on the log scale.")]
+BidStep = Annotated[float, _assumption("Bids are multiples of this.")]
+
+
+@app.command("simulate")
+def simulate(
+    context: typer.Context,
+    design: DesignFile = None,
+    design_option: DesignOption = None,
+    participants: Annotated[int, typer.Option(help="How many are recruited.")] = 678,
+    out: Annotated[Path, typer.Option(help="CSV file to write.")] = Path("simulated-responses.csv"),
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a file that is not a simulation.")
+    ] = False,
+    seed: Seed = 0,
+    advice_weight: AdviceWeight = 0.35,
+    explanation_effect: ExplanationEffect = 0.1,
+    influence_gap: InfluenceGap = 0.0,
+    own_bias: OwnBias = 0.0,
+    carry_over: CarryOver = 0.0,
+    inattention: Inattention = 0.33,
+    dropout: Dropout = 0.0,
+    noise: Noise = 0.2,
+    bid_step: BidStep = 1.0,
+) -> None:
+    """Simulate participants, to pilot the analysis. They are no evidence about people."""
+    from fairkit.datasets._writing import write_csv
+    from fairkit.studies.bidding import simulate_responses
+
+    if out.is_dir() or not out.suffix:
+        out = out / "simulated-responses.csv"
+    if out.suffix.lower() != ".csv":
+        raise ValueError(f"--out is written as CSV; got {out.name!r}. End the name in .csv.")
+    if out.exists() and not force and not _is_simulation(out):
+        raise ValueError(
+            f"{out} exists and is not a simulation, so it may hold real responses. "
+            "Choose another --out, or pass --force."
+        )
+    responses = simulate_responses(
+        _load(design, design_option),
+        n_participants=participants,
+        random_state=seed,
+        **_behavior(context),
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(responses, out)
+    typer.echo(f"Wrote {len(responses):,} bids of {participants:,} simulated participants to {out}")
+
+
+@app.command("analyze")
+def analyze(
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="Responses: CSV, Excel or Parquet. Default: a simulated study."),
+    ] = None,
+    out: Out = Path("fairkit-bidding"),
+    design: Annotated[
+        Path | None, typer.Option(help="The study's design; a column per task needs it.")
+    ] = None,
+    min_bid: MinBid = 20,
+    min_distance: MinDistance = 0.0,
+    n_tasks: Annotated[
+        int | None, typer.Option(help="Fewer bids are unfinished. Default: as in the data.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the simulated study.")] = 0,
+    column: Annotated[
+        list[str] | None, _layout("NAME=YOURS", "Your column for bid, L07, ...; repeat it.")
+    ] = None,
+    attention: Annotated[
+        list[str] | None, _layout("COLUMN=ANSWER", "An attention check's right answer.")
+    ] = None,
+    treatment: Annotated[
+        list[str] | None, _layout("YOURS=NAME", "Your name for a treatment, as in 1=control.")
+    ] = None,
+    race: Annotated[
+        list[str] | None, _layout("YOURS=NAME", "Your name for a race, as in B=Black.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, _layout("COLUMN", "A wide file's column to copy to participants.csv.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8-sig",
+    keep_case: KeepCase = False,
+) -> None:
+    """Exclude, measure and test a study's responses, and write tables, plots and a report."""
+    from fairkit import FairnessWarning
+    from fairkit.studies import bidding
+    from fairkit.studies.bidding._analysis import TABLES
+
+    if file is None:
+        responses = bidding.simulate_responses(_load(design), random_state=seed)
+    else:
+        if any(file.resolve() == (out / f"{name}.csv").resolve() for name in TABLES):
+            raise ValueError(f"The results would replace {file}. Choose another --out.")
+        responses = bidding.read_responses(
+            file,
+            columns={name: yours or None for name, yours in _pairs("--column", column).items()},
+            design=design,
+            attention=_pairs("--attention", attention),
+            treatments=_pairs("--treatment", treatment),
+            races=_pairs("--race", race),
+            keep=split_names(keep),
+            sheet=sheet,
+            decimal=decimal,
+            encoding=encoding,
+            keep_case=keep_case,
+        )
+    with warnings.catch_warnings(action="ignore", category=FairnessWarning):  # printed as notes
+        analysis = bidding.analyze(
+            responses, min_bid=min_bid, min_distance=min_distance, n_tasks=n_tasks
+        )
+    report = analysis.save(out)
+    _print_analysis(analysis)
+    typer.echo(f"Report: {report} (tables and plots are beside it)")
+
+
+@app.command("power")
+def power(
+    context: typer.Context,
+    design: DesignFile = None,
+    design_option: DesignOption = None,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N,N,...", help="Numbers recruited. Default: 50,100,200,400,678."),
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as aid_above, or all. Default: the two disparities of phase 1."),
+    ] = None,
+    studies: Annotated[int, typer.Option(help="Simulated studies per size.")] = 200,
+    alpha: Annotated[float, typer.Option(help="Level of the tests.")] = 0.05,
+    min_bid: MinBid = 20,
+    min_distance: MinDistance = 0.0,
+    out: Out = Path("fairkit-power"),
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    quiet: Quiet = False,
+    advice_weight: AdviceWeight = 0.35,
+    explanation_effect: ExplanationEffect = 0.1,
+    influence_gap: InfluenceGap = 0.0,
+    own_bias: OwnBias = 0.0,
+    carry_over: CarryOver = 0.0,
+    inattention: Inattention = 0.33,
+    dropout: Dropout = 0.0,
+    noise: Noise = 0.2,
+    bid_step: BidStep = 1.0,
+) -> None:
+    """Estimate each test's power against the number recruited, from simulated studies."""
+    from fairkit.datasets._writing import write_csv
+    from fairkit.plotting._power import PowerDisplay, panel_grid
+    from fairkit.plotting._style import new_figure
+    from fairkit.studies.bidding import _wording, power_analysis
+    from fairkit.studies.bidding._measures import MEASURES
+
+    chosen: dict[str, Any] = {}
+    if sizes:
+        chosen["sample_sizes"] = [int(n) if n.isdecimal() else n for n in split_names(sizes)]
+    if measure:
+        chosen["measures"] = MEASURES if measure == ["all"] else split_names(measure)
+    plan, behavior = _load(design, design_option), _behavior(context)
+    out.mkdir(parents=True, exist_ok=True)
+    table = power_analysis(
+        plan,
+        n_studies=studies,
+        alpha=alpha,
+        min_bid=min_bid,
+        min_distance=min_distance,
+        random_state=seed,
+        n_jobs=jobs,
+        verbose=not quiet,
+        **chosen,
+        **behavior,
+    )
+    write_csv(table.assign(simulated=True, alpha=alpha, **behavior), out / "power.csv")
+    figure = new_figure()
+    PowerDisplay.from_result(table, ax=panel_grid(figure, table["measure"].nunique()))
+    figure.savefig(out / "power.png", dpi=144)
+
+    typer.echo(_wording.SIMULATED)
+    typer.echo("Assumed: " + ", ".join(f"{name}={x:g}" for name, x in behavior.items()) + "\n")
+    title = f"Share of {studies:,} studies with p < {alpha:g}, by the number recruited"
+    print_table(_wording.power_cells(table), title=title, n_labels=3)
+    if (table["test"] == "weighted").any():
+        typer.echo(_wording.INFLUENCE_CAVEAT)
+    if table["n_untestable"].any():
+        typer.echo("Some studies left a test too few participants; they count as misses.")
+    typer.echo(f"Plot: {out / 'power.png'} (intervals are in power.csv)")
+
+
+def _load(*paths: Path | None) -> "StudyDesign":
+    from fairkit.studies.bidding import StudyDesign
+
+    given = {path for path in paths if path is not None}
+    if len(given) > 1:
+        raise ValueError("Two design files were given; give one.")
+    return StudyDesign.load(given.pop()) if given else StudyDesign.builtin()
+
+
+def _behavior(context: typer.Context) -> dict[str, Any]:
+    from fairkit.studies.bidding._simulation import Behavior
+
+    return {name: context.params[name] for name in vars(Behavior())}
+
+
+def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for value in values or []:
+        left, equals, right = (part.strip() for part in value.partition("="))
+        if not left or not equals:
+            raise ValueError(f"{option} needs two parts joined by '='; got {value!r}.")
+        if pairs.setdefault(left, right) != right:
+            raise ValueError(f"{option} gives {left!r} twice; give it once.")
+    return pairs
+
+
+def _is_simulation(path: Path) -> bool:
+    """Whether every row of a file is marked as `simulate` marks it."""
+    with path.open("rb") as lines:
+        has_column = next(lines, b"").rstrip().endswith(b",simulated")
+        return has_column and all(line.rstrip().endswith(b",True") for line in lines)
+
+
+def _print_analysis(analysis: "StudyAnalysis") -> None:
+    from fairkit.studies.bidding import _wording
+
+    if analysis.simulated:
+        typer.echo(_wording.SIMULATED + "\n")
+    print_table(_wording.count_cells(analysis), title="Exclusions")
+    print_table(_wording.median_cells(analysis), title="Median disparity, Black minus White hosts")
+    for measure in _wording.measured(analysis):
+        typer.echo(_wording.finding(analysis, measure))
+    typer.echo()
+    for note in analysis.notes:
+        typer.echo(f"Note: {note}")

@@ -1,0 +1,18 @@
+"""Measures for experiments in which people decide with advice, and a whole such study."""
+
+import lazy_loader
+
+from fairkit.stats import art_anova, art_contrasts
+from fairkit.studies._agreement import advice_agreement
+from fairkit.studies._disparity import advice_influence, demographic_disparity, influence_disparity
+
+__getattr__, _, _ = lazy_loader.attach(__name__, submodules=["bidding"])
+
+__all__ = [
+    "advice_agreement",
+    "advice_influence",
+    "art_anova",
+    "art_contrasts",
+    "demographic_disparity",
+    "influence_disparity",
+]

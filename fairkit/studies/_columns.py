@@ -1,0 +1,104 @@
+"""Checked columns of an experiment's long table."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import show, suggest
+from fairkit._core.columns import as_keys
+from fairkit._core.groups import Groups, encode_groups, protected_mask
+
+
+class LongTable:
+    """A table with a row per decision. Each method takes a parameter's name and its column."""
+
+    def __init__(self, data: Any) -> None:
+        if not isinstance(data, pd.DataFrame):
+            frame = nw.from_native(data, eager_only=True, pass_through=True)
+            if not isinstance(frame, nw.DataFrame):
+                raise ValueError(
+                    f"data must be a data frame with a row per decision; got {type(data).__name__}."
+                )
+            data = frame.to_pandas()
+        if len(data) == 0:
+            raise ValueError("data has no rows.")
+        self.data = data
+
+    def column(self, parameter: str, name: Any) -> pd.Series:
+        """A column or an index level."""
+        data = self.data
+        if not isinstance(name, Hashable):
+            raise ValueError(f"{parameter} must be a column's name; got {type(name).__name__}.")
+        if list(data.columns).count(name) > 1:
+            raise ValueError(f"{parameter}: several columns are named {show(name)}; rename them.")
+        if name in data.columns:
+            return data[name]
+        if name is not None and name in data.index.names:
+            return pd.Series(data.index.get_level_values(name), index=data.index)
+        raise ValueError(f"{parameter}={show(name)} is not a column. {suggest(name, data.columns)}")
+
+    def filled(self, parameter: str, name: Any) -> pd.Series:
+        """A column that has no missing value."""
+        values = self.column(parameter, name)
+        _refuse(values, values.isna(), "is missing. Fill in or drop such rows")
+        return values
+
+    def numbers(self, parameter: str, name: Any) -> np.ndarray:
+        """A column as floats, with NaN where it is missing."""
+        values = self.column(parameter, name)
+        numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        _refuse(values, values.notna() & ~np.isfinite(numbers), "is not a finite number")
+        return numbers
+
+    def flags(self, parameter: str, name: Any) -> np.ndarray:
+        """A column of True and False, or of 1 and 0."""
+        values = self.filled(parameter, name).astype(object)
+        _refuse(
+            values,
+            ~values.isin([True, False]),
+            f"is neither True nor False. {parameter} needs a column such as "
+            "data['arm'] == 'control'",
+        )
+        return values.to_numpy(dtype=bool)
+
+    def ids(self, parameter: str, names: Any) -> tuple[np.ndarray, pd.Index]:
+        """Each row's position among the distinct values of one column or several, and those."""
+        keys = as_keys(names)
+        columns = [self.filled(parameter, key) for key in keys]
+        if len(columns) == 1:
+            codes, uniques = pd.factorize(columns[0], sort=True)
+            return codes, uniques.rename(keys[0])
+        codes, uniques = pd.MultiIndex.from_arrays(columns).factorize(sort=True)
+        return codes, uniques.set_names(keys)
+
+    def groups(self, names: Any) -> Groups:
+        """The groups that one column, or the combinations of several, make."""
+        columns = {key: self.column("group", key).array for key in as_keys(names)}
+        return encode_groups(pd.DataFrame(columns), parameter="group")
+
+    def protected(self, names: Any, protected_group: Any) -> np.ndarray:
+        """Which rows belong to the protected group."""
+        groups = self.groups(names)
+        return protected_mask(protected_group, groups.names)[groups.codes]
+
+    def control(self, name: Any) -> np.ndarray:
+        """Which rows were decided without advice. There must be rows of both kinds."""
+        is_control = self.flags("is_control", name)
+        if is_control.all() or not is_control.any():
+            raise ValueError(
+                f"is_control: column {show(name)} is {bool(is_control[0])} in every row. "
+                "The measure compares control rows (True) with advised rows (False)."
+            )
+        return is_control
+
+
+def _refuse(values: pd.Series, bad: Any, problem: str) -> None:
+    if bad.any():
+        position = int(np.argmax(bad))
+        raise ValueError(
+            f"Row {show(values.index[position])}, column {show(values.name)}: "
+            f"{show(values.iloc[position])} {problem}."
+        )

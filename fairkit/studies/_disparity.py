@@ -1,0 +1,232 @@
+"""How each participant treats two groups: in their decisions, and in following advice."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import check_number, listing, show
+from fairkit._core.exceptions import FairnessWarning
+from fairkit.studies._arrays import gap_by, influence, influence_gaps, mean_by
+from fairkit.studies._columns import LongTable
+
+
+def demographic_disparity(
+    data: Any, *, participant: Any, value: Any, group: Any, protected_group: Any
+) -> pd.Series:
+    """Each participant's mean decision for the protected group minus that for the rest.
+
+    Parameters
+    ----------
+    data : DataFrame
+        A row per decision.
+    participant : str or list of str
+        The column that says who decided. With a list such as ``["person", "phase"]`` there is
+        a result for each combination.
+    value : str
+        The column of decisions: amounts, probabilities, or 0 and 1. Missing ones are skipped.
+    group : str or list of str
+        The column with the group of the person whom the decision is about.
+    protected_group : value or list of values
+        The group, or groups, to compare with all the others.
+
+    Returns
+    -------
+    Series
+        Indexed by participant. Negative means lower values for the protected group. A
+        participant who decided for one side only gets NaN, and a warning names them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairkit.studies import demographic_disparity
+    >>> data = pd.DataFrame(
+    ...     {"who": [1, 1, 2, 2], "host": ["Black", "White"] * 2, "bid": [90, 100, 80, 80]}
+    ... )
+    >>> demographic_disparity(
+    ...     data, participant="who", value="bid", group="host", protected_group="Black"
+    ... ).to_dict()
+    {1: -10.0, 2: 0.0}
+    """
+    table = LongTable(data)
+    people, names = table.ids("participant", participant)
+    values, protected = table.numbers("value", value), table.protected(group, protected_group)
+    gaps = pd.Series(gap_by(people, values, protected, len(names)), names, name="disparity")
+    _warn_undefined(gaps, "Demographic disparity", "decision")
+    return gaps
+
+
+def advice_influence(
+    data: Any, *, case: Any, value: Any, advice: Any, is_control: Any, min_distance: float = 0.0
+) -> pd.Series:
+    """How far advice moved each decision: (value − control mean) / (advice − control mean).
+
+    The control mean is that of the same case. 0 is the decision of an average person without
+    advice, and 1 is the advice itself. Participants need not have seen the same cases.
+
+    Parameters
+    ----------
+    data : DataFrame
+        A row per decision, with and without advice.
+    case : str or list of str
+        The column that says what was decided on.
+    value, advice : str
+        The columns of decisions and of advice, on one scale. Advice in control rows is ignored.
+    is_control : str
+        A column that is True where no advice was shown.
+    min_distance : float, default=0.0
+        Leave out advice this close to the control mean, where the ratio is mostly noise.
+
+    Returns
+    -------
+    Series
+        On the index of `data`. NaN in control rows, and in advised rows where the ratio is
+        undefined. A warning counts the latter by cause, and so does ``attrs["undefined"]``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairkit.studies import advice_influence
+    >>> data = pd.DataFrame(
+    ...     {"case": "a", "bid": [90, 110, 125], "ai": 200, "alone": [True, True, False]}
+    ... )
+    >>> advice_influence(data, case="case", value="bid", advice="ai", is_control="alone").tolist()
+    [nan, nan, 0.25]
+    """
+    table = LongTable(data)
+    influences, _, undefined = _influences(table, case, value, advice, is_control, min_distance)
+    result = pd.Series(influences, table.data.index, name="influence")
+    result.attrs["undefined"] = undefined
+    return result
+
+
+def influence_disparity(
+    data: Any,
+    *,
+    participant: Any,
+    case: Any,
+    value: Any,
+    advice: Any,
+    is_control: Any,
+    group: Any,
+    protected_group: Any,
+    min_distance: float = 0.0,
+) -> pd.DataFrame:
+    """Each participant's mean influence for the protected group minus that for the rest.
+
+    Advice that pulls up and advice that pulls down are kept apart, because following the one
+    gives a group more and following the other gives it less.
+
+    Parameters
+    ----------
+    data : DataFrame
+        A row per decision, with and without advice.
+    participant, group, protected_group
+        As in :func:`demographic_disparity`.
+    case, value, advice, is_control, min_distance
+        As in :func:`advice_influence`.
+
+    Returns
+    -------
+    DataFrame
+        A row per participant who saw advice. ``aid_above`` is the disparity on cases where the
+        advice is above the control mean and ``aid_below`` on the others; positive means that
+        the advice was followed more for the protected group. It is NaN, with a warning, for a
+        participant who lacks one side on such cases.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairkit.studies import influence_disparity
+    >>> data = pd.DataFrame(
+    ...     {
+    ...         "who": [1] * 4 + [2] * 4,
+    ...         "alone": [True] * 4 + [False] * 4,
+    ...         "case": list("abcd") * 2,
+    ...         "host": ["Black", "White"] * 4,
+    ...         "ai": [120, 120, 80, 80] * 2,
+    ...         "bid": [100, 100, 100, 100, 105, 110, 80, 95],
+    ...     }
+    ... )
+    >>> influence_disparity(
+    ...     data, participant="who", case="case", value="bid", advice="ai", is_control="alone",
+    ...     group="host", protected_group="Black",
+    ... )
+         aid_above  aid_below
+    who
+    2        -0.25       0.75
+    """
+    table = LongTable(data)
+    people, names = table.ids("participant", participant)
+    protected = table.protected(group, protected_group)
+    influences, is_above, undefined = _influences(
+        table, case, value, advice, is_control, min_distance
+    )
+    above, below = influence_gaps(people, influences, is_above, protected, len(names))
+    advised = np.unique(people[~table.control(is_control)])
+    gaps = pd.DataFrame({"aid_above": above, "aid_below": below}, names).iloc[advised]
+    for side in ("above", "below"):
+        _warn_undefined(gaps[f"aid_{side}"], f"aid_{side}", f"advice {side} the control mean")
+    gaps.attrs["undefined"] = undefined
+    return gaps
+
+
+def count_undefined(
+    values: np.ndarray, advice: np.ndarray, baseline: np.ndarray, influences: np.ndarray
+) -> dict[str, int]:
+    """Count advised decisions that have no influence, each under its first cause."""
+    causes = {
+        "no decision": values,
+        "no advice": advice,
+        "no control decision on the case": baseline,
+        "advice at the control mean": influences,
+    }
+    counts, counted = {}, np.zeros(len(values), dtype=bool)
+    for cause, numbers in causes.items():
+        new = np.isnan(numbers) & ~counted
+        counted |= new
+        if new.any():
+            counts[cause] = int(new.sum())
+    return counts
+
+
+def describe_undefined(counts: dict[str, int], n_advised: int) -> str:
+    """Say how many influences are undefined, and why."""
+    causes = "; ".join(f"{cause}: {count:,}" for cause, count in counts.items())
+    return (
+        f"Influence is undefined for {sum(counts.values()):,} of {n_advised:,} advised "
+        f"decisions ({causes})."
+    )
+
+
+def _influences(
+    table: LongTable, case: Any, value: Any, advice: Any, is_control: Any, min_distance: float
+) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
+    min_distance = check_number("min_distance", min_distance, low=0)
+    cases, names = table.ids("case", case)
+    values, control = table.numbers("value", value), table.control(is_control)
+    shown = np.where(control, np.nan, table.numbers("advice", advice))
+    baseline = mean_by(cases[control], values[control], len(names))[cases]
+    advised = ~control
+    if np.isnan(baseline[advised]).all():
+        raise ValueError(
+            f"case: no value of {show(case)} has both a control decision and an advised one, so "
+            "there is no control mean. Where each case is decided once, use advice_agreement."
+        )
+    influences = influence(values, shown, baseline, min_distance)
+    undefined = count_undefined(*(x[advised] for x in (values, shown, baseline, influences)))
+    if undefined:
+        warnings.warn(describe_undefined(undefined, advised.sum()), FairnessWarning, stacklevel=3)
+    return influences, shown > baseline, undefined
+
+
+def _warn_undefined(gaps: pd.Series, measure: str, needed: str) -> None:
+    undefined = gaps.index[gaps.isna()]
+    if len(undefined):
+        warnings.warn(
+            f"{measure} is undefined for {len(undefined):,} of {len(gaps):,} participants "
+            f"({listing(undefined, 3)}): for one of the two sides they have no {needed}.",
+            FairnessWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,233 @@
+"""From a response table to exclusions, measures and tests."""
+
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import check_integer, check_number, listing
+from fairkit._core.exceptions import FairnessWarning
+from fairkit.datasets._writing import write_csv
+from fairkit.studies._disparity import count_undefined, describe_undefined
+from fairkit.studies.bidding import _notes
+from fairkit.studies.bidding._exclusions import REASONS, count_entries, screen
+from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
+from fairkit.studies.bidding._responses import COLUMNS, flag, tidy_responses
+from fairkit.studies.bidding._testing import MeasureTests, Row, as_table, with_factors
+from fairkit.studies.bidding._weighted import weighted_tests
+from fairkit.studies.bidding.design import CONTROL, TREATMENTS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyAnalysis:
+    """What :func:`analyze` found.
+
+    Attributes
+    ----------
+    participants : DataFrame
+        A row per retained participant: ``treatment``, the demographic disparities
+        ``dd_phase1_all``, ``dd_phase1_counterfactual``, ``dd_phase2_all`` and
+        ``dd_phase2_counterfactual`` (Black minus White, as a share of the budget), and the
+        influence disparities ``aid_above`` and ``aid_below``. Your own columns follow if they
+        have one value per participant, as background answers do.
+    exclusions : DataFrame
+        A row per excluded entry: ``participant``, ``entry``, ``treatment``, ``n_bids``,
+        ``lowest_bid`` and the first ``reason`` that applies.
+    counts : DataFrame
+        Entries by treatment: all of them, those excluded for each reason, and those retained.
+    tests : DataFrame
+        A row per ``measure``, ``test`` and ``term``, with ``n``, ``statistic``, ``df``,
+        ``df_res`` and ``p``. The tests are ``"normality"`` (of ``level_1``); ``"one_way"`` and
+        ``"two_way"`` (ART's F, with ``partial_eta_sq``); ``"contrast"`` (t, with Bonferroni's
+        ``p`` and ``p_unadjusted``); and, for influence disparity, ``"weighted"`` (t, with
+        ``estimate``, ``ci_low`` and ``ci_high``). Where two levels are compared, there are
+        ``median_1``, ``median_2`` and ``rank_biserial``, negative if ``level_1`` is lower.
+    summary : DataFrame
+        For each measure and treatment: ``n``, ``n_undefined``, ``mean``, ``sd``, ``q1``,
+        ``median``, ``q3`` and ``ai``, the disparity of the advice itself.
+    tasks : DataFrame
+        For each advised treatment and task of phase 1: ``control_mean``, ``control_se``,
+        ``ai_prediction``, ``mean_bid``, ``n_bids``, ``n_influences`` and ``median_influence``.
+    undefined : dict
+        The number of advised bids that have no influence, by cause.
+    notes : tuple of str
+        What to know before quoting the results, such as tests that could not be run.
+    simulated : bool
+        Whether the responses were simulated, in which case they say nothing about people.
+    min_bid, min_distance : float
+        As given to :func:`analyze`.
+    """
+
+    participants: pd.DataFrame
+    exclusions: pd.DataFrame
+    counts: pd.DataFrame
+    tests: pd.DataFrame
+    summary: pd.DataFrame
+    tasks: pd.DataFrame
+    undefined: dict[str, int]
+    notes: tuple[str, ...]
+    simulated: bool
+    min_bid: float
+    min_distance: float
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write the tables as CSV, the plots as PNG, and ``report.html``, whose path it returns."""
+        from fairkit.studies.bidding._report import write_report
+
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in TABLES:
+            table = getattr(self, name)
+            marked = table.assign(simulated=True) if self.simulated else table
+            write_csv(marked, folder / f"{name}.csv", index=name in ("participants", "summary"))
+        return write_report(self, folder)
+
+    def __repr__(self) -> str:
+        kind = "simulated participants" if self.simulated else "participants"
+        return (
+            f"<StudyAnalysis: {len(self.participants):,} {kind} retained, "
+            f"{len(self.exclusions):,} entries excluded, {len(self.notes)} note(s)>"
+        )
+
+
+TABLES = ("participants", "exclusions", "tests", "summary", "tasks")
+
+
+def analyze(
+    responses: Any, *, min_bid: float = 20, min_distance: float = 0.0, n_tasks: int | None = None
+) -> StudyAnalysis:
+    """Exclude, measure and test as in section 4 of the paper.
+
+    An entry is excluded if it is a preview, comes after the person's first, is unfinished,
+    fails an attention check or has a bid under `min_bid`. Control means come from the
+    participants who remain.
+
+    Parameters
+    ----------
+    responses : DataFrame
+        A row per bid, from :func:`read_responses` or :func:`simulate_responses`, or your own
+        with ``participant``, ``treatment``, ``phase``, ``listing``, ``counterfactual``,
+        ``host_race``, ``budget``, ``bid``, ``ai_prediction`` and ``attention_passed``, and
+        optionally ``entry``, ``finished``, ``preview`` and ``simulated``. It needs a control arm.
+    min_bid : float, default=20
+        One bid under this excludes the participant.
+    min_distance : float, default=0.0
+        Advice within this many dollars of the control mean gives no influence.
+    n_tasks : int, optional
+        An entry with fewer bids is unfinished. By default it is the most bids that a tenth of
+        the entries reach.
+
+    Returns
+    -------
+    StudyAnalysis
+
+    Warns
+    -----
+    FairnessWarning
+        If bids are not used or a measure is undefined. These and other caveats are in ``notes``.
+
+    Examples
+    --------
+    >>> from fairkit.studies.bidding import StudyDesign, analyze, simulate_responses
+    >>> responses = simulate_responses(StudyDesign.builtin(), n_participants=200, random_state=0)
+    >>> analysis = analyze(responses)
+    >>> len(analysis.participants) + len(analysis.exclusions)
+    200
+    >>> analysis.tests.query("measure == 'dd_phase1_all' and test == 'two_way'")["term"].tolist()
+    ['bias', 'explanation', 'bias:explanation']
+    """
+    min_bid = check_number("min_bid", min_bid, low=0)
+    min_distance = check_number("min_distance", min_distance, low=0)
+    if n_tasks is not None:
+        n_tasks = check_integer("n_tasks", n_tasks)
+    table = tidy_responses(responses)
+    entries, is_retained = screen(table, min_bid, n_tasks)
+    counts = count_entries(entries)
+    _require_control(counts)
+
+    retained = table[is_retained & table["bid"].notna().to_numpy()]
+    bids = Bids(retained, min_distance)
+    participants = bids.participants()
+    summary, tasks = _summarize(participants, bids.ai_disparity()), bids.tasks()
+    phase = bids.advised_phase
+    columns = (phase.bids, phase.advice, phase.baseline, phase.influences)
+    undefined = count_undefined(*(column[~phase.is_control] for column in columns))
+
+    notes = [*_notes.on_rows(table, is_retained), *_notes.on_measures(summary)]
+    if undefined:
+        notes.append(describe_undefined(undefined, (~phase.is_control).sum()))
+    for note in notes:  # these are about bids that were not used, which must not go unseen
+        warnings.warn(note, FairnessWarning, stacklevel=2)
+    notes += [*_notes.on_attrition(counts), *_notes.on_tasks(tasks)]
+    rows: list[Row] = []
+    factorial = with_factors(participants)
+    for measure in participants[list(MEASURES)].dropna(axis="columns", how="all"):
+        tests = MeasureTests(factorial, measure)
+        rows += [*tests.normality(), *main_tests(tests, bids, factorial, with_contrasts=True)]
+        notes += tests.notes
+    return StudyAnalysis(
+        participants=participants.join(_background(bids)),
+        exclusions=entries.dropna(subset="reason").reset_index(drop=True),
+        counts=counts,
+        tests=as_table(rows),
+        summary=summary,
+        tasks=tasks,
+        undefined=undefined,
+        notes=tuple(dict.fromkeys(notes)),
+        simulated=bool(flag(table, "simulated", False).any()),
+        min_bid=min_bid,
+        min_distance=min_distance,
+    )
+
+
+def main_tests(
+    tests: MeasureTests, bids: Bids, participants: pd.DataFrame, *, with_contrasts: bool
+) -> list[Row]:
+    """The tests of treatment effects on one measure."""
+    if tests.measure in INFLUENCES:
+        rows = tests.two_way()
+        terms = [row["term"] for row in rows]
+        return rows + weighted_tests(bids.advised_phase, participants, tests.measure, terms)
+    rows = tests.one_way()
+    return rows + (tests.contrasts() if rows and with_contrasts else []) + tests.two_way()
+
+
+def _require_control(counts: pd.DataFrame) -> None:
+    if CONTROL not in counts:
+        raise ValueError(
+            f"Column 'treatment' has no control arm: no row says 'control', only "
+            f"{listing(counts.columns[:-1])}. Influence is measured from the control's bids, so "
+            "add those responses."
+        )
+    if counts.loc["retained", CONTROL] == 0:
+        excluded = counts.loc[list(REASONS), CONTROL]
+        why = "; ".join(f"{reason}: {n:,}" for reason, n in excluded.items() if n)
+        raise ValueError(
+            f"Column 'treatment': no control participant is left after the exclusions ({why}). "
+            "Check those columns, min_bid and n_tasks."
+        )
+
+
+def _summarize(participants: pd.DataFrame, ai: pd.DataFrame) -> pd.DataFrame:
+    arms = [name for name in TREATMENTS if (participants["treatment"] == name).any()]
+    parts = {}
+    for measure in MEASURES:
+        values = participants.groupby("treatment")[measure]
+        part = pd.DataFrame({"n": values.count(), "n_undefined": values.size() - values.count()})
+        part = part.assign(mean=values.mean(), sd=values.std(), q1=values.quantile(0.25))
+        part = part.assign(median=values.median(), q3=values.quantile(0.75))
+        part["ai"] = ai.get(measure, np.nan)
+        parts[measure] = part.loc[[a for a in arms if a != CONTROL or measure not in INFLUENCES]]
+    return pd.concat(parts, names=["measure"])
+
+
+def _background(bids: Bids) -> pd.DataFrame:
+    """The user's own columns that have one value per participant."""
+    own = [name for name in bids.rows if name not in (*COLUMNS, *MEASURES)]
+    answers = bids.rows[own].groupby(bids.people)
+    distinct = bids.rows[own].astype("str").groupby(bids.people).nunique().max()
+    return answers.first().loc[:, distinct == 1].set_axis(bids.names)

@@ -1,0 +1,78 @@
+"""What a researcher should know before quoting an analysis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from fairkit._core.checks import listing
+from fairkit.studies.bidding._exclusions import REASONS, UNASSIGNED
+from fairkit.studies.bidding._responses import flag
+from fairkit.studies.bidding.design import CONTROL
+
+
+def on_rows(table: pd.DataFrame, is_retained: np.ndarray) -> Iterator[str]:
+    """Rows that are not used, or not as they may have been meant."""
+    simulated = flag(table, "simulated", False)
+    if simulated.any() and not simulated.all():
+        yield (
+            f"Only {simulated.sum():,} of {len(table):,} rows are marked as simulated. Remove "
+            "them before drawing conclusions about people."
+        )
+    retained = table[is_retained]
+    is_blank = retained["bid"].isna()
+    if is_blank.any():
+        yield f"{is_blank.sum():,} row(s) of retained participants have no bid and are not used."
+    is_unaided = (retained["treatment"] == CONTROL) | (retained["phase"] == 2)
+    if n_ignored := (is_unaided & retained["ai_prediction"].notna()).sum():
+        yield (
+            f"{n_ignored:,} bid(s) in the control or in phase 2 have an ai_prediction. It is "
+            "taken not to have been shown."
+        )
+    races = retained.groupby(["phase", "listing"])["host_race"].nunique()
+    if (races > 1).any():
+        both = races.index[races > 1].unique("listing")
+        yield (
+            f"Listing {listing(both, 3)} appears with both a Black and a White host. Each version "
+            "is taken as a task of its own; check that this was meant."
+        )
+
+
+def on_attrition(counts: pd.DataFrame) -> Iterator[str]:
+    """Exclusions that depend on the treatment, which undo the randomisation."""
+    arms = counts.drop(columns=["total", UNASSIGNED], errors="ignore")
+    kept = arms.loc["retained"]
+    table = np.array([kept, arms.loc[list(REASONS[2:])].sum()])
+    if table.shape[1] > 1 and table.sum(axis=0).all() and table.sum(axis=1).all():
+        p = stats.chi2_contingency(table).pvalue
+        if p < 0.01:
+            shares = kept / table.sum(axis=0)
+            yield (
+                f"Exclusions differ between treatments (χ² test, p = {p:.2g}): {shares.idxmin()} "
+                f"keeps {shares.min():.0%} and {shares.idxmax()} {shares.max():.0%}. Those who "
+                "remain may no longer be comparable; try min_bid=0 too."
+            )
+
+
+def on_tasks(tasks: pd.DataFrame) -> Iterator[str]:
+    """Advice that cannot be told from the control mean."""
+    distance = (tasks["ai_prediction"] - tasks["control_mean"]).abs()
+    close = (distance < 2 * tasks["control_se"]) & (tasks["n_influences"] > 0)
+    if close.any():
+        yield (
+            f"For listing {listing(tasks.loc[close, 'listing'].unique(), 3)}, some advice is "
+            "within two standard errors of the control mean, so its influence is mostly noise. "
+            f"min_distance={np.ceil(distance[close].max()):g} leaves it out."
+        )
+
+
+def on_measures(summary: pd.DataFrame) -> Iterator[str]:
+    """Participants for whom a measure is undefined."""
+    totals = summary.groupby("measure", sort=False)[["n", "n_undefined"]].sum()
+    for measure, row in totals.iterrows():
+        if row["n_undefined"]:
+            yield (
+                f"{measure} is undefined for {row['n_undefined']:,} of {row.sum():,} participants, "
+                "who lack a Black or a White host among those tasks."
+            )

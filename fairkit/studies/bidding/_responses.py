@@ -1,0 +1,248 @@
+"""The response table: its columns, and the checks that files and data frames both go through."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import show, suggest
+from fairkit.datasets._numbers import parse_numbers
+from fairkit.datasets._words import parse_booleans
+from fairkit.studies._columns import LongTable
+from fairkit.studies.bidding.design import RACES, TREATMENTS
+
+TASK_FACTS = ("phase", "counterfactual", "host_race", "budget", "ai_prediction")
+REQUIRED = (
+    "participant",
+    "treatment",
+    "phase",
+    "listing",
+    "counterfactual",
+    "host_race",
+    "budget",
+    "bid",
+    "ai_prediction",
+    "attention_passed",
+)
+OPTIONAL = ("entry", "finished", "preview", "simulated")
+COLUMNS = (*REQUIRED, *OPTIONAL)
+NUMBERS = ("entry", "budget", "bid", "ai_prediction")
+FLAGS = ("counterfactual", "attention_passed", "finished", "preview", "simulated")
+_LABELS: dict[str, dict[str, Any]] = {
+    "treatment": {name: name for name in TREATMENTS},
+    "host_race": {name: name for name in RACES},
+    "phase": {spelling: n for n in (1, 2) for spelling in (f"{n}", f"phase {n}")},
+}
+_HINTS = {
+    "treatment": " To use your own names, pass treatments= (--treatment YOURS=control).",
+    "host_race": " To use your own names, pass races= (--race YOURS=Black).",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's own names for the columns, so that a message points at the right cell."""
+
+    names: Mapping[str, str] = field(default_factory=dict)
+    #: In a wide file, the column that each bid came from.
+    bid_columns: Sequence[str] | None = None
+
+    def refuse(self, table: pd.DataFrame, bad: Any, column: str, problem: Any) -> None:
+        """Name the first bad cell. `problem` is text, or a function of the row's position."""
+        bad = np.asarray(bad, dtype=bool)
+        if not bad.any():
+            return
+        position = int(bad.argmax())
+        name = self.names.get(column, column)
+        if column == "bid" and self.bid_columns is not None:
+            name = self.bid_columns[position]
+        value = table[column].iloc[position]
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        others = f" {bad.sum() - 1:,} more like it." if bad.sum() > 1 else ""
+        raise ValueError(
+            f"Row {table.index[position]}, column {show(name)}: "
+            f"{'the cell' if pd.isna(value) else show(value)} "
+            f"{problem(position) if callable(problem) else problem}{others}"
+        )
+
+
+def key(text: Any) -> str:
+    """A name or a label without case, spacing and joining marks: 'Low-Bias' is 'low_bias'."""
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", str(text).strip())
+    return re.sub(r"[\s_]+|(?<=\w)\s*[-–]", "", text).casefold()
+
+
+def tidy_responses(responses: Any) -> pd.DataFrame:
+    """A checked copy of a data frame of responses, with the standard labels and types."""
+    if isinstance(responses, str) or hasattr(responses, "__fspath__"):
+        raise ValueError(
+            f"responses must be a data frame; got the path {show(str(responses))}. "
+            "Read the file with read_responses."
+        )
+    data = LongTable(responses)
+    table = data.data.copy()
+    for name in COLUMNS:
+        if name in table.columns or name in table.index.names:
+            table[name] = data.column("responses", name)
+        elif name in REQUIRED:
+            others = [column for column in table if column not in COLUMNS]
+            raise ValueError(
+                f"responses has no column {show(name)}. "
+                + (
+                    f"Rename the one that holds it. {suggest(name, others)}"
+                    if others
+                    else "Add it."
+                )
+            )
+    source = Source()
+    return check_responses(standardize(table, source), source)
+
+
+def standardize(
+    table: pd.DataFrame, source: Source, own_labels: Mapping[str, Mapping[Any, Any]] | None = None
+) -> pd.DataFrame:
+    """Give the known columns their standard labels and types. Blanks stay missing."""
+    table = table.copy()
+    for name in (name for name in COLUMNS if name in table):
+        column = table[name].rename(source.names.get(name, name))
+        if name in _LABELS:
+            table[name] = _labels(table, name, source, (own_labels or {}).get(name) or {})
+        elif name in FLAGS:
+            is_boolean = pd.api.types.is_bool_dtype(column)
+            table[name] = (column if is_boolean else parse_booleans(column)).astype("boolean")
+        elif name in NUMBERS:
+            if not pd.api.types.is_numeric_dtype(column):
+                column = parse_numbers(column.astype("str").fillna("").str.strip(), hints=".")
+            table[name] = column.to_numpy(dtype=float, na_value=np.nan)
+        elif isinstance(column.dtype, pd.CategoricalDtype):
+            table[name] = np.asarray(column)
+    return table
+
+
+def check_responses(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """Refuse what is impossible or ambiguous in a standardized table, and settle its types."""
+    table = table.drop(columns=[c for c in OPTIONAL if c in table and table[c].isna().all()])
+    for name in ("participant", "entry"):
+        if name in table:
+            source.refuse(table, table[name].isna(), name, "is blank. Fill it in on every row.")
+    # What a researcher types while previewing a survey is excluded, whatever it is.
+    is_real = ~flag(table, "preview", False)
+    has_bid = table["bid"].notna().to_numpy() & is_real
+    for name in ("treatment", "phase", "listing", "counterfactual", "host_race", "budget"):
+        source.refuse(
+            table, has_bid & table[name].isna(), name, "is blank beside a bid. Fill it in."
+        )
+    _check_amounts(table, has_bid, source)
+    entries = entry_codes(table)
+    _check_one_arm(table, entries, is_real, source)
+    _check_one_bid(table, entries, has_bid, source)
+    for name in (*FLAGS, "phase", "entry"):
+        if name in table and table[name].notna().all():
+            if name in FLAGS:
+                table[name] = table[name].astype(bool)
+            elif (table[name] % 1 == 0).all():
+                table[name] = table[name].astype(np.int64)
+    return table
+
+
+def flag(table: pd.DataFrame, name: str, default: bool) -> np.ndarray:
+    """A column of truth values, with `default` where it is blank or absent."""
+    if name not in table:
+        return np.full(len(table), default)
+    return table[name].to_numpy(dtype=bool, na_value=default)
+
+
+def entry_codes(table: pd.DataFrame) -> np.ndarray:
+    """Number the entries by participant and attempt. A preview is an entry of its own."""
+    keys = [table[name].array for name in ("participant", "entry") if name in table]
+    keys.append(flag(table, "preview", False))
+    return pd.Series(np.zeros(len(table))).groupby(keys).ngroup().to_numpy()
+
+
+def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, Any]) -> Any:
+    known = {key(spelling): label for spelling, label in _LABELS[name].items()}
+    choices = list(dict.fromkeys(known.values()))
+    for spelling, label in own.items():
+        if key(label) not in known:
+            raise ValueError(
+                f"{show(spelling)} is mapped to {show(label)}, which is not a {name}. "
+                f"{suggest(label, choices)}"
+            )
+    known |= {key(spelling): known[key(label)] for spelling, label in own.items()}
+    codes, uniques = pd.factorize(table[name])
+    keys = [key(spelling) for spelling in uniques]
+    # The last element of each list stands for the code -1, a missing value.
+    unknown = np.array([*(k != "" and k not in known for k in keys), False])
+    source.refuse(
+        table,
+        unknown[codes],
+        name,
+        lambda position: (
+            f"is not a {name.replace('_', ' ')}. "
+            f"{suggest(uniques[codes[position]], choices)}{_HINTS.get(name, '')}"
+        ),
+    )
+    dtype = "float64" if name == "phase" else "str"
+    return pd.array([*(known.get(k, np.nan) for k in keys), np.nan], dtype=dtype).take(codes)
+
+
+def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> None:
+    budget, bid = table["budget"], table["bid"]
+    for name in ("budget", "bid", "ai_prediction"):
+        source.refuse(table, has_bid & np.isinf(table[name]), name, "is not an amount. Correct it.")
+    source.refuse(table, has_bid & (budget <= 0), "budget", "is not a positive budget. Correct it.")
+    source.refuse(
+        table, has_bid & (bid < 0), "bid", "is negative. Correct it, or leave a missing bid blank."
+    )
+    source.refuse(
+        table,
+        has_bid & (bid > budget),
+        "bid",
+        lambda position: (
+            f"is over the budget of {budget.iloc[position]:g}, which the rules do not allow. "
+            "Correct it, or leave it blank to exclude the entry as unfinished."
+        ),
+    )
+
+
+def _check_one_arm(
+    table: pd.DataFrame, entries: np.ndarray, is_real: np.ndarray, source: Source
+) -> None:
+    arms = pd.factorize(table["treatment"])[0]
+    assigned = np.flatnonzero((arms >= 0) & is_real)
+    first = np.zeros(entries.max() + 1, dtype=np.intp)
+    first[entries[assigned[::-1]]] = assigned[::-1]
+    first = first[entries]
+    source.refuse(
+        table,
+        (arms >= 0) & is_real & (arms != arms[first]),
+        "treatment",
+        lambda position: (
+            f"puts participant {show(table['participant'].iloc[position])} in two arms: row "
+            f"{table.index[first[position]]} has {show(table['treatment'].iloc[first[position]])}. "
+            "Correct it or, if they took part twice, number their attempts in a column 'entry'."
+        ),
+    )
+
+
+def _check_one_bid(
+    table: pd.DataFrame, entries: np.ndarray, has_bid: np.ndarray, source: Source
+) -> None:
+    tasks = table[["phase", "listing", "counterfactual", "host_race"]].reset_index(drop=True)
+    tasks = tasks.assign(entry=entries)[has_bid]
+    repeated = np.zeros(len(table), dtype=bool)
+    repeated[has_bid] = tasks.duplicated()
+    source.refuse(
+        table,
+        repeated,
+        "listing",
+        lambda position: (
+            f"has a second bid by participant {show(table['participant'].iloc[position])}; the "
+            f"first is in row {table.index[(tasks == tasks.loc[position]).all(axis=1).idxmax()]}. "
+            "Remove the copy or, if they took part twice, number the attempts in a column 'entry'."
+        ),
+    )

@@ -1,0 +1,79 @@
+"""A test of influence disparity that keeps its level where the paper's ART does not.
+
+ART takes participants' disparities for independent and equally noisy. But they all share the
+error of the control means, and a task whose advice is near its control mean divides by almost
+nothing. So this test weights each task by (advice − control mean)², which makes a participant's
+influence the slope of their bids on the advice; gives each treatment its own variance; and adds
+the error of the control means, by the delta method.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from fairkit.studies.bidding._measures import AdvisedPhase
+from fairkit.studies.bidding._testing import FACTORS, Row
+
+
+def weighted_tests(
+    phase: AdvisedPhase, participants: pd.DataFrame, measure: str, terms: list[str]
+) -> list[Row]:
+    """A row for each of `terms`, which are factors or their interaction."""
+    n = len(participants)
+    has_value = participants[measure].notna().to_numpy()
+    rows = ~np.isnan(phase.influences) & (phase.is_above == (measure == "aid_above"))
+    rows &= has_value[phase.people]
+    people, is_black = phase.people[rows], phase.is_black[rows]
+    pull, move = (phase.advice - phase.baseline)[rows], (phase.bids - phase.baseline)[rows]
+    cells = 2 * people + is_black
+    spread = np.bincount(cells, pull**2, 2 * n)
+    slopes = np.bincount(cells, pull * move, 2 * n) / np.where(spread > 0, spread, np.nan)
+    gaps = (slopes[1::2] - slopes[::2])[has_value]
+    # How a person's gap changes with the control mean of each of their tasks.
+    sensitivity = (
+        np.where(is_black, 1, -1) * ((2 * slopes[cells] - 1) * pull - move) / spread[cells]
+    )
+
+    arms = pd.factorize(participants["treatment"][has_value])[0]
+    sizes = np.bincount(arms)
+    n_control = len(np.unique(phase.people[phase.is_control]))
+    if min(n_control, sizes.min(initial=n)) < 2:
+        return []
+    deviations = gaps - (np.bincount(arms, gaps) / sizes)[arms]
+    counts = np.append(sizes, n_control)
+    results = []
+    for term in terms:
+        shares = np.zeros(n)
+        shares[has_value] = _signs(participants[has_value], term, len(sizes)) / sizes[arms]
+        estimate = shares[has_value] @ gaps
+        in_arms = np.bincount(arms, (shares[has_value] * deviations) ** 2)
+        in_control = _control_error(phase, phase.tasks[rows], shares[people] * sensitivity)
+        variances = np.append(in_arms, in_control) * counts / (counts - 1)
+        se = np.sqrt(variances.sum())
+        if se < 1e-12:
+            continue
+        df = se**4 / (variances**2 / (counts - 1)).sum()  # Satterthwaite's
+        margin = special.stdtrit(df, 0.975) * se
+        results.append(
+            {"measure": measure, "test": "weighted", "term": term, "n": has_value.sum()}
+            | dict(zip(("level_1", "level_2"), FACTORS.get(term, ()), strict=False))
+            | {"statistic": estimate / se, "df_res": df, "estimate": estimate}
+            | {"p": 2 * special.stdtr(df, -abs(estimate) / se)}
+            | {"ci_low": estimate - margin, "ci_high": estimate + margin}
+        )
+    return results
+
+
+def _signs(participants: pd.DataFrame, term: str, n_arms: int) -> np.ndarray:
+    """The coefficient of each participant's arm: a difference of means, or of differences."""
+    signs = [np.where(participants[name] == FACTORS[name][0], 1, -1) for name in term.split(":")]
+    return np.prod(signs, axis=0) * 2 ** len(signs) / n_arms
+
+
+def _control_error(phase: AdvisedPhase, tasks: np.ndarray, sensitivity: np.ndarray) -> float:
+    """The sum of the squares of what each control participant adds to the estimate."""
+    gradient = np.bincount(tasks, sensitivity, phase.tasks.max() + 1)
+    own = phase.tasks[phase.is_control]
+    residuals = (phase.bids - phase.baseline)[phase.is_control]
+    parts = gradient[own] * residuals / np.bincount(own)[own]
+    return float((np.bincount(phase.people[phase.is_control], parts) ** 2).sum())

@@ -1,0 +1,206 @@
+"""An analysis in words and formatted tables, for the report and the terminal."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+import fairkit
+from fairkit.plotting._disparity import measure_title
+from fairkit.stats._sentences import format_df, format_share
+from fairkit.studies.bidding._exclusions import REASONS
+from fairkit.studies.bidding._measures import DISPARITIES, INFLUENCES
+
+if TYPE_CHECKING:
+    from fairkit.studies.bidding._analysis import StudyAnalysis
+
+ALPHA = 0.05
+SIMULATED = (
+    "SIMULATED participants: these results follow from the simulation's assumptions and are not "
+    "evidence about people."
+)
+INFLUENCE_CAVEAT = (
+    "On influence disparity the paper's ART rejects a true null far more often than 5%: every "
+    "participant's value shares the error of the control means, and advice near a control mean "
+    "divides by almost nothing. The weighted test allows for both, so go by that one."
+)
+_TESTS = {"one_way": "one-way ART", "two_way": "two-way ART", "weighted": "weighted"}
+_EFFECTS = {"bias": "the high-bias model", "explanation": "explanations"}
+
+
+def finding(analysis: "StudyAnalysis", measure: str) -> str:
+    """What the bias and the explanations did to one measure."""
+    test = "weighted" if measure in INFLUENCES else "two_way"
+    rows = _select(analysis, measure, [test]).set_index("term")
+    clauses = []
+    for term in rows.index.intersection(list(_EFFECTS)):
+        row = rows.loc[term]
+        if row["p"] >= ALPHA:
+            clauses.append(f"no clear effect of {_EFFECTS[term]} ({_p(row['p'])})")
+            continue
+        if test == "weighted":
+            change = f"advice counts {'less' if row['estimate'] < 0 else 'more'} for Black hosts"
+            size = f"by {abs(row['estimate']):.3f}"
+        else:
+            change = f"bids shift {'against' if row['rank_biserial'] < 0 else 'toward'} Black hosts"
+            size = f"median {_number(row['median_1'])} vs {_number(row['median_2'])}"
+        clauses.append(f"{change} with {_EFFECTS[term]} ({size}, {_p(row['p'])})")
+    if "bias:explanation" in rows.index and (p := rows.loc["bias:explanation", "p"]) < ALPHA:
+        clauses.append(f"the two interact ({_p(p)})")
+    if not clauses:
+        overall = _select(analysis, measure, ["one_way"])["p"]
+        clauses = [f"one-way test of the treatments, {_p(p)}" for p in overall] or ["not tested"]
+    return f"{measure_title(measure)}: {'; '.join(clauses)}."
+
+
+def count_cells(analysis: "StudyAnalysis") -> pd.DataFrame:
+    """Entries, exclusions by reason, and those retained, by treatment."""
+    counts = analysis.counts[analysis.counts["total"] > 0]
+    cells = counts.map("{:,}".format).rename(columns=_words)
+    cells.insert(0, "", [_reason(analysis, reason) for reason in counts.index])
+    return cells
+
+
+def median_cells(analysis: "StudyAnalysis") -> pd.DataFrame:
+    """Each measure's median in each treatment."""
+    arms = analysis.summary.index.unique("treatment")
+    medians = analysis.summary["median"].unstack().reindex(index=measured(analysis), columns=arms)
+    return medians.map(_number).rename(columns=_words).reset_index()
+
+
+def power_cells(power: pd.DataFrame) -> pd.DataFrame:
+    """A row per test, and its power at each sample size."""
+    tests = ["measure", "test", "term"]
+    shares = power.pivot_table("power", tests, "n_participants", sort=False)
+    return shares.map("{:.0%}".format).rename(index=_TESTS).reset_index()
+
+
+def summary_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
+    """One measure in each treatment."""
+    summary = analysis.summary.loc[measure]
+    cells = summary[["q1", "median", "q3", "mean", "sd", "ai"]].map(_number)
+    cells.columns = ["Lower quartile", "Median", "Upper quartile", "Mean", "SD", "The AI's own"]
+    cells.insert(0, "n", summary["n"].map("{:,}".format))
+    cells.insert(0, "Treatment", summary.index.map(_words))
+    normality = _select(analysis, measure, ["normality"]).set_index("level_1")["p"]
+    cells["Normality p"] = normality.map(format_share).reindex(summary.index, fill_value="")
+    return _without_empty(cells)
+
+
+def effect_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
+    """The tests of treatment effects on one measure."""
+    rows = [
+        {
+            "Test": _TESTS[row.test],
+            "Term": row.term.replace(":", " × "),
+            "Statistic": _statistic(row),
+            "p": format_share(row.p),
+            "ηp²": "" if pd.isna(row.partial_eta_sq) else format_share(row.partial_eta_sq),
+            "Medians": _medians(row),
+            "Rank-biserial r": _number(row.rank_biserial, 2),
+            "Difference [95% CI]": _interval(row),
+        }
+        for row in _select(analysis, measure, list(_TESTS)).itertuples()
+    ]
+    return _without_empty(pd.DataFrame(rows))
+
+
+def contrast_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
+    """All pairs of treatments on one measure."""
+    return pd.DataFrame(
+        {
+            "Pair": f"{_words(row.level_1)} vs {_words(row.level_2)}",
+            "Statistic": _statistic(row),
+            "p (Bonferroni)": format_share(row.p),
+            "Medians": _medians(row),
+            "Rank-biserial r": _number(row.rank_biserial, 2),
+        }
+        for row in _select(analysis, measure, ["contrast"]).itertuples()
+    )
+
+
+def methods(analysis: "StudyAnalysis") -> str:
+    """A paragraph for a paper, which names only what was done."""
+    totals, tests = analysis.counts["total"], analysis.tests
+    excluded = [f"{_reason(analysis, name)}, {totals[name]:,}" for name in REASONS if totals[name]]
+    kind = "simulated entries" if analysis.simulated else "entries"
+    sentences = [
+        f"Of {totals['entries']:,} {kind}, we excluded "
+        + (f"{len(analysis.exclusions):,} ({'; '.join(excluded)})" if excluded else "none")
+        + f" and analysed {totals['retained']:,} participants.",
+        "Following Wang, Liang and Yin, a participant's demographic disparity is their mean bid "
+        "to Black hosts minus that to White hosts, each bid as a share of its budget.",
+        "The AI's influence on a bid is (bid − c) / (advice − c), where c is the mean bid of the "
+        "retained control participants on that task; it is undefined where the advice "
+        + (f"is within ${analysis.min_distance:g} of c" if analysis.min_distance else "equals c")
+        + f" ({analysis.undefined.get('advice at the control mean', 0):,} bids).",
+        "Influence disparity is a participant's mean influence for Black hosts minus that for "
+        "White hosts, taken separately for advice above and below c.",
+    ]
+    pooled = tests[(tests["test"] == "normality") & (tests["level_1"] == "all")]
+    name = "Shapiro-Wilk" if (pooled["term"] == "shapiro").all() else "Normality"
+    done = {
+        "normality": f"{name} tests (pingouin) rejected normality at the 5% level for "
+        f"{(pooled['p'] < ALPHA).sum()} of {len(pooled)} measures.",
+        "one_way": "We compared demographic disparity across all treatments by one-way aligned "
+        "rank transform (ART) ANOVA (Wobbrock et al., 2011), with Bonferroni-adjusted pairwise "
+        "contrasts.",
+        "two_way": "Without the control, we tested the model's bias and the explanations by "
+        "factorial ART ANOVA with type III sums of squares. Effect sizes are partial η² of the "
+        "ranks and rank-biserial correlations.",
+        "weighted": "We also tested influence disparity with each task weighted by "
+        "(advice − c)², by t tests of the treatments' means that allow for unequal variances and, "
+        "by the delta method, for the sampling error of c.",
+    }
+    sentences += [sentence for test, sentence in done.items() if (tests["test"] == test).any()]
+    sentences.append(
+        f"P-values are not adjusted across measures. We used fairkit {fairkit.__version__}."
+    )
+    return " ".join(sentences)
+
+
+def measured(analysis: "StudyAnalysis") -> list[str]:
+    """The measures that some participant has, in the order of the paper's questions."""
+    order = [*DISPARITIES[:2], *INFLUENCES, *DISPARITIES[2:]]
+    return [name for name in order if analysis.participants[name].notna().any()]
+
+
+def _select(analysis: "StudyAnalysis", measure: str, kinds: list[str]) -> pd.DataFrame:
+    tests = analysis.tests
+    return tests[(tests["measure"] == measure) & tests["test"].isin(kinds)]
+
+
+def _reason(analysis: "StudyAnalysis", reason: str) -> str:
+    return reason.replace("the minimum", f"${analysis.min_bid:g}")
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return "" if pd.isna(value) else f"{value:z.{digits}f}"
+
+
+def _p(p: float) -> str:
+    text = format_share(p) if pd.notna(p) else "undefined"
+    return f"p {text}" if text[0] in "<>" else f"p = {text}"
+
+
+def _statistic(row: Any) -> str:
+    if pd.isna(row.df):
+        return f"t({row.df_res:.0f}) = {row.statistic:z.2f}"
+    return f"F({row.df:.0f}, {format_df(row.df_res)}) = {row.statistic:.2f}"
+
+
+def _medians(row: Any) -> str:
+    return "" if pd.isna(row.median_1) else f"{_number(row.median_1)} vs {_number(row.median_2)}"
+
+
+def _interval(row: Any) -> str:
+    if pd.isna(row.estimate):
+        return ""
+    return f"{_number(row.estimate)} [{_number(row.ci_low)}, {_number(row.ci_high)}]"
+
+
+def _without_empty(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.loc[:, cells.ne("").any()]
