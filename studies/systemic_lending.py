@@ -84,13 +84,13 @@ def judge(differences):
 
 
 def describe(*firms):
-    return " + ".join(f"(τ {threshold}, s {s})" for threshold, s in firms)
+    return " + ".join(f"(t {threshold}, s {s})" for threshold, s in firms)
 
 
 def study_1_gaps(lab, gap="tpr_gap"):
     def raising_threshold(markets):
         return {
-            f"{describe((low, s), *rivals)}, first τ to {high}": lab.market((high, s), *rivals)[gap]
+            f"{describe((low, s), *rivals)}, first t to {high}": lab.market((high, s), *rivals)[gap]
             - lab.market((low, s), *rivals)[gap]
             for rivals, s, (low, high) in product(markets, SOPHISTICATIONS, pairwise(THRESHOLDS))
         }
@@ -123,7 +123,7 @@ def study_1_markets():
 def study_1(lab):
     return study_1_gaps(lab) | {
         "A sole firm's TPR falls as its threshold rises": {
-            f"s {s}, τ {low} to {high}": lab.market((low, s)).tpr - lab.market((high, s)).tpr
+            f"s {s}, t {low} to {high}": lab.market((low, s)).tpr - lab.market((high, s)).tpr
             for s, (low, high) in product(SOPHISTICATIONS, pairwise(THRESHOLDS))
         },
         "A second firm raises TPR": {
@@ -150,24 +150,24 @@ def study_2(lab):
         for firms in [(even, even), (harsh, even), (harsh, harsh), (harsh, reverse)]
     )
     return {
-        "At τ 0.3, s 0.9 for both groups beats implicit bias": {
+        "At t 0.3, s 0.9 for both groups beats implicit bias": {
             "TPR": best.tpr - biased.tpr,
             "gap": biased.tpr_gap - best.tpr_gap,
         },
-        "At τ 0.3, a lower but equal s also narrows the gap": {
+        "At t 0.3, a lower but equal s also narrows the gap": {
             s: biased.tpr_gap - low[s].tpr_gap for s in ("s 0.8", "s 0.7")
         },
         "Those gaps are nearer to that of s 0.9 than to the biased one": {
             s: (biased.tpr_gap + best.tpr_gap) / 2 - low[s].tpr_gap for s in ("s 0.8", "s 0.7")
         },
-        "At τ 0.3, TPR falls with s, and s 0.7 is worse than bias": {
+        "At t 0.3, TPR falls with s, and s 0.7 is worse than bias": {
             f"{better} over {worse}": low[better].tpr - low[worse].tpr
             for better, worse in [("s 0.9", "s 0.8"), ("s 0.8", "s 0.7"), ("biased", "s 0.7")]
         },
-        "At τ 0.8, s 0.9 has the lowest TPR": {
+        "At t 0.8, s 0.9 has the lowest TPR": {
             f"against {name}": other.tpr - sharpest.tpr for name, other in high.items()
         },
-        "At τ 0.8, s 0.9 has the widest gap": {
+        "At t 0.8, s 0.9 has the widest gap": {
             f"against {name}": sharpest.tpr_gap - other.tpr_gap for name, other in high.items()
         },
         "Each explicitly biased firm widens the gap": {"first": one - none, "second": both - one},
@@ -208,8 +208,8 @@ def appendix_c(lab):
         }
 
     return {
-        "TPR falls as τ goes from 0.1 to 0.9": steps("τ", lambda t: (t, 0.7), "tpr", -1),
-        "The gap rises as τ goes from 0.1 to 0.9": steps("τ", lambda t: (t, 0.7), "tpr_gap"),
+        "TPR falls as t goes from 0.1 to 0.9": steps("t", lambda t: (t, 0.7), "tpr", -1),
+        "The gap rises as t goes from 0.1 to 0.9": steps("t", lambda t: (t, 0.7), "tpr_gap"),
         "TPR rises as s goes from 0.1 to 0.9": steps("s", lambda s: (0.7, s), "tpr"),
         "The gap rises as s goes from 0.1 to 0.9": steps("s", lambda s: (0.7, s), "tpr_gap"),
     }
@@ -256,7 +256,7 @@ def main(args=None):
     # Only the ecosystem's rates are used, not those of firms that a group never applies to.
     warnings.simplefilter("ignore", UndefinedMetricWarning)
 
-    print(f"{__doc__}\nRuns of each scenario: {options.runs}. τ is threshold, s sophistication.")
+    print(f"{__doc__}\nRuns of each scenario: {options.runs}. t is threshold, s sophistication.")
     lab = Lab(options)
     sections = [
         ("1", "Study 1: one firm or two", study_1, lab),
@@ -265,7 +265,7 @@ def main(args=None):
         ("A", "Appendix A: 13.6% protected", study_1, Lab(options, protected_share=0.136)),
         ("A", "Appendix A: 18.9% protected", study_1, Lab(options, protected_share=0.189)),
         ("B", "Appendix B: the parity gap", lambda lab: study_1_gaps(lab, "parity_gap"), lab),
-        ("C", "Appendix C: the whole range of τ and s", appendix_c, lab),
+        ("C", "Appendix C: the whole range of t and s", appendix_c, lab),
     ]
     verdicts = Counter()
     for part, title, study, its_lab in sections:

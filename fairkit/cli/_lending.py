@@ -58,7 +58,7 @@ def lending(
         results[label] = ecosystem.run(cycles, runs, seed, jobs, verbose=not quiet)
         _print_result(f"{label}: simulated, {runs:,} runs of {cycles:,} cycles", results[label])
     _save(results, rate, out)
-    typer.echo("Rates are over all cycles, ± one standard error.")
+    typer.echo("Rates are over all cycles, with standard errors in brackets.")
     typer.echo("A positive gap means that the protected group is worse off.")
     typer.echo(f"Wrote {out / 'lending.csv'} and {out / 'lending.png'}.")
 
@@ -95,7 +95,7 @@ def _print_result(title: str, result: "LendingResult") -> None:
     def cell(value: float, error: float) -> str:
         if math.isnan(value):
             return "undefined"
-        return f"{value:.4f}" if math.isnan(error) else f"{value:.4f} ± {error:.4f}"
+        return f"{value:.4f}" if math.isnan(error) else f"{value:.4f} ({error:.4f})"
 
     table = result.overall
     cells = {

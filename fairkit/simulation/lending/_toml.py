@@ -9,7 +9,7 @@ from typing import Any
 from fairkit._core.checks import check_choice, show
 from fairkit.simulation.lending._firm import Firm
 
-MAX_BYTES = 1_000_000
+MAX_CHARACTERS = 1_000_000
 _FIRM_KEYS = ("threshold", "sophistication", "name", "service_cost")
 _RUN_OPTIONS = {"n_cycles": "--cycles", "n_runs": "--runs", "random_state": "--seed"}
 _FIRM_EXAMPLE = "the lines [[firms]], threshold = 0.7 and sophistication = 0.9"
@@ -40,17 +40,16 @@ def read_settings(
 
 
 def _parse(path: Path, encoding: str) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"The file is over {MAX_BYTES:,} bytes; is it a TOML file of firms?")
     try:
-        text = content.decode("utf-8-sig" if encoding == "utf-8" else encoding)
+        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
+            text = file.read(MAX_CHARACTERS + 1)
     except (UnicodeError, LookupError):
         raise ValueError(
             f"The file cannot be read as {show(encoding)} text; save it as UTF-8, or give its "
             "encoding, such as cp1252 or utf-16."
         ) from None
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"The file is over {MAX_CHARACTERS:,} characters; is it a file of firms?")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
