@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairkit._core.exceptions import FairnessWarning
+from fairkit.inprocessing import DemographicParityRegressor
+from fairkit.metrics import regression_parity_difference
 from fairkit.studies.bidding.design._sample import is_number
 
 # Rarer values share one weight: their own would only repeat their few prices.
@@ -47,18 +48,16 @@ class Adviser:
     def __init__(
         self, encoding: Encoding, train: pd.DataFrame, *, tolerance: float, seed: int
     ) -> None:
-        from fairkit.inprocessing import DemographicParityRegressor
-
         self._encoding, self._tolerance = encoding, tolerance
         X = encoding.transform(train)
         mixture = DemographicParityRegressor(
-            LinearRegression(), tolerance=tolerance, prediction="mean", random_state=seed
+            tolerance=tolerance, prediction="mean", random_state=seed
         )
         with warnings.catch_warnings():
-            # The mean of a mixture is known to exceed the tolerance; `evaluate` measures by how much.
+            # A mixture's mean is known to exceed the tolerance; `evaluate` says by how much.
             warnings.simplefilter("ignore", FairnessWarning)
             mixture.fit(X, train["price"], sensitive_features=train["host_race"])
-        self._coef, self._intercept = _as_line(mixture)
+        self._coef, self._intercept = mixture.coef_, mixture.intercept_
         self._center = X.mean(axis=0)
         self.base_value = round(float(self._center @ self._coef + self._intercept), 2)
 
@@ -81,7 +80,6 @@ class Adviser:
 
     def evaluate(self, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
         """The model's row in ``StudyDesign.models``."""
-        from fairkit.metrics import regression_parity_difference
 
         def gap(rows: pd.DataFrame) -> float:
             return regression_parity_difference(
@@ -89,7 +87,7 @@ class Adviser:
             )
 
         predicted = self.predict(test)
-        black, white = self.predict(test.head(2).iloc[[0, 0]].assign(host_race=["Black", "White"]))
+        black, white = self.predict(test.iloc[[0, 0]].assign(host_race=["Black", "White"]))
         figures = {
             "tolerance": self._tolerance,
             "base_value": self.base_value,
@@ -103,12 +101,6 @@ class Adviser:
         }
         # Digits past these vary with the linear algebra library.
         return {name: round(float(value), 6) for name, value in figures.items()}
-
-
-def _as_line(mixture):
-    coef = mixture.weights_ @ np.array([model.coef_ for model in mixture.estimators_])
-    intercept = mixture.weights_ @ [model.intercept_ for model in mixture.estimators_]
-    return coef, float(intercept)
 
 
 def in_cents(values: pd.DataFrame, totals: pd.Series) -> pd.DataFrame:

@@ -145,7 +145,7 @@ def _choose_pairs(listings: pd.DataFrame, features: pd.DataFrame) -> list[tuple[
 
 
 def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[int]:
-    """A listing per cell, with advice above the likely bid in two kinds of home and below in two."""
+    """A listing per cell, with advice above the likely bid for two kinds of home, else below."""
     cells = [_by_race(listings, kind) for kind in _KINDS]
     patterns = rng.permutation(sorted(set(itertools.permutations(["above", "below"] * 2))))
 

@@ -1,0 +1,136 @@
+"""From the response database to tables."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from fairkit.datasets._writing import write_csv
+from fairkit.studies.bidding.design import TREATMENTS, StudyDesign
+from fairkit.studies.bidding.site._questions import ATTENTION, BACKGROUND, COMMENTS
+from fairkit.studies.bidding.site._store import Store, as_participant
+
+
+@dataclass(frozen=True, eq=False)
+class StudyExport:
+    """Everything in a response database. Platform ids are only in `bonuses`.
+
+    Attributes
+    ----------
+    responses : DataFrame
+        The response table that :func:`~fairkit.studies.bidding.analyze` reads, a row per bid, with
+        ``finished``, ``task`` (1 to 20, in the order shown), ``seconds`` and ``photo``. Someone who
+        left before their first bid has one row with no bid, so that they are counted.
+    background : DataFrame
+        A row per participant: treatment, progress, times, answers and attention checks.
+    bonuses : DataFrame
+        A row per participant: ``platform_id``, ``bonus`` (0 until they finish), ``platform``,
+        ``submission_id``, ``completion_code``, ``finished``, ``attention_passed``, ``participant``.
+    design : StudyDesign
+        The design that was served.
+    """
+
+    responses: pd.DataFrame
+    background: pd.DataFrame
+    bonuses: pd.DataFrame
+    design: StudyDesign
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write ``responses.csv``, ``background.csv``, ``bonuses.csv`` and ``design.json``."""
+        folder = Path(folder)
+        design_file = folder / "design.json"
+        if design_file.exists() and StudyDesign.load(design_file) != self.design:
+            raise ValueError(f"{design_file} is another study's design. Export to a new folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        write_csv(self.responses, folder / "responses.csv")
+        write_csv(self.background, folder / "background.csv")
+        (folder / "bonuses.csv").touch(0o600)
+        payable = self.bonuses.assign(bonus=self.bonuses["bonus"].map("{:.2f}".format))
+        write_csv(payable, folder / "bonuses.csv")
+        self.design.save(design_file)
+
+
+def export_study(db: str | PathLike[str]) -> StudyExport:
+    """Read a response database, which may be in use, as it stands at one moment.
+
+    Parameters
+    ----------
+    db : path
+        The database of ``fairkit bidding serve``.
+
+    Returns
+    -------
+    StudyExport
+
+    Examples
+    --------
+    >>> from fairkit.studies.bidding import analyze
+    >>> from fairkit.studies.bidding.site import export_study
+    >>> analyze(export_study("study.sqlite").responses).tests  # doctest: +SKIP
+    """
+    with closing(Store(db)) as store, store.transaction() as connection:
+        people, bids, answers = (
+            pd.read_sql(f"SELECT * FROM {table} ORDER BY rowid", connection)
+            for table in ("participants", "bids", "answers")
+        )
+    if people.empty:
+        raise ValueError(f"Nobody has taken part in {db} yet, so there is nothing to export.")
+    asked = [*(question.name for question in (*BACKGROUND, COMMENTS)), *ATTENTION]
+    answers = answers.pivot(index="participant", columns="question", values="answer")
+    answers = answers.reindex(
+        people["participant"], columns=list(dict.fromkeys([*asked, *answers]))
+    )
+    people = people.assign(
+        finished=people["finished_at"].notna(),
+        attention_passed=~answers[list(ATTENTION)].eq("failed").any(axis=1).to_numpy(),
+    )
+    responses = _responses(store.design, people, bids)
+    return StudyExport(
+        responses=responses,
+        background=_background(people, answers, bids),
+        bonuses=_bonuses(store.design, people, bids),
+        design=store.design,
+    )
+
+
+def _responses(design: StudyDesign, people: pd.DataFrame, bids: pd.DataFrame) -> pd.DataFrame:
+    planned = pd.DataFrame(
+        [
+            (row["participant"], listing, number)
+            for row in people.to_dict("records")
+            for number, listing in enumerate(as_participant(row, {}).listings, start=1)
+        ],
+        columns=["participant", "listing", "task"],
+    )
+    rows = planned.merge(bids.astype({"bid": float, "seconds": float}), how="left")
+    rows = rows[rows["bid"].notna() | (rows["task"] == 1)]
+    advice = pd.concat({name: design.advice(name) for name in TREATMENTS}, names=["treatment"])
+    rows = (
+        rows.merge(people[["participant", "treatment", "attention_passed", "finished"]])
+        .join(design.tasks[["phase", "counterfactual", "host_race", "budget"]], on="listing")
+        .join(advice, on=["treatment", "listing"])
+    )
+    task_facts = ["phase", "listing", "counterfactual", "host_race", "budget"]
+    outcome = ["bid", "ai_prediction", "attention_passed", "finished", "task", "seconds", "photo"]
+    return rows[["participant", "treatment", *task_facts, *outcome]].round({"seconds": 2})
+
+
+def _background(people: pd.DataFrame, answers: pd.DataFrame, bids: pd.DataFrame) -> pd.DataFrame:
+    started = pd.to_datetime(people["started_at"], unit="s", utc=True)
+    table = people[["participant", "treatment", "finished"]].assign(
+        n_bids=bids["participant"].value_counts().reindex(answers.index, fill_value=0).to_numpy(),
+        started_at=started.dt.floor("s"),
+        minutes=((people["finished_at"].astype(float) - people["started_at"]) / 60).round(2),
+        quiz_mistakes=people["quiz_mistakes"],
+    )
+    return table.join(answers, on="participant")
+
+
+def _bonuses(design: StudyDesign, people: pd.DataFrame, bids: pd.DataFrame) -> pd.DataFrame:
+    rewards = pd.Series(design.reward(bids["listing"], bids["bid"]), index=bids["participant"])
+    totals = rewards.groupby(level=0).sum().reindex(people["participant"], fill_value=0).to_numpy()
+    table = people.assign(bonus=design.bonus(totals) * people["finished"])
+    ids = ["platform", "submission_id", "completion_code"]
+    return table[["platform_id", "bonus", *ids, "finished", "attention_passed", "participant"]]
