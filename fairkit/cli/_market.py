@@ -30,19 +30,15 @@ def market(
         list[str] | None,
         typer.Option(
             help="uniform, directed, ranked or ranked-stake; repeat it or use commas.",
-            show_default="uniform,directed,ranked",
+            show_default="the first three",
         ),
     ] = None,
-    n_arrivals: Annotated[
-        int, typer.Option("--arrivals", "--n-arrivals", help="New workers in each period.")
-    ] = 200,
-    n_periods: Annotated[
-        int, typer.Option("--periods", "--n-periods", help="Periods, warm-up included.")
-    ] = 600,
-    threshold_discriminating: Annotated[
+    arrivals: Annotated[int, typer.Option(min=1, help="New workers in each period.")] = 200,
+    periods: Annotated[int, typer.Option(min=2, help="Periods, warm-up included.")] = 600,
+    threshold_d: Annotated[
         float, typer.Option(help="Log odds above which an employer is called discriminating.")
     ] = 1.5,
-    threshold_non_discriminating: Annotated[
+    threshold_n: Annotated[
         float, typer.Option(help="She is cleared when her log odds fall below minus this.")
     ] = 1.5,
     lifetime: Annotated[int, _about_market("Periods that each agent stays.")] = 50,
@@ -96,15 +92,14 @@ def market(
     )
     names = split_names([name.lower().replace("_", "-") for name in policy or []])
     policies = [resolve_policy(name) for name in names or ("uniform", "directed", "ranked")]
-    for name, value in (
-        ("threshold_discriminating", threshold_discriminating),
-        ("threshold_non_discriminating", threshold_non_discriminating),
-    ):
-        for chosen in policies:
-            setattr(chosen, name, check_number(name, value, low=0, exclusive=True))
+    for name, value in (("--threshold-d", threshold_d), ("--threshold-n", threshold_n)):
+        check_number(name, value, low=0, exclusive=True)
+    for chosen in policies:
+        chosen.threshold_discriminating = threshold_d
+        chosen.threshold_non_discriminating = threshold_n
 
     out.mkdir(parents=True, exist_ok=True)
-    comparison = model.compare(policies, n_arrivals, n_periods, seed, verbose=not quiet)
+    comparison = model.compare(policies, arrivals, periods, seed, verbose=not quiet)
     _print(comparison)
     _save(comparison, out)
     typer.echo("Figures are ± one standard error. A positive gap leaves the minority worse off.")

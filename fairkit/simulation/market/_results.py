@@ -85,7 +85,7 @@ class PolicyComparison:
         """Welfare by policy and skill, with standard errors."""
         return pd.concat(
             {
-                name: result.welfare.join(result.welfare_se, rsuffix="_se")
+                name: result.welfare.join(result.welfare_se.add_suffix("_se"))
                 for name, result in self.results.items()
             },
             names=["policy"],
