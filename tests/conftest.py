@@ -2,7 +2,10 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 
 from fairkit.cli import main
 
@@ -36,3 +39,24 @@ def _close_figures():
     yield
     if "matplotlib.pyplot" in sys.modules:
         sys.modules["matplotlib.pyplot"].close("all")
+
+
+class GivenScores(ClassifierMixin, BaseEstimator):
+    """A classifier whose probability of the second label is the first column of X."""
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X):
+        scores = np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0], dtype=float)
+        return np.column_stack([1 - scores, scores])
+
+    def predict(self, X):
+        return self.classes_[(self.predict_proba(X)[:, 1] > 0.5).astype(int)]
+
+
+@pytest.fixture
+def given_scores():
+    """Makes a frozen model that reads its scores from the first column."""
+    return lambda labels=(0, 1): FrozenEstimator(GivenScores().fit(None, labels))

@@ -57,7 +57,12 @@ class Groups:
 
 
 def resolve_groups(
-    X: Any, sensitive_columns: Any, sensitive_features: Any, *, known: Sequence[Any] | None = None
+    X: Any,
+    sensitive_columns: Any,
+    sensitive_features: Any,
+    *,
+    known: Sequence[Any] | None = None,
+    allow_single: bool = False,
 ) -> Groups:
     """Find the groups in X, or in values given beside it. See `encode_groups` for `known`."""
     if sensitive_columns is None:
@@ -66,7 +71,9 @@ def resolve_groups(
                 "The groups are needed: set sensitive_columns to a column of X, or pass "
                 "sensitive_features= with each row's group."
             )
-        return encode_groups(sensitive_features, n=n_rows(X), known=known)
+        return encode_groups(
+            sensitive_features, n=n_rows(X), known=known, allow_single=allow_single
+        )
     if sensitive_features is not None:
         raise ValueError(
             f"Both sensitive_columns={show(sensitive_columns)} and sensitive_features were "
@@ -74,10 +81,16 @@ def resolve_groups(
         )
     if callable(sensitive_columns):
         values = sensitive_columns(as_table(X))
-        return encode_groups(values, n=n_rows(X), known=known, parameter="sensitive_columns")
+        return encode_groups(
+            values,
+            n=n_rows(X),
+            known=known,
+            parameter="sensitive_columns",
+            allow_single=allow_single,
+        )
     keys = as_keys(sensitive_columns)
     columns = [(key, get_column(X, key, parameter="sensitive_columns")) for key in keys]
-    return _encode(columns, known)
+    return _encode(columns, known, allow_single)
 
 
 def encode_groups(
@@ -159,7 +172,7 @@ def _encode(
         for key, values in columns[1:]:
             more_codes, more = _encode_column(key, values, check=known is None)
             codes, pairs = _factorize(codes * len(more) + more_codes)
-            _check_count(len(pairs), " × ".join(map(show, keys)))
+            check_group_count(len(pairs), " × ".join(map(show, keys)))
             names = [(*names[pair // len(more)], more[pair % len(more)]) for pair in pairs]
     groups = Groups(codes, names, keys)
     if known is not None:
@@ -205,7 +218,7 @@ def _factorize(values: Any) -> tuple[np.ndarray, Any]:
 
 def _check_discrete(key: Any, values: Any, codes: np.ndarray, uniques: Any) -> None:
     count = len(uniques)
-    _check_count(count, show(key))
+    check_group_count(count, show(key))
     if count > _FEW and count > len(codes) / 2:
         raise ValueError(
             f"{show(key)} has {count:,} distinct values in {len(codes):,} rows, so it looks "
@@ -230,7 +243,8 @@ def _check_discrete(key: Any, values: Any, codes: np.ndarray, uniques: Any) -> N
         )
 
 
-def _check_count(count: int, source: str) -> None:
+def check_group_count(count: int, source: str) -> None:
+    """Refuse more groups than the limit."""
     if count > MAX_GROUPS:
         raise ValueError(
             f"{source} makes {count:,} groups and the limit is {MAX_GROUPS:,}: it looks "

@@ -36,24 +36,18 @@ def positive_masks(y_true: Any, y_pred: Any, pos_label: Any) -> tuple[np.ndarray
     y_true, y_pred = _as_target(y_true, "y_true"), _as_target(y_pred, "y_pred")
     if len(y_true) != len(y_pred):
         raise ValueError(f"y_true has {len(y_true):,} rows but y_pred has {len(y_pred):,}.")
-    true, predicted = _classes(y_true, "y_true").tolist(), _classes(y_pred, "y_pred").tolist()
-    labels = list(dict.fromkeys(true + predicted))
-    if len(labels) > 2 or len({isinstance(label, str) for label in labels}) > 1:
-        raise ValueError(
-            f"y_true has the labels {listing(true)} but y_pred has {listing(predicted)}. "
-            "Use the same two labels in both."
-        )
-    if len(labels) == 2:
-        labels.sort()
-        pos_label = labels[label_position("pos_label", pos_label, np.array(labels, dtype=object))]
-    elif pos_label is None:
-        if labels[0] not in (-1, 0, 1):
-            raise ValueError(
-                f"The only label is {show(labels[0])}, which could be positive or negative. "
-                "Pass pos_label."
-            )
-        pos_label = 1
+    pos_label = _positive_label(_labels_of_both(y_true, y_pred), pos_label)
     return _equals(y_true, pos_label), _equals(y_pred, pos_label)
+
+
+def positive_is_favorable(y_true: Any, y_pred: Any, pos_label: Any, favorable_label: Any) -> bool:
+    """Whether the positive label is the outcome that people want."""
+    if favorable_label is None:
+        return True
+    labels = _labels_of_both(_as_target(y_true, "y_true"), _as_target(y_pred, "y_pred"))
+    if len(labels) == 2:
+        label_position("favorable_label", favorable_label, labels)
+    return bool(favorable_label == _positive_label(labels, pos_label))
 
 
 def numeric_target(y: Any, name: str = "y") -> np.ndarray:
@@ -70,6 +64,29 @@ def numeric_target(y: Any, name: str = "y") -> np.ndarray:
             f"{invalid.argmax()}. Drop or fill those rows."
         )
     return numbers
+
+
+def _labels_of_both(y_true: Any, y_pred: Any) -> np.ndarray:
+    true, predicted = _classes(y_true, "y_true").tolist(), _classes(y_pred, "y_pred").tolist()
+    labels = set(true + predicted)
+    if len(labels) > 2 or len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(
+            f"y_true has the labels {listing(true)} but y_pred has {listing(predicted)}. "
+            "Use the same two labels in both; for continuous predictions, use "
+            "regression_parity_difference."
+        )
+    return np.array(sorted(labels), dtype=object)
+
+
+def _positive_label(labels: np.ndarray, pos_label: Any) -> Any:
+    if len(labels) == 2:
+        return labels[label_position("pos_label", pos_label, labels)]
+    if pos_label is None and labels[0] not in (-1, 0, 1):
+        raise ValueError(
+            f"The only label is {show(labels[0])}, which could be positive or negative. "
+            "Pass pos_label."
+        )
+    return 1 if pos_label is None else pos_label
 
 
 def _as_target(y: Any, name: str) -> Any:

@@ -84,7 +84,7 @@ class CellReader:
         widths = [sum(map(bool, row)) for row in rows]
         usual = sorted(widths)[len(widths) // 2]
         keys = {fold(name) for name in wanted}
-        # The header names the most wanted columns and, unlike a title, is about as wide as the data.
+        # The header names the most wanted columns and, unlike a title, is as wide as the data.
         merits = [
             (len(keys & set(map(fold, row))), width >= 0.75 * usual or width >= max(2, usual - 1))
             for row, width in zip(rows, widths, strict=True)
@@ -137,7 +137,7 @@ class CellReader:
         if "".join(row[width:]).strip():
             raise ValueError(
                 f"{self.path.name}, row {number}: {len(row)} cells under a header of {width}. "
-                f"Put quotes round any cell that holds {show(self.separator)}, or name every column."
+                f"Put quotes round cells that hold {show(self.separator)}, or name every column."
             )
         return (row + [""] * width)[:width]
 

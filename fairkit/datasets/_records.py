@@ -1,11 +1,12 @@
 """The rows of a CSV file or a workbook, as lists of text."""
 
+import contextlib
 import csv
 import datetime
 import gzip
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -75,18 +76,23 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     """How many lines a separator cuts into the same number of cells, and that number."""
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
+    widths: Counter[int] = Counter()
+    # Under the wrong separator quotes close in the wrong place, which ends its count.
+    with contextlib.suppress(csv.Error):
+        widths.update(len(row) for row in _split(lines, separator) if len(row) > 1)
     width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
     # Commas also stand in text and numbers, so they lose a tie.
     return 2 * count + (count > 0 and separator != ","), width
 
 
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
 def _parse(lines: Iterator[str], separator: str, path: Path) -> Iterator[Record]:
     number = 0
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for number, row in enumerate(rows, start=1):
+        for number, row in enumerate(_split(lines, separator), start=1):
             yield number, row
     except csv.Error as error:
         raise ValueError(

@@ -1,0 +1,67 @@
+"""Models that never see the sensitive columns."""
+
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+
+from fairkit._core.checks import check_weights
+from fairkit._core.columns import n_rows
+from fairkit._core.fitting import fit_clone
+from fairkit.compose._delegating import DelegatingClassifier, DelegatingEstimator
+from fairkit.preprocessing import Blinder
+
+
+class _Blinded(DelegatingEstimator):
+    def __init__(self, estimator: Any, *, sensitive_columns: Any = None) -> None:
+        self.estimator = estimator
+        self.sensitive_columns = sensitive_columns
+
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, **fit_params: Any) -> Self:
+        """Fit a clone of the model on X without the sensitive columns."""
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None.")
+        self._check_features(X, reset=True)
+        self._blinder = Blinder(self.sensitive_columns).set_output(transform="default").fit(X)
+        weights = check_weights(sample_weight, n_rows(X))
+        self.estimator_ = fit_clone(self.estimator, self._model_input(X), y, weights, **fit_params)
+        return self
+
+    def _model_input(self, X: Any) -> Any:
+        return self._blinder.transform(X)
+
+
+class BlindedClassifier(_Blinded, DelegatingClassifier):
+    """A classifier that never sees the sensitive columns.
+
+    X keeps them, so that fairness scorers can read them. Blinding is rarely enough, since other
+    columns stand in for the group.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any classifier or Pipeline. It must not ask for the removed columns by name.
+    sensitive_columns : name, position, index level, or list of those
+        The columns to hide.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model.
+    """
+
+
+class BlindedRegressor(RegressorMixin, _Blinded):
+    """A regressor that never sees the sensitive columns.
+
+    Parameters
+    ----------
+    estimator : regressor
+        Any regressor or Pipeline. It must not ask for the removed columns by name.
+    sensitive_columns : name, position, index level, or list of those
+        The columns to hide.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The fitted model.
+    """

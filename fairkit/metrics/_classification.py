@@ -1,0 +1,299 @@
+"""Gaps between groups, and what errors cost."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fairkit._core.checks import check_choice, check_weights, listing
+from fairkit._core.costs import resolve_cost
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.groups import encode_groups, protected_mask
+from fairkit._core.labels import positive_masks
+from fairkit.metrics._constraints import SELECTION, Constraint
+from fairkit.metrics._tally import Outcomes, paid_costs
+
+F = TypeVar("F", bound=Callable[..., float])
+
+_SHARED_PARAMETERS = """y_true, y_pred : array-like of shape (n_rows,)
+    True and predicted labels. Any two labels will do.
+sensitive_features : array-like of shape (n_rows,) or (n_rows, n_columns)
+    Each row's group. With several columns, the groups are their combinations.
+sample_weight : array-like of shape (n_rows,), optional
+    Weights of the rows.
+pos_label : label, optional
+    The positive label; by default the second in sorted order."""
+_PROTECTED_PARAMETER = """protected_group : group or list of groups, optional
+    Makes the result signed: these groups, pooled, minus the rest."""
+
+
+def _with_shared_parameters(metric: F) -> F:
+    before, _, after = (metric.__doc__ or "").partition("{parameters}")
+    indent = before.rpartition("\n")[2]
+    text = _SHARED_PARAMETERS + (f"\n{_PROTECTED_PARAMETER}" if "{protected}" in after else "")
+    metric.__doc__ = before + text.replace("\n", f"\n{indent}") + after.replace("{protected}", "")
+    return metric
+
+
+def _gap(name: str, protected_group: Any, *inputs: Any) -> float:
+    tally = Outcomes.resolve(*inputs).tally()
+    if protected_group is None:
+        return Constraint(name).gap(tally)
+    return Constraint(name).signed_gap(tally, protected_mask(protected_group, tally.names))
+
+
+@_with_shared_parameters
+def demographic_parity_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The largest minus the smallest share of positive predictions. Zero is parity.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+
+    Examples
+    --------
+    >>> y, predicted, sex = [1, 0, 1, 0], [1, 0, 1, 1], ["f", "f", "m", "m"]
+    >>> demographic_parity_difference(y, predicted, sensitive_features=sex)
+    0.5
+    >>> demographic_parity_difference(y, predicted, sensitive_features=sex, protected_group="f")
+    -0.5
+    """
+    inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label
+    return _gap("demographic_parity", protected_group, *inputs)
+
+
+@_with_shared_parameters
+def equal_opportunity_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The largest minus the smallest true positive rate. Each group needs a positive label.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+    """
+    inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label
+    return _gap("equal_opportunity", protected_group, *inputs)
+
+
+@_with_shared_parameters
+def predictive_equality_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The largest minus the smallest false positive rate. Each group needs a negative label.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+    """
+    inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label
+    return _gap("predictive_equality", protected_group, *inputs)
+
+
+@_with_shared_parameters
+def equalized_odds_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The larger of the gaps in true and in false positive rate; if signed, larger in size.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+    """
+    inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label
+    return _gap("equalized_odds", protected_group, *inputs)
+
+
+@_with_shared_parameters
+def average_odds_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The size of the mean of the signed gaps in true and false positive rate, for two groups.
+
+    This is aif360's measure. Opposite gaps cancel, so zero does not show equalized odds.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+
+    Examples
+    --------
+    >>> y, predicted, group = [1, 0, 1, 0], [1, 0, 0, 1], ["a", "a", "b", "b"]
+    >>> average_odds_difference(y, predicted, sensitive_features=group)
+    0.0
+    >>> equalized_odds_difference(y, predicted, sensitive_features=group)
+    1.0
+    """
+    inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label
+    return _gap("average_odds", protected_group, *inputs)
+
+
+@_with_shared_parameters
+def demographic_parity_ratio(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+) -> float:
+    """The smallest over the largest share of positive predictions. The 80% rule asks for 0.8.
+
+    Make `pos_label` the outcome that people want. Where no group gets it the ratio is 1, with a
+    warning.
+
+    Parameters
+    ----------
+    {parameters}
+    protected_group : group or list of groups, optional
+        Gives the share of these groups, pooled, over that of the rest.
+    """
+    tally = Outcomes.resolve(y_true, y_pred, sensitive_features, sample_weight, pos_label).tally()
+    if protected_group is None:
+        rates = tally.defined_rate(SELECTION)
+        top, bottom = rates.min(), rates.max()
+    else:
+        sides = tally.sides(protected_mask(protected_group, tally.names))
+        top, bottom = sides.defined_rate(SELECTION)
+    if bottom == 0:
+        ratio = np.inf if top else 1.0
+        who = "Only protected_group has" if top else "No group has"
+        warnings.warn(
+            f"{who} positive predictions, so the ratio is undefined; returning {ratio:g}.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+        return ratio
+    return float(top / bottom)
+
+
+@_with_shared_parameters
+def conditional_parity_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    strata: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    protected_group: Any = None,
+    agg: str = "worst_case",
+) -> float:
+    """The demographic parity difference among rows that are alike in a legitimate factor.
+
+    Strata that hold a single group compare nobody; they are left out, with a warning.
+
+    Parameters
+    ----------
+    {parameters}{protected}
+    strata : array-like of shape (n_rows,) or (n_rows, n_columns)
+        The legitimate factor, such as the department applied to.
+    agg : {"worst_case", "mean"}, default="worst_case"
+        The widest gap in any stratum, or the mean gap weighted by the strata's sizes.
+    """
+    check_choice("agg", agg, ("worst_case", "mean"))
+    _, predicted = positive_masks(y_true, y_pred, pos_label)
+    n = len(predicted)
+    groups = encode_groups(sensitive_features, n=n)
+    layers = encode_groups(strata, n=n, parameter="strata", allow_single=True)
+    weights = check_weights(sample_weight, n)
+    weights = np.ones(n) if weights is None else weights
+    codes = groups.codes
+    if protected_group is not None:
+        codes = protected_mask(protected_group, groups.names)[codes].astype(np.intp)
+
+    counted = weights > 0
+    pairs, cells = np.unique((layers.codes * len(groups) + codes)[counted], return_inverse=True)
+    sizes = np.bincount(cells, weights[counted])
+    rates = np.bincount(cells, (weights * predicted)[counted]) / sizes
+    present, starts, n_groups = np.unique(
+        pairs // len(groups), return_index=True, return_counts=True
+    )
+    if protected_group is None:
+        gaps = np.maximum.reduceat(rates, starts) - np.minimum.reduceat(rates, starts)
+    else:
+        gaps = rates[starts + n_groups - 1] - rates[starts]
+
+    mixed = n_groups > 1
+    if not mixed.any():
+        raise ValueError("No stratum holds more than one group; use coarser strata.")
+    if not mixed.all():
+        alone = listing(layers.names[position] for position in present[~mixed])
+        warnings.warn(
+            f"These strata hold a single group and are left out: {alone}.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+    if agg == "mean":
+        return float(np.average(gaps[mixed], weights=np.add.reduceat(sizes, starts)[mixed]))
+    return float(gaps[np.abs(gaps).argmax()])
+
+
+@_with_shared_parameters
+def financial_cost(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    fp_cost: Any,
+    fn_cost: Any,
+    sensitive_features: Any = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> float:
+    """The mean cost of errors per row, in the currency of the costs.
+
+    Parameters
+    ----------
+    {parameters}
+    fp_cost, fn_cost : number, mapping from group to number, or array of shape (n_rows,)
+        The cost of a false positive and of a false negative. Only a mapping needs
+        `sensitive_features`.
+
+    Examples
+    --------
+    >>> y, predicted, sex = [1, 0, 1, 0], [0, 0, 1, 1], ["f", "f", "m", "m"]
+    >>> financial_cost(y, predicted, fp_cost=1, fn_cost={"f": 5, "m": 3}, sensitive_features=sex)
+    1.5
+    """
+    actual, predicted = positive_masks(y_true, y_pred, pos_label)
+    n = len(actual)
+    groups = None
+    if sensitive_features is not None:
+        groups = encode_groups(sensitive_features, n=n, allow_single=True)
+    costs = resolve_cost("fp_cost", fp_cost, n, groups), resolve_cost("fn_cost", fn_cost, n, groups)
+    paid = paid_costs(actual, predicted, *costs)
+    return float(np.average(paid, weights=check_weights(sample_weight, n)))

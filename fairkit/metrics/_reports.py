@@ -1,0 +1,175 @@
+"""Tables of each group's rates and of the gaps between groups, with intervals."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairkit._core.checks import check_integer, check_number
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.groups import group_index
+from fairkit._core.labels import positive_is_favorable
+from fairkit._core.parallel import RandomState, make_rng
+from fairkit.metrics._constraints import CONSTRAINTS, Constraint
+from fairkit.metrics._intervals import bootstrap, cost_interval, gap_interval, wilson
+from fairkit.metrics._tally import (
+    FN,
+    FP,
+    RATES,
+    TN,
+    TP,
+    Outcomes,
+    Tally,
+    rate_of,
+    undefined_message,
+)
+
+_COUNTS = {
+    "true_positives": TP,
+    "false_positives": FP,
+    "false_negatives": FN,
+    "true_negatives": TN,
+}
+
+
+def group_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    fp_cost: Any = None,
+    fn_cost: Any = None,
+    confidence: float = 0.95,
+    n_boot: int = 0,
+    random_state: RandomState = None,
+) -> pd.DataFrame:
+    """Each group's counts, rates and cost, with intervals.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight, pos_label
+        As in :func:`demographic_parity_difference`.
+    fp_cost, fn_cost : optional
+        As in :func:`financial_cost`. They add the column ``cost``.
+    confidence : float, default=0.95
+        The intervals' coverage.
+    n_boot : int, default=0
+        With 0, rates get Wilson intervals and cost a normal one. Otherwise all get percentile
+        intervals from this many bootstrap samples, drawn within each group.
+    random_state : int, optional
+        Seeds the bootstrap.
+
+    Returns
+    -------
+    DataFrame
+        A row per group. ``count`` and the four outcomes (``true_positives`` and so on) count
+        rows. ``base_rate``, ``selection_rate``, ``true_positive_rate``, ``false_positive_rate``,
+        ``false_negative_rate``, ``precision``, ``accuracy`` and ``cost`` are weighted, and each
+        has a ``_low`` and a ``_high`` column. An undefined rate is NaN, with a warning that
+        names it.
+
+    Examples
+    --------
+    >>> y, predicted, sex = [1, 0, 1, 0], [1, 0, 1, 1], ["f", "f", "m", "m"]
+    >>> group_report(y, predicted, sensitive_features=sex)[["count", "selection_rate"]]
+           count  selection_rate
+    group
+    f          2             0.5
+    m          2             1.0
+    """
+    check_integer("n_boot", n_boot, low=0, high=1_000_000)
+    outcomes = Outcomes.resolve(
+        y_true, y_pred, sensitive_features, sample_weight, pos_label, fp_cost, fn_cost
+    )
+    tally = outcomes.tally()
+    report = group_table(tally, confidence)
+    if n_boot:
+        weights, costs = bootstrap(outcomes, tally, n_boot, make_rng(random_state))
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            draws = {name: rate_of(weights, name) for name in RATES}
+            if tally.cost is not None:
+                draws["cost"] = costs / weights.sum(axis=-1)
+            tails = [(1 - confidence) / 2, (1 + confidence) / 2]
+            for name, values in draws.items():
+                report[f"{name}_low"], report[f"{name}_high"] = np.nanquantile(
+                    values, tails, axis=0
+                )
+    return report
+
+
+def gap_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    favorable_label: Any = None,
+    confidence: float = 0.95,
+) -> pd.DataFrame:
+    """The gap of every constraint, with an interval.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight, pos_label
+        As in :func:`demographic_parity_difference`.
+    favorable_label : label, optional
+        The outcome that people want, for ``disparate_impact``; by default `pos_label`.
+    confidence : float, default=0.95
+        The intervals' coverage. They come from Newcombe's intervals for each pair of groups, and
+        allow for the number of pairs, so that they reach zero for a fair model.
+
+    Returns
+    -------
+    DataFrame
+        A row per constraint, with ``gap``, ``gap_low`` and ``gap_high``. ``average_odds`` is
+        there for two groups only. An undefined gap is NaN, with a warning that names the cause.
+    """
+    tally = Outcomes.resolve(y_true, y_pred, sensitive_features, sample_weight, pos_label).tally()
+    favorable = positive_is_favorable(y_true, y_pred, pos_label, favorable_label)
+    return gap_table(tally, favorable, confidence)
+
+
+def group_table(tally: Tally, confidence: float) -> pd.DataFrame:
+    """`group_report` from counts."""
+    tail = (1 - check_number("confidence", confidence, low=0, high=1, exclusive=True)) / 2
+    table = {"count": tally.rows.sum(axis=1)}
+    table.update({name: tally.rows[:, cell] for name, cell in _COUNTS.items()})
+    bounds = {}
+    for name in RATES:
+        table[name] = tally.rate(name)
+        bounds[f"{name}_low"], bounds[f"{name}_high"] = wilson(tally, name, tail)
+    if tally.cost is not None:
+        with np.errstate(invalid="ignore"):
+            table["cost"] = tally.cost.sum(axis=1) / tally.weight.sum(axis=1)
+        bounds["cost_low"], bounds["cost_high"] = cost_interval(tally, tail)
+    _warn_of_undefined(tally, list(RATES))
+    return pd.DataFrame(table | bounds, index=group_index(tally.names, tally.columns))
+
+
+def gap_table(tally: Tally, favorable: bool, confidence: float) -> pd.DataFrame:
+    """`gap_report` from counts."""
+    check_number("confidence", confidence, low=0, high=1, exclusive=True)
+    undefined = _warn_of_undefined(tally, sorted(set().union(*CONSTRAINTS.values())))
+    rows = {}
+    for name, rates in CONSTRAINTS.items():
+        if name == "average_odds" and len(tally.names) > 2:
+            continue
+        constraint = Constraint(name, favorable)
+        if undefined.isdisjoint(rates):
+            rows[name] = (constraint.gap(tally), *gap_interval(constraint, tally, confidence))
+        else:
+            rows[name] = (np.nan, np.nan, np.nan)
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["gap", "gap_low", "gap_high"])
+    return table.rename_axis("constraint")
+
+
+def _warn_of_undefined(tally: Tally, rates: list[str]) -> set[str]:
+    undefined = {name: np.isnan(tally.rate(name)) for name in rates}
+    undefined = {name: flags for name, flags in undefined.items() if flags.any()}
+    for name, flags in undefined.items():
+        warnings.warn(undefined_message(name, tally.names, flags), FairnessWarning, stacklevel=4)
+    return set(undefined)

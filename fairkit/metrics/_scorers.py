@@ -1,0 +1,186 @@
+"""Scorers for scikit-learn's searches and cross-validation."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+from fairkit._core.checks import check_choice, check_weights
+from fairkit._core.costs import resolve_cost
+from fairkit._core.groups import protected_mask, resolve_groups
+from fairkit._core.labels import numeric_target, positive_is_favorable, positive_masks
+from fairkit.metrics._constraints import CONSTRAINTS, Constraint
+from fairkit.metrics._regression import distribution_gap
+from fairkit.metrics._tally import Outcomes, paid_costs
+
+
+def make_cost_scorer(
+    *, fp_cost: Any, fn_cost: Any, sensitive_columns: Any = None, pos_label: Any = None
+) -> "_Scorer":
+    """A scorer that gives minus the :func:`financial_cost`, so that higher is better.
+
+    Parameters
+    ----------
+    fp_cost, fn_cost : number, mapping from group to number, or the name of a column of X
+        The cost of a false positive and of a false negative.
+    sensitive_columns : name, position, list of those, or callable, optional
+        Where the groups are in X; needed for a mapping. If None, the scorer requests
+        ``sensitive_features`` under metadata routing.
+    pos_label : label, optional
+        The positive label; by default the estimator's ``classes_[1]``.
+    """
+    for name, cost in (("fp_cost", fp_cost), ("fn_cost", fn_cost)):
+        if not isinstance(cost, str | Mapping):  # refuse now what would fail in every fold
+            resolve_cost(name, cost, 1, None, X=np.zeros((1, 1)))
+    return _CostScorer(
+        fp_cost=fp_cost, fn_cost=fn_cost, sensitive_columns=sensitive_columns, pos_label=pos_label
+    )
+
+
+def make_fairness_scorer(
+    constraint: str = "demographic_parity",
+    *,
+    sensitive_columns: Any = None,
+    pos_label: Any = None,
+    favorable_label: Any = None,
+    protected_group: Any = None,
+) -> "_Scorer":
+    """A scorer that gives minus a constraint's gap, so that higher is fairer.
+
+    Parameters
+    ----------
+    constraint : str, default="demographic_parity"
+        One of the six constraints, or ``"regression_parity"``.
+    sensitive_columns : name, position, list of those, or callable, optional
+        Where the groups are in X. If None, the scorer requests ``sensitive_features`` under
+        metadata routing.
+    pos_label : label, optional
+        The positive label; by default the estimator's ``classes_[1]``.
+    favorable_label : label, optional
+        The outcome that people want, for ``"disparate_impact"``; by default `pos_label`.
+    protected_group : group or list of groups, optional
+        Gives the signed gap instead: these groups minus the rest. Zero is then best, so use it
+        in reports and with :func:`~fairkit.model_selection.cheapest_within`, not to maximise.
+    """
+    check_choice("constraint", constraint, [*CONSTRAINTS, "regression_parity"])
+    if constraint == "regression_parity" and protected_group is not None:
+        raise ValueError("regression_parity has no sign; leave protected_group out.")
+    return _FairnessScorer(
+        constraint=constraint,
+        sensitive_columns=sensitive_columns,
+        pos_label=pos_label,
+        favorable_label=favorable_label,
+        protected_group=protected_group,
+    )
+
+
+class _Scorer:
+    """Called as ``scorer(estimator, X, y)``. Holds only its settings, so it pickles."""
+
+    _factory: str
+
+    def __init__(self, **settings: Any) -> None:
+        self._settings = settings
+        self._requests: dict[str, Any] = {"sample_weight": True}
+        if settings["sensitive_columns"] is None:
+            self._requests["sensitive_features"] = True
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+    ) -> float:
+        predicted = predict_with_groups(estimator, X, sensitive_features)
+        weights = check_weights(sample_weight, len(predicted))
+        pos_label = self._settings["pos_label"]
+        if pos_label is None and len(getattr(estimator, "classes_", ())) == 2:
+            pos_label = estimator.classes_[1]
+        return self._score(X, y, predicted, weights, sensitive_features, pos_label)
+
+    def _score(
+        self, X: Any, y: Any, predicted: Any, weights: Any, sensitive_features: Any, pos_label: Any
+    ) -> float:
+        raise NotImplementedError
+
+    def set_score_request(self, **requests: Any) -> "_Scorer":
+        """Change what is requested under metadata routing, as on scikit-learn's scorers."""
+        for name in requests:
+            check_choice("The metadata", name, ("sample_weight", "sensitive_features"))
+        self._requests.update(requests)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Request the weights, and the groups where they are not in X."""
+        routing = MetadataRequest(owner=self._factory)
+        for name, alias in self._requests.items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def _accept_sample_weight(self) -> bool:
+        # scikit-learn asks this of each scorer while metadata routing is off.
+        return True
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self._settings.items() if value is not None)
+        return f"{self._factory}({', '.join(given)})"
+
+
+class _CostScorer(_Scorer):
+    _factory = "make_cost_scorer"
+
+    def _score(
+        self, X: Any, y: Any, predicted: Any, weights: Any, sensitive_features: Any, pos_label: Any
+    ) -> float:
+        actual, positive = positive_masks(y, predicted, pos_label)
+        costs = {name: self._settings[name] for name in ("fp_cost", "fn_cost")}
+        groups = None
+        if any(isinstance(cost, Mapping) for cost in costs.values()):
+            columns = self._settings["sensitive_columns"]
+            groups = resolve_groups(X, columns, sensitive_features, allow_single=True)
+        per_row = (resolve_cost(name, cost, len(actual), groups, X) for name, cost in costs.items())
+        return -float(np.average(paid_costs(actual, positive, *per_row), weights=weights))
+
+
+class _FairnessScorer(_Scorer):
+    _factory = "make_fairness_scorer"
+
+    def _score(
+        self, X: Any, y: Any, predicted: Any, weights: Any, sensitive_features: Any, pos_label: Any
+    ) -> float:
+        settings = self._settings
+        groups = resolve_groups(X, settings["sensitive_columns"], sensitive_features)
+        if settings["constraint"] == "regression_parity":
+            values = numeric_target(predicted, "y_pred")
+            return -distribution_gap(values, groups.codes, len(groups), weights)
+        favorable = positive_is_favorable(y, predicted, pos_label, settings["favorable_label"])
+        constraint = Constraint(settings["constraint"], favorable)
+        tally = Outcomes.of(*positive_masks(y, predicted, pos_label), groups, weights).tally()
+        if settings["protected_group"] is None:
+            return -constraint.gap(tally)
+        return constraint.signed_gap(
+            tally, protected_mask(settings["protected_group"], tally.names)
+        )
+
+
+def predict_with_groups(estimator: Any, X: Any, sensitive_features: Any) -> Any:
+    """Predict, and hand on the groups if the estimator consumes them."""
+    estimator = getattr(estimator, "best_estimator_", estimator)  # a search cannot pass them on
+    if sensitive_features is None or not hasattr(estimator, "get_metadata_routing"):
+        return estimator.predict(X)
+    if isinstance(estimator, Pipeline):
+        if get_routing_for_object(estimator).consumes("predict", ["sensitive_features"]):
+            with config_context(enable_metadata_routing=True):
+                return estimator.predict(X, sensitive_features=sensitive_features)
+    elif (
+        "sensitive_features" in inspect.signature(estimator.predict).parameters
+        and getattr(estimator, "sensitive_columns", None) is None
+    ):
+        return estimator.predict(X, sensitive_features=sensitive_features)
+    return estimator.predict(X)

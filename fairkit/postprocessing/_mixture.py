@@ -1,0 +1,102 @@
+"""The cheapest mixture of thresholds, by a linear programme on each group's hull.
+
+The hull is never built whole. The programme starts with a few states per group, and its dual
+prices show which vertex each group lacks, until none does (column generation). That is exact
+for costs by row too, where the hull has a third dimension.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import OptimizeResult, linprog
+
+from fairkit.postprocessing._scored import Curve
+
+# A group's states, and the probability of each.
+Mixture = tuple[np.ndarray, np.ndarray]
+_PRECISION = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+_STRETCHES = 6
+
+
+def cheapest_mixtures(
+    curves: list[Curve], tolerance: float, allowances: np.ndarray | None = None
+) -> list[Mixture]:
+    """Each group's mixture. `allowances` (measure, group) must each be under half the tolerance."""
+    n_groups, n_measures = len(curves), len(curves[0].low)
+    reaches = np.zeros((n_measures, n_groups)) if allowances is None else allowances
+    scale = max(np.ptp(curve.cost) for curve in curves) or 1.0
+    candidates = [_possible_vertices(curve) for curve in curves]
+    points = [
+        np.array([curve.cost[states] / scale, *(values[states] for values in curve.low)])
+        for curve, states in zip(curves, candidates, strict=True)
+    ]
+    # The two constant rules are among these, so the programme is feasible from the start.
+    held = [np.unique(np.linspace(0, own.shape[1] - 1, 9).astype(np.intp)) for own in points]
+
+    while True:
+        solution = _solve(
+            [own[:, h] for own, h in zip(points, held, strict=True)], tolerance, reaches
+        )
+        above, below = solution.ineqlin.marginals.reshape(2, n_measures, n_groups)
+        prices = np.vstack([np.ones(n_groups), below - above]).T
+        grown = [
+            np.union1d(own_held, _cheaper_points(own_prices @ own - going_rate, own_held))
+            for own, own_held, own_prices, going_rate in zip(
+                points, held, prices, solution.eqlin.marginals, strict=True
+            )
+        ]
+        if sum(map(len, grown)) == sum(map(len, held)):
+            break
+        held = grown
+
+    shares = np.split(solution.x, np.cumsum([len(own) for own in held]))[:-1]
+    return [
+        (states[own[share > 1e-12]], share[share > 1e-12] / share[share > 1e-12].sum())
+        for states, own, share in zip(candidates, held, shares, strict=True)
+    ]
+
+
+def _possible_vertices(curve: Curve) -> np.ndarray:
+    """The states at which the curve turns. Those on a straight run are mixtures of its ends."""
+    turns = np.zeros(len(curve.cost), dtype=bool)
+    turns[[0, -1]] = True
+    for values in (curve.cost, *curve.low):
+        steps = np.diff(values)
+        # Steps that differ by rounding alone are equal.
+        turns[1:-1] |= np.abs(np.diff(steps)) > 1e-15 * max(values.max(), -values.min())
+    return np.flatnonzero(turns)
+
+
+def _cheaper_points(reduced_costs: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The most promising point between each two that are held, for the best few such gaps."""
+    minima = np.minimum.reduceat(reduced_costs, held[:-1])
+    best = [gap for gap in np.argsort(minima)[:_STRETCHES] if minima[gap] < -1e-10]
+    found = [held[gap] + reduced_costs[held[gap] : held[gap + 1]].argmin() for gap in best]
+    return np.array(found, dtype=np.intp)
+
+
+def _solve(points: list[np.ndarray], tolerance: float, reaches: np.ndarray) -> OptimizeResult:
+    """Minimise cost over shares of the points. The last variables are where the windows start."""
+    n_measures, n_groups = reaches.shape
+    costs, *measures = np.hstack(points)
+    owners = np.repeat(np.arange(n_groups), [own.shape[1] for own in points])
+
+    def by_group(values: np.ndarray) -> sparse.coo_array:
+        return sparse.coo_array((values, (owners, np.arange(len(owners)))))
+
+    starts = sparse.kron(sparse.eye_array(n_measures), np.ones((n_groups, 1)))
+    past_start = sparse.hstack([sparse.vstack([by_group(values) for values in measures]), -starts])
+    solution = linprog(
+        np.append(costs, np.zeros(n_measures)),
+        A_ub=sparse.vstack([past_start, -past_start]),
+        b_ub=np.append(tolerance - reaches, -reaches),
+        A_eq=sparse.hstack(
+            [by_group(np.ones(len(owners))), sparse.coo_array((n_groups, n_measures))]
+        ),
+        b_eq=np.ones(n_groups),
+        bounds=[(0, None)] * len(owners) + [(None, None)] * n_measures,
+        method="highs-ds",
+        options=_PRECISION,
+    )
+    if not solution.success:
+        raise RuntimeError(f"The linear programme for the mixture failed: {solution.message}")
+    return solution
