@@ -1,0 +1,5 @@
+"""Looking into a model: which features stand in for the group."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from ._proxy import proxy_report as proxy_report
