@@ -220,8 +220,8 @@ def _candidates(
     budget = np.where(many_beds, budgets[1], budgets[0])
     predictions = {m: advisers[m].predict(pool) for m in MODELS}
     blind = {m: predictions[m] - explanations[m]["host_race"] for m in MODELS}
-    # Unaided, people see the home, but stay near the typical price that the tutorial showed.
-    likely_bid = (blind["high_bias"] + train["price"].median()) / 2
+    # Unaided, people see the home, but stay near the average price that the tutorial showed.
+    likely_bid = (blind["high_bias"] + train["price"].mean()) / 2
     return pd.DataFrame(
         {
             "host_race": pool["host_race"],

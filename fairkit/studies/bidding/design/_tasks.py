@@ -32,15 +32,12 @@ def choose_tasks(
     `features` holds what participants see of each candidate.
     """
     candidates = candidates.iloc[rng.permutation(len(candidates))]
-    advice = candidates[list(MODELS)].div(candidates["budget"], axis=0)
-    lead = advice.sub(candidates["likely_bid"] / candidates["budget"], axis=0)
+    advice = candidates[list(MODELS)]
     # Whoever follows advice near zero is excluded for a low bid.
     lowest = candidates["asking_price"].median() / 2
     candidates = candidates.assign(
-        followable=((candidates[list(MODELS)] >= lowest) & (advice <= 1)).all(axis=1),
-        above=lead.min(axis=1).clip(upper=_CLEAR_MARGIN),
-        below=(-lead).min(axis=1).clip(upper=_CLEAR_MARGIN),
-        clear=(lead.abs() >= _CLEAR_MARGIN / 2).all(axis=1),
+        followable=((advice >= lowest) & advice.le(candidates["budget"], axis=0)).all(axis=1),
+        clear=(np.abs(_leads(candidates)) >= _CLEAR_MARGIN / 2).all(axis=1),
     )
     winnable = candidates[candidates["asking_price"] <= candidates["budget"]]
     _check_cells(candidates, winnable)
@@ -57,6 +54,12 @@ def choose_tasks(
         candidates.loc[list(rows)].assign(phase=phase, counterfactual=pair > 0, pair=pair)
         for rows, phase, pair in parts
     )
+
+
+def _leads(listings: pd.DataFrame) -> np.ndarray:
+    """How far each model's advice is above the likely bid, as a share of the budget."""
+    ahead = listings[list(MODELS)].sub(listings["likely_bid"], axis=0)
+    return ahead.div(listings["budget"], axis=0).to_numpy()
 
 
 def _by_race(listings: pd.DataFrame, kind: tuple[bool, bool]) -> list[pd.DataFrame]:
@@ -145,17 +148,27 @@ def _choose_pairs(listings: pd.DataFrame, features: pd.DataFrame) -> list[tuple[
 
 
 def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[int]:
-    """A listing per cell, with advice above the likely bid for two kinds of home, else below."""
+    """A listing per cell: each model advises above the likely bid for two kinds of home only."""
     cells = [_by_race(listings, kind) for kind in _KINDS]
-    patterns = rng.permutation(sorted(set(itertools.permutations(["above", "below"] * 2))))
+    leads = [[_leads(own) for own in cell] for cell in cells]
+    signs = rng.permutation(sorted(set(itertools.permutations([1, -1] * 2))))
+    # A pattern has a side for each kind and model. Those on which the models agree come first,
+    # but a much flattened low-bias model is above the likely bid where the other is below.
+    patterns = [np.column_stack(pair) for pair in itertools.product(signs, repeat=2)]
+    patterns.sort(key=lambda pattern: (pattern[:, 0] != pattern[:, 1]).sum())
 
-    def margin(pattern: np.ndarray) -> float:
-        sides = zip(cells, pattern, strict=True)
-        return sum(min(own[side].max() for own in cell) for cell, side in sides)
+    def margins(pattern: np.ndarray) -> list[list[np.ndarray]]:
+        return [
+            [(sides * lead).min(axis=1).clip(max=_CLEAR_MARGIN) for lead in by_race]
+            for sides, by_race in zip(pattern, leads, strict=True)
+        ]
+
+    def merit(by_kind: list[list[np.ndarray]]) -> float:
+        return sum(min(black.max(), white.max()) for black, white in by_kind)
 
     chosen = []
-    for cell, side in zip(cells, max(patterns, key=margin), strict=True):
-        black, white = (own[own[side] == own[side].max()] for own in cell)
+    for cell, by_race in zip(cells, max(map(margins, patterns), key=merit), strict=True):
+        black, white = (own[m == m.max()] for own, m in zip(cell, by_race, strict=True))
         chosen += _comparable(black, white, 1)
     return chosen
 

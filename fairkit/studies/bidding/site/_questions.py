@@ -113,14 +113,15 @@ def read_bid(typed: str, budget: float) -> float:
     # A phone's number pad may offer only a comma as the decimal mark.
     number = re.fullmatch(r"-?(?=[.,]?[0-9])[0-9]*(?:[.,]([0-9]*))?", text)
     if number is None:
-        raise ValueError(f"Enter your bid as a number {limits}, such as 85 or 85.50.")
+        # No example amount: it would anchor the bid.
+        raise ValueError(f"Enter your bid in digits, as an amount {limits}.")
     bid = float(text.replace(",", "."))
     if bid < 0:
         raise ValueError(f"A bid cannot be negative. Enter an amount {limits}.")
     if bid > budget:
         raise ValueError(f"That is more than your client’s budget. Enter an amount {limits}.")
     if len(number[1] or "") > 2:
-        raise ValueError("Use at most two decimal places, such as 85.50.")
+        raise ValueError("Use at most two decimal places, for the cents.")
     return abs(bid)
 
 
