@@ -1,12 +1,33 @@
-"""What a regression needs of its target, weights and groups."""
+"""What a regression needs of its model, target, weights and groups."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
 
 from fairkit._core.checks import listing, show
 from fairkit._core.groups import Groups
 from fairkit._core.labels import numeric_target
+
+
+def check_regressor(estimator: Any) -> None:
+    """Refuse a classifier, and anything that is no model at all."""
+    is_model = hasattr(estimator, "predict") and not isinstance(estimator, type)
+    if not is_model or (isinstance(estimator, BaseEstimator) and is_classifier(estimator)):
+        raise ValueError(
+            f"estimator must be a regressor, such as LinearRegression(); got {show(estimator)}."
+        )
+
+
+def predict_numbers(model: Any, X: Any) -> np.ndarray:
+    """A model's predictions as a vector of finite floats."""
+    values = np.asarray(model.predict(X), dtype=float).ravel()
+    if not np.isfinite(values).all():
+        raise ValueError(
+            f"estimator ({type(model).__name__}) predicted NaN or infinity. Scale the features, "
+            "or use another model."
+        )
+    return values
 
 
 def varying_target(y: Any, n_rows: int, weights: np.ndarray | None) -> np.ndarray:

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
 
 from fairkit._core.fitting import fit_clone
+from fairkit._core.targets import predict_numbers
 
 
 class Learner:
@@ -112,17 +113,6 @@ def make_learner(plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) 
     if type(plain) is LinearRegression and not plain.positive and not sparse.issparse(X):
         return LeastSquares(plain, X, y, weights)
     return Learner(plain, X, y, weights)
-
-
-def predict_numbers(model: Any, X: Any) -> np.ndarray:
-    """A model's predictions as a vector of finite floats."""
-    values = np.asarray(model.predict(X), dtype=float).ravel()
-    if not np.isfinite(values).all():
-        raise ValueError(
-            f"estimator ({type(model).__name__}) predicted NaN or infinity. Scale the features, "
-            "or use another model."
-        )
-    return values
 
 
 def average_linear_model(

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import Tags, get_tags
@@ -20,12 +19,14 @@ from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.groups import Groups
 from fairkit._core.parallel import RandomState, draw_seeds
-from fairkit._core.targets import check_group_rows, rows_by_group, varying_target
-from fairkit.inprocessing._parity_learners import (
-    average_linear_model,
-    make_learner,
+from fairkit._core.targets import (
+    check_group_rows,
+    check_regressor,
     predict_numbers,
+    rows_by_group,
+    varying_target,
 )
+from fairkit.inprocessing._parity_learners import average_linear_model, make_learner
 from fairkit.inprocessing._parity_mixture import Sample
 from fairkit.inprocessing._parity_reduction import Mixture, fair_mixture
 from fairkit.metrics._regression import distribution_gap
@@ -223,8 +224,8 @@ class DemographicParityRegressor(GroupRegressor):
                 "estimator is frozen, but this method must refit it. Pass the unfitted model, or "
                 "use BarycenterRegressor, which adjusts a fitted one."
             )
-        if self.estimator is not None and is_classifier(self.estimator):
-            raise ValueError(f"estimator must be a regressor; got {show(self.estimator)}.")
+        if self.estimator is not None:
+            check_regressor(self.estimator)
 
     def _check_size(self, groups: Groups) -> None:
         if len(groups) * self.n_thresholds > MAX_CONSTRAINTS:

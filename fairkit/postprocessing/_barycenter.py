@@ -1,0 +1,229 @@
+"""Exact demographic parity for a regressor, where the group is known at prediction time.
+
+After Chzhen, Denis, Hebiri, Oneto and Pontil (2020), "Fair Regression with Wasserstein
+Barycenters".
+"""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fairkit._core.base import GroupRegressor
+from fairkit._core.checks import check_integer, check_number, check_weights, show
+from fairkit._core.columns import n_rows
+from fairkit._core.draws import row_uniforms
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.fitting import fit_and_score, is_frozen, is_share
+from fairkit._core.groups import Groups
+from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit._core.targets import check_group_rows, check_regressor, predict_numbers, varying_target
+from fairkit.metrics._regression import distribution_gap
+from fairkit.postprocessing._transport import fit_transport, restore_ties
+
+
+class BarycenterRegressor(GroupRegressor):
+    """Give every group the same distribution of predictions, at the least squared error.
+
+    A row keeps its rank within its group, and gets the average of all groups' predictions at
+    that rank: their Wasserstein barycenter (Chzhen and others, 2020). The group must be known at
+    prediction time.
+
+    Parameters
+    ----------
+    estimator : regressor
+        Any scikit-learn regressor or Pipeline. One in a ``FrozenEstimator`` is not refitted.
+    sensitive_columns : str, int, list or callable, default=None
+        Where the groups are in X. If None, pass ``sensitive_features=`` to `fit` and `predict`.
+    strength : float, default=1.0
+        How far to go from the model's own predictions (0) to exact parity (1).
+    cv : int, float or splitter, default=5
+        Where the groups' distributions are measured: on out-of-fold predictions, after which the
+        model is refitted, or with a float on that held-out share of the rows. With a frozen
+        model, on all rows.
+    n_quantiles : int, default=1000
+        The most quantiles stored for each group.
+    drop_sensitive : bool, default=False
+        Hide the sensitive columns from `estimator`. The adjustment still uses them.
+    key_column : str or int, default=None
+        An id column that orders rows with tied predictions and is hidden from `estimator`.
+        Without it the features decide, so identical rows stay tied.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the order of tied predictions, and the held-out share.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The fitted model.
+    gap_ : float
+        The parity gap after adjustment, on the predictions that the quantiles were taken from.
+    cost_ : float
+        The mean squared error of those adjusted predictions. Absent if y was None.
+    groups_ : list
+        The groups seen in `fit`.
+
+    See Also
+    --------
+    fairkit.inprocessing.DemographicParityRegressor : Needs no group at prediction time.
+
+    Examples
+    --------
+    Group 1 is paid 10 more at every rank, and the two groups meet halfway:
+
+    >>> from sklearn.frozen import FrozenEstimator
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from fairkit import BarycenterRegressor
+    >>> X, y = [[0, 1], [0, 2], [1, 1], [1, 2]], [10, 20, 20, 30]
+    >>> model = FrozenEstimator(LinearRegression().fit(X, y))
+    >>> BarycenterRegressor(model, sensitive_columns=0).fit(X, y).predict(X).round(6)
+    array([15., 25., 15., 25.])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        sensitive_columns: Any = None,
+        strength: float = 1.0,
+        cv: Any = 5,
+        n_quantiles: int = 1000,
+        drop_sensitive: bool = False,
+        key_column: Any = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sensitive_columns = sensitive_columns
+        self.strength = strength
+        self.cv = cv
+        self.n_quantiles = n_quantiles
+        self.drop_sensitive = drop_sensitive
+        self.key_column = key_column
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit the model, and tabulate each group's predictions.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Anything that `estimator` takes.
+        y : array-like of shape (n_samples,) or None
+            The target. It may be None with a frozen model, since the adjustment needs no labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows, in the model and in the distributions.
+        sensitive_features : array-like of shape (n_samples,), default=None
+            Each row's group, where `sensitive_columns` is None.
+        groups : array-like of shape (n_samples,), default=None
+            For a `cv` splitter that needs them. These are not the sensitive groups.
+        **fit_params : dict
+            Passed to the `fit` of `estimator`.
+
+        Returns
+        -------
+        self
+        """
+        check_regressor(self.estimator)
+        check_number("strength", self.strength, low=0, high=1)
+        check_integer("n_quantiles", self.n_quantiles, low=2, high=1_000_000)
+        sensitive = self._fit_groups(X, sensitive_features)
+        weights = check_weights(sample_weight, n_rows(X))
+        if y is not None or not is_frozen(self.estimator):
+            y = varying_target(y, n_rows(X), weights)
+        check_group_rows(sensitive, weights, least=2)
+        self._seed, split_seed = draw_seeds(self.random_state, 2)
+
+        features = self._model_input(X)
+        self.estimator_, scores, rows = fit_and_score(
+            self.estimator,
+            features,
+            y,
+            score=predict_numbers,
+            cv=self.cv,
+            strata=sensitive.codes,
+            classifier=False,
+            weights=weights,
+            cv_groups=groups,
+            random_state=split_seed,
+            params=fit_params,
+        )
+        if rows is None:
+            rows = np.arange(len(scores))
+        elif not is_share(self.cv):
+            scores = restore_ties(scores, predict_numbers(self.estimator_, features)[rows])
+
+        weights = np.ones(n_rows(X)) if weights is None else weights
+        scores, rows = scores[weights[rows] > 0], rows[weights[rows] > 0]
+        self._fit_transport(
+            scores,
+            None if y is None else y[rows],
+            sensitive.take(rows),
+            weights[rows],
+            row_uniforms(X, self._seed, self.key_column)[rows],
+        )
+        return self
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Predict. A row's answer does not depend on the call, the batch or the row order.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows.
+        sensitive_features : array-like of shape (n_samples,), default=None
+            Each row's group, where `sensitive_columns` is None.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self, "gap_")
+        groups = self._predict_groups(X, sensitive_features)
+        scores = predict_numbers(self.estimator_, self._model_input(X))
+        return self._adjust(scores, groups.codes, row_uniforms(X, self._seed, self.key_column))
+
+    def _fit_transport(
+        self,
+        scores: np.ndarray,
+        y: np.ndarray | None,
+        groups: Groups,
+        weights: np.ndarray,
+        draws: np.ndarray,
+    ) -> None:
+        sizes = groups.sizes()
+        if sizes.min() < 2:
+            raise ValueError(
+                f"cv={show(self.cv)} holds out {sizes.min()} row(s) of the group "
+                f"{show(groups.names[sizes.argmin()])}, too few for a distribution. Use a whole "
+                "number of folds as cv, or more rows."
+            )
+        self._transport = fit_transport(
+            scores, groups.codes, len(groups), weights, draws, self.n_quantiles
+        )
+        adjusted = self._adjust(scores, groups.codes, draws)
+        self.gap_ = distribution_gap(adjusted, groups.codes, len(groups), weights)
+        vars(self).pop("cost_", None)
+        if y is not None:
+            self.cost_ = float(np.average((adjusted - y) ** 2, weights=weights))
+
+        # Draws among tied rows leave a gap of up to about 1 / sqrt(n) by chance.
+        if self.strength == 1 and self.gap_ > 0.02 + 1 / np.sqrt(sizes.min()):
+            warnings.warn(
+                f"A gap of {self.gap_:.3f} remains, because identical rows, or rows with much of "
+                "the weight, cannot be spread over several predictions. Set key_column to an id "
+                "that differs by row.",
+                FairnessWarning,
+                stacklevel=3,
+            )
+
+    def _adjust(self, scores: np.ndarray, codes: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        return (1 - self.strength) * scores + self.strength * self._transport(scores, codes, draws)
