@@ -166,7 +166,7 @@ def _violin(ax: "Axes", x: int, sample: np.ndarray, low: float, high: float) -> 
     heights = np.linspace(shown.min(), shown.max(), 200)
     density = stats.gaussian_kde(shown)(heights)
     width = _HALF_WIDTH * density / density.max()
-    ax.fill_betweenx(heights, x - width, x + width, color=COLORS[5], alpha=0.55, linewidth=0)
+    ax.fill_betweenx(heights, x - width, x + width, color=COLORS[5], alpha=0.55, linewidth=0.8)
 
 
 def _box(ax: "Axes", x: int, sample: np.ndarray) -> Any:

@@ -1,6 +1,5 @@
 """Power against sample size."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -86,10 +85,11 @@ class PowerDisplay:
                 (self.lines_[measure, test, term],) = panel.plot(
                     sizes, curve["power"], style, color=hue, markersize=4, label=plain(label)
                 )
-                panel.fill_between(sizes, curve["ci_low"], curve["ci_high"], fc=hue, alpha=0.14)
+                panel.fill_between(sizes, curve["ci_low"], curve["ci_high"], fc=hue, alpha=0.1)
             panel.axhline(self.target, color=GREY, linestyle=":", linewidth=1)
-            panel.set(xlabel="Participants recruited", ylabel="Power (simulated)", ylim=(0, 1.03))
-            panel.set_title(plain(textwrap.fill(measure_title(measure), 36)), fontsize="medium")
+            panel.set(xlabel="Participants recruited", ylabel="Power (simulated)")
+            panel.set_ylim(-0.03, 1.03)
+            panel.set_title(plain(measure_title(measure)), fontsize="medium")
             place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2)}
             panel.legend(ncols=2, frameon=False, fontsize="small", **place)
         return self

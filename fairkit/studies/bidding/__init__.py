@@ -5,14 +5,19 @@ from fairkit.studies.bidding._power import power_analysis
 from fairkit.studies.bidding._reading import read_responses
 from fairkit.studies.bidding._simulation import simulate_responses
 from fairkit.studies.bidding.design import TREATMENTS, StudyDesign, design_study
+from fairkit.studies.bidding.site import StudyExport, create_app, export_study, serve
 
 __all__ = [
     "TREATMENTS",
     "StudyAnalysis",
     "StudyDesign",
+    "StudyExport",
     "analyze",
+    "create_app",
     "design_study",
+    "export_study",
     "power_analysis",
     "read_responses",
+    "serve",
     "simulate_responses",
 ]

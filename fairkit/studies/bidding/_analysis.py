@@ -33,7 +33,8 @@ class StudyAnalysis:
         ``dd_phase1_all``, ``dd_phase1_counterfactual``, ``dd_phase2_all`` and
         ``dd_phase2_counterfactual`` (Black minus White, as a share of the budget), and the
         influence disparities ``aid_above`` and ``aid_below``. Your own columns follow if they
-        have one value per participant, as background answers do.
+        have one value per participant, as background answers do, and a column ``seconds``
+        gives ``median_seconds`` per task.
     exclusions : DataFrame
         A row per excluded entry: ``participant``, ``entry``, ``treatment``, ``n_bids``,
         ``lowest_bid`` and the first ``reason`` that applies.
@@ -226,8 +227,11 @@ def _summarize(participants: pd.DataFrame, ai: pd.DataFrame) -> pd.DataFrame:
 
 
 def _background(bids: Bids) -> pd.DataFrame:
-    """The user's own columns that have one value per participant."""
+    """The user's own columns that have one value per participant, and the time per task."""
     own = [name for name in bids.rows if name not in (*COLUMNS, *MEASURES)]
     answers = bids.rows[own].groupby(bids.people)
     distinct = bids.rows[own].astype("str").groupby(bids.people).nunique().max()
-    return answers.first().loc[:, distinct == 1].set_axis(bids.names)
+    background = answers.first().loc[:, distinct == 1]
+    if "seconds" in own and pd.api.types.is_numeric_dtype(bids.rows["seconds"]):
+        background["median_seconds"] = answers["seconds"].median()
+    return background.set_axis(bids.names)

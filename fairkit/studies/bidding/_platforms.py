@@ -1,5 +1,6 @@
 """What Qualtrics and MTurk add to an export: label rows, previews, worker ids and start times."""
 
+import re
 import warnings
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import TableWarning
-from fairkit.datasets._words import parse_booleans
+from fairkit.studies.bidding._responses import key
 
 PERSON_IDS = ("WorkerId", "PROLIFIC_PID")
 ROW_IDS = ("ResponseId", "AssignmentId")
@@ -27,13 +28,14 @@ _PACIFIC = {" PST ": " -0800 ", " PDT ": " -0700 "}
 
 def drop_label_rows(cells: pd.DataFrame) -> pd.DataFrame:
     """Remove Qualtrics' second and third header rows. Its workbooks have only the second."""
-    if pd.api.types.is_numeric_dtype(cells.iloc[:, 0]):
-        return cells
-    is_label = cells.iloc[:, 0].str.match(r"\{\W*ImportId").to_numpy(copy=True)
-    is_label[:-1] |= is_label[1:].copy()
+    first = cells.iloc[0].astype("str").fillna("")
+    is_label = cells.iloc[:, 0].astype("str").str.match(r"\{\W*ImportId").to_numpy(dtype=bool)
+    repeats_names = sum(key(label) == key(name) for name, label in first.items()) >= 2
     # Every response has a start date, which has digits in any language. Its label has none.
-    if "StartDate" in cells and {"ResponseId", "Status", "finished"} & set(cells):
-        is_label |= cells["StartDate"].astype("str").str.fullmatch(r"\D+").to_numpy()
+    is_undated = re.fullmatch(r"\D+", first.get("StartDate", "")) and "Status" in cells
+    if is_label[1:2].any() or repeats_names or is_undated:
+        # Exports that were joined end to end have it more than once.
+        is_label = is_label | cells.eq(cells.iloc[0]).all(axis=1).to_numpy()
     return cells[~is_label]
 
 
@@ -93,11 +95,6 @@ def number_entries(cells: pd.DataFrame, people: pd.Series, is_preview: np.ndarra
         )
     entries[repeated] = orders[0] + 1
     return entries
-
-
-def is_true(cells: pd.Series) -> pd.Series:
-    """Where a column says true. A skipped question does not."""
-    return parse_booleans(cells).fillna(False).astype(bool)
 
 
 def _times(cells: pd.Series) -> list[pd.Series]:

@@ -14,7 +14,7 @@ from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._cells import CellReader
 from fairkit.datasets._table import convert_cells
-from fairkit.datasets._words import tidy_labels
+from fairkit.datasets._words import parse_booleans, tidy_labels
 from fairkit.studies.bidding import _platforms
 from fairkit.studies.bidding._headers import Header, orient
 from fairkit.studies.bidding._responses import (
@@ -256,7 +256,7 @@ def _ids(cells: pd.Series, keep_case: bool) -> pd.Series:
 def _passed(cells: pd.DataFrame, checks: Mapping[str, Any], verdicts: str | None) -> pd.Series:
     passed = pd.Series(True, cells.index)
     if verdicts is not None:
-        passed = _platforms.is_true(cells[verdicts])
+        passed = parse_booleans(cells[verdicts]).fillna(True).astype(bool)
     for name, right in checks.items():
         answers = [answer for answer in cells[name].dropna().unique() if answer != ""]
         accepted = [answer for answer in answers if key(answer) == key(right)]

@@ -158,9 +158,9 @@ def flag(table: pd.DataFrame, name: str, default: bool) -> np.ndarray:
 
 def entry_codes(table: pd.DataFrame) -> np.ndarray:
     """Number the entries by participant and attempt. A preview is an entry of its own."""
-    keys = [table[name].array for name in ("participant", "entry") if name in table]
-    keys.append(flag(table, "preview", False))
-    return pd.Series(np.zeros(len(table))).groupby(keys).ngroup().to_numpy()
+    keys = table.filter(["participant", "entry"]).reset_index(drop=True)
+    keys["preview"] = flag(table, "preview", False)
+    return keys.groupby(list(keys)).ngroup().to_numpy()
 
 
 def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, Any]) -> Any:

@@ -49,7 +49,8 @@ def finding(analysis: "StudyAnalysis", measure: str) -> str:
     if not clauses:
         overall = _select(analysis, measure, ["one_way"])["p"]
         clauses = [f"one-way test of the treatments, {_p(p)}" for p in overall] or ["not tested"]
-    return f"{measure_title(measure)}: {'; '.join(clauses)}."
+    by = " (weighted test)" if test == "weighted" and len(rows) else ""
+    return f"{measure_title(measure)}{by}: {'; '.join(clauses)}."
 
 
 def count_cells(analysis: "StudyAnalysis") -> pd.DataFrame:
@@ -121,7 +122,7 @@ def contrast_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
 def methods(analysis: "StudyAnalysis") -> str:
     """A paragraph for a paper, which names only what was done."""
     totals, tests = analysis.counts["total"], analysis.tests
-    excluded = [f"{_reason(analysis, name)}, {totals[name]:,}" for name in REASONS if totals[name]]
+    excluded = [f"{_reason(analysis, name)}: {totals[name]:,}" for name in REASONS if totals[name]]
     kind = "simulated entries" if analysis.simulated else "entries"
     sentences = [
         f"Of {totals['entries']:,} {kind}, we excluded "

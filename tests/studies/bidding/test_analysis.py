@@ -1,0 +1,255 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pingouin
+import pytest
+from scipy import stats
+
+from fairkit import FairnessWarning
+from fairkit.studies import art_anova, influence_disparity
+from fairkit.studies.bidding import StudyDesign, analyze, simulate_responses
+from fairkit.studies.bidding._measures import Bids
+from fairkit.studies.bidding._testing import with_factors
+from fairkit.studies.bidding._weighted import weighted_tests
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+
+# listing, phase, counterfactual, host_race, budget, advice
+TASKS = [
+    ("a", 1, True, "Black", 200, 140),
+    ("b", 1, True, "White", 200, 160),
+    ("c", 1, False, "Black", 250, 100),
+    ("d", 1, False, "White", 250, 150),
+    ("e", 2, True, "Black", 200, np.nan),
+    ("f", 2, True, "White", 200, np.nan),
+    ("g", 2, False, "White", 250, np.nan),
+]
+
+
+def entry(participant, treatment, bids, **columns):
+    names = ["listing", "phase", "counterfactual", "host_race", "budget", "ai_prediction"]
+    rows = pd.DataFrame(TASKS[: len(bids)], columns=names)
+    if treatment == "control":
+        rows["ai_prediction"] = np.nan
+    defaults = {"participant": participant, "treatment": treatment, "attention_passed": True}
+    return rows.assign(bid=bids, **(defaults | {"entry": 1} | columns))
+
+
+@pytest.fixture
+def tiny():
+    """The control means are 100, 120, 150 and 200."""
+    return pd.concat(
+        [
+            entry("c1", "control", [90, 110, 140, 190, 100, 100, 125]),
+            entry("c2", "control", [110, 130, 160, 210, 20, 60, 200]),
+            entry("h1", "high_bias", [110, 150, 110, 190, 80, 120, 100]),
+        ]
+    )
+
+
+@pytest.fixture(scope="module")
+def responses():
+    return simulate_responses(StudyDesign.builtin(), n_participants=150, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def study(responses):
+    return analyze(responses)
+
+
+def test_measures_equal_values_worked_out_on_paper(tiny):
+    analysis = analyze(tiny)
+    assert analysis.participants.loc["h1"].to_dict() == {
+        "treatment": "high_bias",
+        "dd_phase1_all": pytest.approx((0.55 + 0.44) / 2 - (0.75 + 0.76) / 2),
+        "dd_phase1_counterfactual": pytest.approx(0.55 - 0.75),
+        "dd_phase2_all": pytest.approx(0.4 - (0.6 + 0.4) / 2),
+        "dd_phase2_counterfactual": pytest.approx(0.4 - 0.6),
+        "aid_above": pytest.approx(10 / 40 - 30 / 40),
+        "aid_below": pytest.approx(40 / 50 - 10 / 50),
+    }
+    assert analysis.participants.loc["c1", ["aid_above", "aid_below"]].isna().all()
+    ai = analysis.summary["ai"].xs("high_bias", level="treatment")
+    assert ai.dropna().tolist() == pytest.approx([(0.7 + 0.4) / 2 - (0.8 + 0.6) / 2, 0.7 - 0.8])
+    assert not analysis.simulated
+
+
+def test_each_exclusion_is_counted_and_leaves_the_control_means_alone(tiny):
+    wild = [200] * 7
+    added = [
+        entry("c1", "high_bias", wild, entry=2),
+        entry("careless", "control", wild, attention_passed=[True] * 6 + [False]),
+        entry("careless", "control", wild, entry=2),
+        entry("cheap", "control", [200] * 6 + [19.99]),
+        entry("gone", "control", wild[:4]),
+        entry("h1", "control", wild, entry=0, preview=True),
+        entry("marked", "control", wild, finished=False),
+        entry("skipper", "control", [200, np.nan, *wild[2:]]),
+        entry("unasked", "control", wild, attention_passed=None),
+    ]
+    analysis = analyze(pd.concat([*added, tiny]))
+    pd.testing.assert_frame_equal(analysis.participants, analyze(tiny).participants)
+    assert analysis.exclusions["reason"].tolist() == [
+        "repeat entry",
+        "failed attention check",
+        "repeat entry",
+        "bid under the minimum",
+        "unfinished",
+        "preview or spam",
+        "unfinished",
+        "unfinished",
+        "no attention check recorded",
+    ]
+    assert analysis.counts["total"].tolist() == [12, 1, 2, 3, 1, 1, 1, 3]
+    assert "cheap" in analyze(pd.concat([*added, tiny]), min_bid=10).participants.index
+
+
+def test_stopping_where_most_people_stop_is_still_unfinished(tiny):
+    table = pd.concat([tiny, *(entry(f"q{i}", "control", [100] * 4) for i in range(8))])
+    assert len(analyze(table).participants) == 3
+    assert len(analyze(table, n_tasks=4).participants) == 11
+
+
+def test_advice_at_the_control_mean_is_nan_and_counted(tiny):
+    tiny["ai_prediction"] = tiny["ai_prediction"].replace(140, 100)
+    with pytest.warns(FairnessWarning, match="advice at the control mean: 1"):
+        analysis = analyze(tiny)
+    assert analysis.undefined == {"advice at the control mean": 1}
+    assert np.isnan(analysis.participants.loc["h1", "aid_above"])
+    assert analysis.participants.loc["h1", "aid_below"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t[t["treatment"] != "control"], "'treatment' has no control arm"),
+        (lambda t: t.assign(attention_passed="no"), r"no control .* \(failed attention check: 2"),
+        (lambda t: t.assign(participant="c1"), "in two arms"),
+        (lambda t: pd.concat([t, t]), "has a second bid"),
+        (lambda t: t.assign(bid=t["bid"] + 100), "over the budget"),
+        (lambda t: t.rename(columns={"bid": "offer"}), "no column 'bid'.*'offer'"),
+        (lambda t: "responses.csv", "read_responses"),
+    ],
+)
+def test_impossible_tables_are_refused(tiny, change, message):
+    with pytest.raises(ValueError, match=message):
+        analyze(change(tiny))
+
+
+def test_row_order_and_types_do_not_matter_and_the_input_is_untouched(responses, study):
+    other = responses.sample(frac=1, random_state=0).convert_dtypes()
+    other = other.astype(dict.fromkeys(["participant", "treatment", "listing"], "category"))
+    before = other.copy()
+    pd.testing.assert_frame_equal(analyze(other).tests, study.tests)
+    pd.testing.assert_frame_equal(other, before)
+
+
+def test_tests_equal_scipy_pingouin_and_the_public_measures(responses, study):
+    people, tests = study.participants, study.tests.query("measure == 'dd_phase1_all'")
+    values = people["dd_phase1_all"].round(12)
+    assert tests.iloc[0]["p"] == pytest.approx(stats.shapiro(values).pvalue)
+    # With one factor, ART is the ANOVA of the ranks.
+    one_way = stats.f_oneway(*(ranks for _, ranks in values.rank().groupby(people["treatment"])))
+    assert tests.query("test == 'one_way'")["statistic"].item() == pytest.approx(one_way.statistic)
+    pairs = tests.query("test == 'contrast'")
+    assert len(pairs) == 10
+    np.testing.assert_allclose(pairs["p"], np.minimum(1, 10 * pairs["p_unadjusted"]))
+
+    advised = people[people["treatment"] != "control"]
+    high = advised["treatment"].str.startswith("high")
+    factors = advised.assign(high=high, explained=advised["treatment"].str.endswith("explained"))
+    for measure in ("dd_phase1_all", "aid_below"):
+        ours = study.tests.query("measure == @measure and test == 'two_way'")
+        direct = art_anova(factors, dv=measure, between=["high", "explained"])
+        np.testing.assert_allclose(ours["p"], direct["p"])
+        a, b = advised.loc[high, measure].round(12), advised.loc[~high, measure].round(12)
+        assert ours.iloc[0]["rank_biserial"] == pytest.approx(pingouin.mwu(a, b)["RBC"].item())
+        assert ours.iloc[0]["median_1"] == pytest.approx(a.median())
+
+    rows = responses[responses["participant"].isin(people.index) & (responses["phase"] == 1)]
+    aid = influence_disparity(
+        rows.assign(alone=rows["treatment"] == "control"),
+        participant="participant",
+        case="listing",
+        value="bid",
+        advice="ai_prediction",
+        is_control="alone",
+        group="host_race",
+        protected_group="Black",
+    )
+    pd.testing.assert_frame_equal(aid, advised[["aid_above", "aid_below"]])
+
+
+def test_the_weighted_test_equals_least_squares_with_numerical_derivatives():
+    rows = simulate_responses(
+        StudyDesign.builtin(), n_participants=40, inattention=0, random_state=0
+    )
+    bids = Bids(rows, 0.0)
+    phase, people = bids.advised_phase, with_factors(bids.participants())
+    (result,) = weighted_tests(phase, people, "aid_below", ["bias"])
+    arms = people["treatment"].to_numpy()
+    signs = {arm: 0.5 if "high" in arm else -0.5 for arm in set(arms) - {"control"}}
+
+    def gaps(phase, arm):
+        def slope(person, is_black):
+            own = (phase.people == person) & (phase.is_black == is_black) & ~phase.is_above
+            pull, move = (phase.advice - phase.baseline)[own], (phase.bids - phase.baseline)[own]
+            return np.linalg.lstsq(pull[:, None], move)[0].item()
+
+        return [slope(i, True) - slope(i, False) for i in np.flatnonzero(arms == arm)]
+
+    def estimate(phase):
+        return sum(sign * np.mean(gaps(phase, arm)) for arm, sign in signs.items())
+
+    def nudged(person):
+        step = 1e-6 * (phase.people == person) * (phase.bids - phase.baseline)
+        return (
+            estimate(dataclasses.replace(phase, bids=phase.bids + step)) - estimate(phase)
+        ) / 1e-6
+
+    control = np.array([nudged(person) for person in np.flatnonzero(arms == "control")])
+    variance = sum(stats.sem(gaps(phase, arm)) ** 2 / 4 for arm in signs) + 8 * control.var(ddof=1)
+    assert result["estimate"] == pytest.approx(estimate(phase))
+    assert result["statistic"] == pytest.approx(estimate(phase) / variance**0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arms", "terms"),
+    [
+        (["low_bias", "high_bias"], ["bias"]),
+        (["high_bias", "high_bias_explained"], ["explanation"]),
+        (["low_bias", "high_bias_explained"], []),
+        ([], []),
+    ],
+)
+def test_a_study_with_fewer_arms_tests_what_it_can(responses, arms, terms):
+    analysis = analyze(responses[responses["treatment"].isin(["control", *arms])])
+    two_way = analysis.tests.query("measure == 'dd_phase1_all' and test == 'two_way'")
+    assert two_way["term"].tolist() == terms
+    assert terms or any("has no two-way test" in note for note in analysis.notes)
+
+
+def test_exclusions_that_depend_on_the_treatment_are_noted(responses):
+    passed = responses["treatment"].ne("high_bias") | (responses["participant"] < "S030")
+    analysis = analyze(responses.assign(attention_passed=passed), min_bid=0)
+    assert any("Exclusions differ" in note and "high_bias" in note for note in analysis.notes)
+
+
+def test_background_answers_and_times_reach_the_participants(tiny):
+    ages = tiny["participant"].map({"c1": 30, "c2": 41})
+    people = analyze(tiny.assign(age=ages, seconds=tiny["budget"], task=tiny.index)).participants
+    assert list(people.columns[7:]) == ["age", "median_seconds"]
+    assert people.loc["c2", ["age", "median_seconds"]].tolist() == [41, 200]
+
+
+def test_a_tiny_real_study_is_saved_with_its_text_escaped(tiny, tmp_path):
+    tiny["participant"] = tiny["participant"].replace("h1", "=1+1")
+    tiny["listing"] = tiny["listing"].replace({"e": "<script>", "f": "<script>"})
+    (tmp_path / "dd_phase2_all.png").write_text("stale")
+    page = analyze(tiny).save(tmp_path).read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page and "<script>" not in page
+    assert "simulated" not in page.lower()
+    assert "factorial ART" not in page  # the methods name only what was done
+    assert "'=1+1" in (tmp_path / "participants.csv").read_text()
+    assert (tmp_path / "dd_phase2_all.png").read_bytes().startswith(b"\x89PNG")
