@@ -236,6 +236,8 @@ def serve(
         typer.echo(addresses)
         if design is None:
             typer.echo("This is the built-in design, on simulated listings.")
+        if not https and host not in ("127.0.0.1", "localhost", "::1"):
+            typer.echo("Answers travel unencrypted. To recruit, put the site behind HTTPS.")
         if consent is None:
             typer.echo("The consent text is a generic one. Before recruiting, give --consent FILE.")
 

@@ -16,7 +16,7 @@ from fairkit.studies.bidding.design._design import StudyDesign
 from fairkit.studies.bidding.design._file import TASK_COLUMNS
 from fairkit.studies.bidding.design._models import Adviser, Encoding, in_cents
 from fairkit.studies.bidding.design._review import review
-from fairkit.studies.bidding.design._tasks import choose_tasks
+from fairkit.studies.bidding.design._tasks import check_cells, choose_tasks
 from fairkit.studies.bidding.design._treatments import MODELS
 
 
@@ -53,7 +53,8 @@ def design_study(
     covariates : list of str, optional
         The columns to match on; numbers are cut into two bins of equal width. The default is the
         paper's, as far as they are in `features`: guests, bedrooms, room type, superhost status,
-        number of reviews, overall rating and neighbourhood.
+        number of reviews, overall rating and neighbourhood. One of these that gives the race away,
+        as the neighbourhood does when it stands in for race, is left out with a warning.
     tolerances : (float, float), default=(0.005, 1.0)
         The parity tolerance of the low-bias and of the high-bias model.
     budgets : (float, float), default=(200, 250)
@@ -99,6 +100,7 @@ def design_study(
     {'Black': 5, 'White': 5}
     """
     frame = _as_frame(listings)
+    own_covariates = covariates is not None
     features, covariates = _columns(features, covariates)
     tolerances = _two_numbers("tolerances", tolerances, low=0, high=1)
     if tolerances[0] >= tolerances[1]:
@@ -117,9 +119,16 @@ def design_study(
         losses = _sample.describe_losses(counts, frame[table.columns])
         message = f"The design uses {counts['used']:,} of {len(frame):,} listings.{losses}"
         warnings.warn(message, TableWarning, stacklevel=2)
+    facts = _facts(table, budgets)
+    check_cells(facts, "in the whole table")
+    unmatchable = [] if own_covariates else _sample.giving_race_away(table, covariates)
+    covariates = [name for name in covariates if name not in unmatchable]
     matching = _sample.match(table, covariates)
     is_test = _sample.split_in_half(matching["matched"], rng)
     train, test = table[~is_test], table[is_test]
+    # A host's identical units would look like one task shown twice.
+    pool = test.drop_duplicates(features)
+    check_cells(facts.loc[pool.index], "in the test half")
 
     encoding = Encoding(train[features])
     plans = zip(MODELS, tolerances, draw_seeds(rng, 2), strict=True)
@@ -129,10 +138,8 @@ def design_study(
             plans, total=2, description="Training model", verbose=verbose
         )
     }
-    # A host's identical units would look like one task shown twice.
-    pool = test.drop_duplicates(features)
     exact = {model: advisers[model].explain(pool) for model in MODELS}
-    candidates = _candidates(pool, train, advisers, exact, budgets).assign(
+    candidates = _with_advice(facts.loc[pool.index], pool, train, advisers, exact).assign(
         subclass=matching["subclass"].where(matching["matched"]), source=sources
     )
     tasks = choose_tasks(candidates, pool[features], rng)
@@ -140,7 +147,7 @@ def design_study(
     ids = pd.Index([f"L{number:02}" for number in range(1, len(tasks) + 1)], name="listing")
     rows, tasks = tasks.index, tasks[list(TASK_COLUMNS)].astype(TASK_COLUMNS).set_axis(ids)
     models = pd.DataFrame({m: advisers[m].evaluate(train, test) for m in MODELS}).T
-    notes = review(tasks, models, median_price=train["price"].median())
+    notes = review(tasks, models, median_price=train["price"].median(), unmatchable=unmatchable)
     for note in notes:
         warnings.warn(note, FairnessWarning, stacklevel=2)
     return StudyDesign(
@@ -209,29 +216,34 @@ def _two_numbers(name: str, values: Any, **limits: Any) -> tuple[float, float]:
     return first, second
 
 
-def _candidates(
+def _facts(table: pd.DataFrame, budgets: tuple[float, float]) -> pd.DataFrame:
+    """The columns of a task that need no model."""
+    many_beds = table["beds"] > 1
+    return pd.DataFrame(
+        {
+            "host_race": table["host_race"],
+            "many_beds": many_beds,
+            "superhost": table["host_is_superhost"],
+            "budget": np.where(many_beds, budgets[1], budgets[0]),
+            "asking_price": table["price"],
+        }
+    )
+
+
+def _with_advice(
+    facts: pd.DataFrame,
     pool: pd.DataFrame,
     train: pd.DataFrame,
     advisers: dict[str, Adviser],
     explanations: dict[str, pd.DataFrame],
-    budgets: tuple[float, float],
 ) -> pd.DataFrame:
-    many_beds = pool["beds"] > 1
-    budget = np.where(many_beds, budgets[1], budgets[0])
     predictions = {m: advisers[m].predict(pool) for m in MODELS}
     blind = {m: predictions[m] - explanations[m]["host_race"] for m in MODELS}
     # Unaided, people see the home, but stay near the average price that the tutorial showed.
     likely_bid = (blind["high_bias"] + train["price"].mean()) / 2
-    return pd.DataFrame(
-        {
-            "host_race": pool["host_race"],
-            "many_beds": many_beds,
-            "superhost": pool["host_is_superhost"],
-            "budget": budget,
-            "asking_price": pool["price"],
-            "likely_bid": np.clip(likely_bid, 0, budget).round(2),
-            **{m: predictions[m].round(2) for m in MODELS},
-            "blind": blind["high_bias"],
-            "blind_low": blind["low_bias"],
-        }
+    return facts.assign(
+        likely_bid=likely_bid.clip(0, facts["budget"]).round(2),
+        **{m: predictions[m].round(2) for m in MODELS},
+        blind=blind["high_bias"],
+        blind_low=blind["low_bias"],
     )

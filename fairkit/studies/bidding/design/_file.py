@@ -1,6 +1,7 @@
 """The design file: JSON with one entry per task, checked when it is read."""
 
 import json
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,8 +64,8 @@ def read(text: str | bytes, name: str) -> dict[str, Any]:
     """The fields of a `StudyDesign`, from the text of the file called `name`."""
     make_one = "Make one with `fairkit bidding design`."
     try:
-        document = json.loads(text)
-    except ValueError as error:
+        document = json.loads(text, parse_constant=_no_constant, object_pairs_hook=_unique)
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{name} is not a design file ({error}). {make_one}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{name} is JSON, but not a design file. {make_one}")
@@ -84,6 +85,17 @@ def read(text: str | bytes, name: str) -> dict[str, Any]:
     return fields
 
 
+def _no_constant(word: str) -> None:
+    raise ValueError(f"{word} is not a number")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, uses in Counter(key for key, _ in pairs).items():
+        if uses > 1:
+            raise ValueError(f"{show(key)} is given twice")
+    return dict(pairs)
+
+
 def _rows(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("index")
 
@@ -99,7 +111,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         return _table({name: pick(task) for name, task in tasks.items()}, "listing")
 
     return {
-        "tasks": per_task(lambda task: {c: task[c] for c in TASK_COLUMNS}).astype(TASK_COLUMNS),
+        "tasks": _typed(per_task(lambda task: {c: task[c] for c in TASK_COLUMNS})),
         "features": per_task(lambda task: task["features"]),
         "explanations": {
             model: per_task(lambda task, model=model: task["explanations"][model]).astype(float)
@@ -112,13 +124,23 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "covariates": tuple(document["covariates"]),
         "simulated": bool(document["simulated"]),
         "city": str(document["city"]),
-        "reward_share": document["reward_share"],
-        "bonus_ratio": document["bonus_ratio"],
+        "reward_share": check_number("reward_share", document["reward_share"], low=0, high=1),
+        "bonus_ratio": check_number("bonus_ratio", document["bonus_ratio"], low=0, exclusive=True),
         "notes": tuple(document["notes"]),
     }
 
 
+def _typed(tasks: pd.DataFrame) -> pd.DataFrame:
+    """Give the columns their types, where that changes no value: the text "false" would be true."""
+    typed = tasks.astype(TASK_COLUMNS)
+    for name in TASK_COLUMNS:
+        _refuse(typed[name].astype(object) != tasks[name].astype(object), f"an invalid {name}")
+    return typed
+
+
 def _check_tasks(tasks: pd.DataFrame) -> None:
+    shared = tasks.groupby("pair")["phase"].transform("nunique") > 1
+    _refuse(shared & (tasks["pair"] > 0), "a pair number that both phases use")
     _refuse(~tasks["phase"].isin([1, 2]), "a phase other than 1 or 2")
     _refuse(~tasks["host_race"].isin(RACES), "a host_race other than Black or White")
     _refuse(~(tasks[["budget", "asking_price"]] > 0).all(axis=1), "no positive budget or price")
@@ -134,6 +156,7 @@ def _check_tasks(tasks: pd.DataFrame) -> None:
 
 def _check_explanations(fields: dict[str, Any]) -> None:
     tasks, features = fields["tasks"], fields["features"]
+    _refuse(features.isna().any(axis=1), "a feature missing")
     _refuse(features["host_race"] != tasks["host_race"], "two different values of host_race")
     for model, values in fields["explanations"].items():
         if list(values) != list(features):

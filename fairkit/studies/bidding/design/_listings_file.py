@@ -10,7 +10,7 @@ from fairkit._core.checks import listing, show
 from fairkit.datasets._cells import CellReader, fold
 from fairkit.datasets._inside_airbnb import read_inside_airbnb
 from fairkit.datasets._table import read_table
-from fairkit.datasets._words import match_value, tidy_labels
+from fairkit.datasets._words import match_value, parse_booleans, tidy_labels
 from fairkit.studies.bidding.design._sample import FEATURES, FLAGS, WORDS
 
 _IDS = ("host_id", "id")
@@ -99,6 +99,12 @@ def _join_races(
 def _name_races(labels: pd.Series, black: Sequence[str], white: Sequence[str]) -> pd.Series:
     """Translate the user's values. Any others become missing."""
     values = list(labels.dropna().unique())
+    if pd.api.types.is_bool_dtype(labels):
+        # The user types what the file says, such as t and f.
+        black, white = (
+            [str(flag) for flag in parse_booleans(pd.Series(typed, name=labels.name))]
+            for typed in (black, white)
+        )
     named = {
         race: [match_value(typed, values, what=f"--{race.lower()}") for typed in given]
         or [value for value in values if fold(str(value)) == race.lower()]

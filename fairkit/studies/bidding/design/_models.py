@@ -68,7 +68,10 @@ class Adviser:
 
     def explain(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Exact interventional SHAP values against all training rows, one per displayed feature."""
-        import shap
+        with warnings.catch_warnings():
+            # Importing shap sets up colour maps in a way that matplotlib means to deprecate.
+            warnings.simplefilter("ignore", PendingDeprecationWarning)
+            import shap
 
         # For a linear model the background's mean stands for all of it, with no sampling.
         background = shap.maskers.Independent(self._center[np.newaxis])

@@ -12,9 +12,24 @@ _SMALL_SHARE = 1 / 3
 _FLAT_SHARE = 0.25
 
 
-def review(tasks: pd.DataFrame, models: pd.DataFrame, *, median_price: float) -> list[str]:
+def review(
+    tasks: pd.DataFrame, models: pd.DataFrame, *, median_price: float, unmatchable: list[str]
+) -> list[str]:
     """A sentence for each way in which the design falls short of the experiment's needs."""
-    return [*_race_notes(models, median_price), *_use_notes(models), *_side_notes(tasks)]
+    return [
+        *_matching_notes(unmatchable),
+        *_race_notes(models, median_price),
+        *_use_notes(models),
+        *_side_notes(tasks),
+    ]
+
+
+def _matching_notes(unmatchable: list[str]) -> list[str]:
+    return [
+        f"No value of {name!r} has hosts of both races, so the listings are not matched on it. The "
+        "listings of a pair differ in it, and no model can tell its effect from that of race."
+        for name in unmatchable
+    ]
 
 
 def _race_notes(models: pd.DataFrame, median_price: float) -> list[str]:

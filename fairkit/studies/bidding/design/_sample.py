@@ -46,8 +46,6 @@ WORDS = ("host_race", "neighbourhood", "room_type")
 MAX_LISTINGS = 500_000
 MAX_FEATURES = 100
 MAX_LEVELS = 500
-# Six tasks from each of eight cells and six pairs, all out of the test half.
-MIN_LISTINGS = 120
 
 
 def usable_listings(
@@ -72,11 +70,8 @@ def usable_listings(
         counts[reason] = int((kept & applies).sum())
         kept &= ~applies
     counts["used"] = int(kept.sum())
-    if counts["used"] < MIN_LISTINGS:
-        raise ValueError(
-            f"A design needs at least {MIN_LISTINGS} usable listings, and in practice about 800; "
-            f"got {counts['used']} of {len(table):,}.{describe_losses(counts, table)}"
-        )
+    if not counts["used"]:
+        raise ValueError(f"No listing can be used.{describe_losses(counts, table)}")
     sources = pd.Series(listings.index.to_flat_index()[kept.to_numpy()]).map(str)
     table = table[kept].reset_index(drop=True)
     return table.astype({name: _plain_type(table[name]) for name in names}), sources, counts
@@ -95,6 +90,15 @@ def describe_losses(counts: dict[str, int], table: pd.DataFrame) -> str:
     return text
 
 
+def giving_race_away(table: pd.DataFrame, covariates: Sequence[str]) -> list[str]:
+    """The covariates in words of which no value has hosts of both races."""
+    return [
+        name
+        for name in covariates
+        if not is_number(table[name]) and table.groupby(name)["host_race"].nunique().max() < 2
+    ]
+
+
 def match(table: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
     """Each listing's ``matched``, ``subclass`` and ``weight``, with numbers cut into two bins."""
     numeric = [name for name in covariates if is_number(table[name])]
@@ -105,9 +109,10 @@ def match(table: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
             data, treatment="host_race", bins=dict.fromkeys(numeric, 2), exact=exact
         )
     except ValueError as error:
+        culprits = giving_race_away(table, covariates) or covariates
         raise ValueError(
-            f"No Black and White hosts' listings agree on {listing(covariates)}. If host_race "
-            "was made from one of these, leave that one out of covariates."
+            f"No Black and White hosts' listings agree on {listing(culprits)}, so none can be "
+            "matched. Match on fewer covariates."
         ) from error
 
 

@@ -39,8 +39,8 @@ def choose_tasks(
         followable=((advice >= lowest) & advice.le(candidates["budget"], axis=0)).all(axis=1),
         clear=(np.abs(_leads(candidates)) >= _CLEAR_MARGIN / 2).all(axis=1),
     )
-    winnable = candidates[candidates["asking_price"] <= candidates["budget"]]
-    _check_cells(candidates, winnable)
+    check_cells(candidates, "in the test half")
+    winnable = _winnable(candidates)
 
     pairs = _choose_pairs(winnable, features)
     left = winnable.drop(index=[row for pair in pairs for row in pair])
@@ -56,6 +56,36 @@ def choose_tasks(
     )
 
 
+def check_cells(listings: pd.DataFrame, where: str) -> None:
+    """Name the first cell that cannot be filled. ``followable`` counts once it is known."""
+    for kind in _KINDS:
+        for race, everything in zip(RACES, _by_race(listings, kind), strict=True):
+            usable = _winnable(everything)
+            if len(usable) <= POOL_PER_CELL:
+                problem = (
+                    f"it needs {POOL_PER_CELL + 1} different test listings priced within the "
+                    f"budget, and has {len(usable)} {where} ({len(everything)} at any price)"
+                )
+            elif "followable" in usable and not usable["followable"].any():
+                problem = "in all its listings, a prediction is over budget or far too low"
+            else:
+                continue
+            beds = "more than one bed" if kind[0] else "one bed"
+            status = "superhost" if kind[1] else "not a superhost"
+            fix = (
+                "Add such listings, or change the budgets."
+                if len(everything) > POOL_PER_CELL
+                else "Add such listings: a design takes about 800 in all, with some of every kind."
+            )
+            raise ValueError(
+                f"Cannot fill the cell ({race} host, {beds}, {status}): {problem}. {fix}"
+            )
+
+
+def _winnable(listings: pd.DataFrame) -> pd.DataFrame:
+    return listings[listings["asking_price"] <= listings["budget"]]
+
+
 def _leads(listings: pd.DataFrame) -> np.ndarray:
     """How far each model's advice is above the likely bid, as a share of the budget."""
     ahead = listings[list(MODELS)].sub(listings["likely_bid"], axis=0)
@@ -65,29 +95,6 @@ def _leads(listings: pd.DataFrame) -> np.ndarray:
 def _by_race(listings: pd.DataFrame, kind: tuple[bool, bool]) -> list[pd.DataFrame]:
     own = listings[(listings["many_beds"] == kind[0]) & (listings["superhost"] == kind[1])]
     return [own[own["host_race"] == race] for race in RACES]
-
-
-def _check_cells(candidates: pd.DataFrame, winnable: pd.DataFrame) -> None:
-    for kind in _KINDS:
-        cells = zip(RACES, _by_race(candidates, kind), _by_race(winnable, kind), strict=True)
-        for race, everything, usable in cells:
-            if len(usable) <= POOL_PER_CELL:
-                problem = (
-                    f"it needs {POOL_PER_CELL + 1} different test listings priced within the "
-                    f"budget and has {len(usable)} ({len(everything)} at any price)"
-                )
-            elif not usable["followable"].any():
-                problem = "in all its listings, a prediction is over budget or far too low"
-            else:
-                continue
-            beds = "more than one bed" if kind[0] else "one bed"
-            status = "superhost" if kind[1] else "not a superhost"
-            fix = "Add such listings" + (
-                ", or change the budgets." if len(everything) > POOL_PER_CELL else "."
-            )
-            raise ValueError(
-                f"Cannot fill the cell ({race} host, {beds}, {status}): {problem}. {fix}"
-            )
 
 
 def _close_pairs(listings: pd.DataFrame, features: pd.DataFrame) -> list[tuple[int, int]]:

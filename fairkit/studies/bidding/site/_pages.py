@@ -159,7 +159,9 @@ class Pages:
                 practice["reward"] = self._design.reward_share * (budget - bid)
             except ValueError as error:
                 practice["error"] = str(error)
-        return {"practice": practice}
+        scores = self._design.features.filter(regex="^review_scores_")
+        # Older Inside Airbnb files rate out of 10 and 100.
+        return {"practice": practice, "has_scores": not scores.empty and scores.max().max() <= 5}
 
     def _task(self, participant: Participant) -> dict[str, Any]:
         listing, order = participant.step.subject, participant.listings

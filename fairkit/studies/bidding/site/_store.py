@@ -1,13 +1,12 @@
 """The response database. Each answer is one transaction, on disk when the call returns."""
 
 import json
-import os
 import secrets
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,8 +75,12 @@ class Store:
     def __init__(self, path: str | PathLike[str], design: StudyDesign | None = None) -> None:
         self.path = Path(path)
         self._lock = threading.Lock()
-        # It holds platform ids and secrets, so only its owner may read it.
-        os.close(os.open(path, os.O_RDONLY if design is None else os.O_RDWR | os.O_CREAT, 0o600))
+        # Only SQLite may open a file that exists: closing it would drop this process's locks on it.
+        if design is not None:
+            with suppress(FileExistsError):
+                # It holds platform ids and secrets, so only its owner may read it.
+                self.path.touch(0o600, exist_ok=False)
+        self.path.stat()  # names a missing file, which SQLite would create
         try:
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             self._db.row_factory = sqlite3.Row
