@@ -36,6 +36,8 @@ def run_jobs(
     """Yield ``job(input)`` in order, through joblib, so that any of its backends can run them."""
     from sklearn.utils.parallel import Parallel, delayed
 
+    if n_jobs is not None and check_integer("n_jobs", n_jobs, low=-1024) == 0:
+        raise ValueError("n_jobs cannot be 0; give a number of workers, or -1 for every core.")
     results = Parallel(n_jobs=n_jobs, return_as="generator")(delayed(job)(x) for x in inputs)
     yield from progress(results, total=len(inputs), description=description, verbose=verbose)
 

@@ -93,6 +93,16 @@ class Constraint:
         gaps = self.spread(values.min(axis=1), values.max(axis=1))
         return float((signs * gaps)[gaps.argmax()])
 
+    def disadvantaged(self, tally: Tally) -> np.ndarray:
+        """Which groups get the favourable label less than all do, on the measure that differs most.
+
+        If all are alike, none is marked.
+        """
+        values = self.values(tally)
+        widest = np.ptp(values, axis=1).argmax()
+        ahead = values[widest] - np.average(values[widest], weights=tally.weight.sum(axis=1))
+        return (ahead if self.positive_is_favorable else -ahead) < -ROUNDING
+
 
 def is_within(gap: Any, tolerance: float) -> Any:
     """Whether a gap meets a tolerance, allowing for the rounding of a search or a solver."""

@@ -111,7 +111,7 @@ class Outcomes:
         weights: np.ndarray | None = None,
         costs: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> "Outcomes":
-        """From resolved input: two boolean arrays, and the rows' false positive and negative costs."""
+        """From resolved input: two boolean arrays, and each row's cost for both errors."""
         cells = groups.codes * 4
         cells += actual.view(np.uint8) * np.uint8(2) + predicted.view(np.uint8)
         paid = None if costs is None else paid_costs(actual, predicted, *costs)

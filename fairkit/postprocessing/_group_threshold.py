@@ -1,5 +1,6 @@
 """The cheapest fair rule there is on a model's scores."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import Groups, group_index
 from fairkit._core.parallel import draw_seeds
 from fairkit.metrics._constraints import Constraint, is_within
-from fairkit.postprocessing._rule_classifier import Choosing, RuleClassifier, warn
+from fairkit.postprocessing._rule_classifier import Choosing, RuleClassifier
 from fairkit.postprocessing._threshold_rule import ThresholdSearch
 
 
@@ -114,7 +115,7 @@ class GroupThresholdClassifier(RuleClassifier):
                     "fitted model in a FrozenEstimator."
                 )
 
-    def _choose(self, choosing: Choosing, X: Any) -> None:
+    def _choose(self, choosing: Choosing, X: Any) -> Iterator[str]:
         rows, constraint = choosing.rows, choosing.constraint
         self._seed, pilot_seed = draw_seeds(self.random_state, 2)
         search = ThresholdSearch(rows, constraint)
@@ -137,16 +138,16 @@ class GroupThresholdClassifier(RuleClassifier):
         tally = self._measure(choosing, positive, self._unadjusted(rows.scores))
         self.expected_gap_, self.expected_cost_ = self.gap_, self.cost_
         if rule.is_random:
-            self._measure_mixture(choosing)
+            yield from self._measure_mixture(choosing)
         if self.confidence is None:
-            self._warn_if_too_small(constraint, tally)
+            yield from self._warn_if_too_small(constraint, tally)
         elif positive.all() or not positive.any():
-            warn(
+            yield (
                 "The cheapest rule that can be guaranteed gives everyone the same label. The "
                 "costs may ask for that, or the scores be too coarse for this tolerance."
             )
 
-    def _measure_mixture(self, choosing: Choosing) -> None:
+    def _measure_mixture(self, choosing: Choosing) -> Iterator[str]:
         rows, constraint = choosing.rows, choosing.constraint
         expected = self._rule.expected_tally(rows)
         self.expected_gap_, self.expected_cost_ = constraint.gap(expected), expected.mean_cost()
@@ -158,7 +159,7 @@ class GroupThresholdClassifier(RuleClassifier):
         parted = abs(self.gap_ - self.expected_gap_) > noise
         self.constraint_met_ = bool(is_within(self.gap_, self.tolerance) or not parted)
         if parted:
-            warn(
+            yield (
                 f"The mixture's expected gap is {self.expected_gap_:.3f}, but its draws give "
                 f"{self.gap_:.3f}: identical rows share a draw, and there are too few distinct "
                 "rows. Set key_column to a column of ids."

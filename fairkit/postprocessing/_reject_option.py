@@ -1,5 +1,6 @@
 """Reject option classification (Kamiran, Karim and Zhang, 2012), with an exact search."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from fairkit._core.checks import check_choice, check_number, listing
 from fairkit._core.groups import Groups, protected_mask
 from fairkit.postprocessing._band import cheapest_band, cheapest_centre, cheapest_margin
-from fairkit.postprocessing._rule_classifier import Choosing, RuleClassifier, warn
+from fairkit.postprocessing._rule_classifier import Choosing, RuleClassifier
 
 
 class RejectOptionClassifier(RuleClassifier):
@@ -135,11 +136,11 @@ class RejectOptionClassifier(RuleClassifier):
                 "must name those that the band favours. GroupThresholdClassifier needs no sides."
             )
 
-    def _choose(self, choosing: Choosing, X: Any) -> None:
+    def _choose(self, choosing: Choosing, X: Any) -> Iterator[str]:
         rows, constraint = choosing.rows, choosing.constraint
         before = rows.scores > (0.5 if self.threshold == "auto" else float(self.threshold))
         if self.protected_group is None:
-            protected = self._disadvantaged(choosing, before)
+            protected = choosing.disadvantaged(before)
         else:
             protected = protected_mask(self.protected_group, self.groups_)
         names = [name for name, flag in zip(self.groups_, protected, strict=True) if flag]
@@ -159,17 +160,17 @@ class RejectOptionClassifier(RuleClassifier):
         positive = rows.scores > self._row_thresholds(X, rows.groups.codes)
         tally = self._measure(choosing, positive, before, protected if by_side else None)
         if not self.constraint_met_ and self.margin is None:
-            warn(
+            yield (
                 f"No band meets tolerance={self.tolerance} for {self.constraint}; the fairest was "
                 f"taken, with a gap of {self.gap_:.3f}. Try threshold='auto', "
                 "GroupThresholdClassifier, or a looser tolerance."
             )
         elif not self.constraint_met_:
-            warn(
+            yield (
                 f"margin={self.margin} leaves a gap of {self.gap_:.3f}, above "
                 f"tolerance={self.tolerance}. Leave margin=None to have it searched."
             )
-        self._warn_if_too_small(constraint, tally)
+        yield from self._warn_if_too_small(constraint, tally)
 
     def _search(self, choosing: Choosing, raised: np.ndarray) -> tuple[float, float]:
         """Set `threshold_` and `margin_`, and return the band's edges."""
@@ -185,17 +186,6 @@ class RejectOptionClassifier(RuleClassifier):
             return lower, upper
         self.threshold_, self.margin_ = centre, float(margin)
         return centre - margin, centre + margin
-
-    def _disadvantaged(self, choosing: Choosing, before: np.ndarray) -> np.ndarray:
-        rows, constraint = choosing.rows, choosing.constraint
-        values = constraint.values(rows.tally(before))
-        differences = values[:, 0] - values[:, 1]
-        first_ahead = differences[np.abs(differences).argmax()]
-        if first_ahead == 0:  # no gap at this threshold, so let the scores decide
-            weighted = rows.scores if rows.weights is None else rows.scores * rows.weights
-            first_ahead = -np.diff(rows.groups.sizes(weighted) / rows.groups.sizes(rows.weights))[0]
-        first_is_protected = (first_ahead < 0) == constraint.positive_is_favorable
-        return np.array([first_is_protected, not first_is_protected])
 
     def _row_thresholds(self, X: Any, codes: np.ndarray) -> np.ndarray:
         return self._thresholds[codes]

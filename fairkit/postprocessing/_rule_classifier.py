@@ -1,6 +1,7 @@
 """What the classifiers that put a rule on a model's scores have in common."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,16 @@ class Choosing:
     rows: ScoredRows
     positions: np.ndarray | None
     constraint: Constraint
+
+    def disadvantaged(self, positive: np.ndarray) -> np.ndarray:
+        """The groups that these decisions disadvantage: at least one, and never all."""
+        rows = self.rows
+        behind = self.constraint.disadvantaged(rows.tally(positive))
+        if not behind.any():  # no gap in the decisions, so let the scores decide
+            weighted = rows.scores if rows.weights is None else rows.scores * rows.weights
+            means = rows.groups.sizes(weighted) / rows.groups.sizes(rows.weights)
+            behind[means.argmin() if self.constraint.positive_is_favorable else means.argmax()] = 1
+        return behind
 
 
 class RuleClassifier(GroupClassifier):
@@ -80,9 +91,9 @@ class RuleClassifier(GroupClassifier):
         -------
         self
         """
-        self._choose(
-            self._score_rows(X, y, sample_weight, sensitive_features, groups, fit_params), X
-        )
+        choosing = self._score_rows(X, y, sample_weight, sensitive_features, groups, fit_params)
+        for caveat in list(self._choose(choosing, X)):
+            warnings.warn(caveat, FairnessWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
@@ -103,7 +114,8 @@ class RuleClassifier(GroupClassifier):
     def _check_parameters(self, groups: Groups) -> None:
         raise NotImplementedError
 
-    def _choose(self, choosing: Choosing, X: Any) -> None:
+    def _choose(self, choosing: Choosing, X: Any) -> Iterator[str]:
+        """Set the rule and its attributes, and yield what its user should be warned of."""
         raise NotImplementedError
 
     def _row_thresholds(self, X: Any, codes: np.ndarray) -> np.ndarray:
@@ -161,6 +173,14 @@ class RuleClassifier(GroupClassifier):
             rows, positions = rows.take(kept), kept if positions is None else positions[kept]
         self._score_limits = (min(0.0, scores.min()) - 1e-6, max(1.0, scores.max()) + 1e-6)
         return Choosing(rows, positions, Constraint(self.constraint, favorable == self._positive))
+
+    def _fit_on_scores(self, scorer: "RuleClassifier", choosing: Choosing, X: Any) -> list[str]:
+        """Fit on the model and scores that `scorer` has made of X. Returns the warnings."""
+        settings = scorer.get_params(deep=False)
+        vars(self).update({k: v for k, v in vars(scorer).items() if k not in settings})
+        self._needs_probabilities = scorer._needs_probabilities
+        self._check_parameters(choosing.rows.groups)
+        return list(self._choose(choosing, X))
 
     def _resolve_classes(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         classes, is_second = binary_target(y)
@@ -235,20 +255,15 @@ class RuleClassifier(GroupClassifier):
         self.worse_off_ = {name: loss for name, loss in losses if loss > 0}
         return compared
 
-    def _warn_if_too_small(self, constraint: Constraint, tally: Tally) -> None:
+    def _warn_if_too_small(self, constraint: Constraint, tally: Tally) -> Iterator[str]:
         sizes = np.min([tally.effective_size(rate) for rate in constraint.rates], axis=0)
         noise = 0.5 / np.sqrt(sizes.min())
         if noise > self.tolerance:
             low, high = self.gap_interval_
-            warn(
+            yield (
                 f"{tally.rows.sum():,} rows cannot show a gap as small as "
                 f"tolerance={self.tolerance}: group {show(tally.names[sizes.argmin()])} is too "
                 f"small, with {sizes.min():,.0f} rows that count and a standard error of up to "
                 f"{noise:.3f}. The gap here is {self.gap_:.3f} (95% interval {low:.3f} to "
                 f"{high:.3f}). Add rows, merge small groups, or loosen the tolerance."
             )
-
-
-def warn(message: str) -> None:
-    """Raise a FairnessWarning from the line that called `fit`."""
-    warnings.warn(message, FairnessWarning, stacklevel=4)

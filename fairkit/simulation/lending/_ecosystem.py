@@ -185,8 +185,6 @@ class LendingEcosystem:
         engine = self._build_engine()
         n_cycles = check_integer("n_cycles", n_cycles)
         n_runs = check_integer("n_runs", n_runs, high=MAX_RUNS)
-        if n_jobs is not None and check_integer("n_jobs", n_jobs, low=-np.inf) == 0:
-            raise ValueError("n_jobs cannot be 0; use 1 for one worker or -1 for every core.")
         _check_run_size(engine, n_cycles, n_runs if keep_runs else 0)
 
         seeds, size = draw_seeds(random_state, n_runs), engine.batch_size(n_cycles)

@@ -1,0 +1,101 @@
+"""Ready-made models for a table with text columns and blanks.
+
+Saved models hold `LabelledClassifier`, so it must stay importable from here.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LassoCV, LogisticRegression
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from fairkit._core.checks import check_choice
+from fairkit._core.fitting import fit_clone
+
+# Rarer values of a text column share one feature, which keeps a column of names harmless.
+_MOST_CATEGORIES = 50
+
+
+class LabelledClassifier(ClassifierMixin, BaseEstimator):
+    """Gives a model that wants 0 and 1, as XGBoost does, any labels."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a clone on the labels' positions."""
+        self.classes_, positions = np.unique(np.asarray(y), return_inverse=True)
+        self.estimator_ = fit_clone(self.estimator, X, positions, sample_weight)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each label."""
+        return self.estimator_.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likelier label."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def table_model(
+    name: str, table: pd.DataFrame, features: Sequence[str], *, regression: bool = False
+) -> Pipeline:
+    """A Pipeline that encodes `features` of a table like this one, and ignores other columns."""
+    check_choice("model", name, ("xgboost", "lasso", "mlp"))
+    learner = _regressor(name) if regression else _classifier(name)
+    return Pipeline(
+        [("encode", encoder(table, features, scale=name != "xgboost")), ("model", learner)]
+    )
+
+
+def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> ColumnTransformer:
+    """One-hot text; numbers as they are, or filled in and scaled."""
+    numbers = [name for name in features if pd.api.types.is_numeric_dtype(table[name])]
+    text = [name for name in features if name not in numbers]
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist",
+        max_categories=_MOST_CATEGORIES,
+        sparse_output=False,
+        dtype=np.float32,
+    )
+    fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    prepare = make_pipeline(fill, StandardScaler()) if scale else "passthrough"
+    return ColumnTransformer([("numbers", prepare, numbers), ("text", one_hot, text)])
+
+
+def _classifier(name: str) -> Any:
+    if name == "lasso":
+        return LogisticRegression(l1_ratio=1, solver="liblinear", tol=1e-3, max_iter=1000)
+    if name == "mlp":
+        return LabelledClassifier(MLPClassifier(**_NETWORK))
+    from xgboost import XGBClassifier
+
+    return LabelledClassifier(XGBClassifier(**_BOOSTING))
+
+
+def _regressor(name: str) -> Any:
+    if name == "lasso":
+        return LassoCV(alphas=20, cv=3, tol=1e-3, max_iter=5000)
+    if name == "mlp":
+        return TransformedTargetRegressor(MLPRegressor(**_NETWORK), transformer=StandardScaler())
+    from xgboost import XGBRegressor
+
+    return XGBRegressor(**_BOOSTING)
+
+
+# Shallower and slower than XGBoost's defaults, which overfit tables of a few thousand rows.
+# One thread, since splits already run in parallel.
+_BOOSTING: dict[str, Any] = {"n_estimators": 100, "max_depth": 4, "learning_rate": 0.1, "n_jobs": 1}
+_NETWORK: dict[str, Any] = {
+    "hidden_layer_sizes": (64, 32),
+    "learning_rate_init": 0.003,
+    "early_stopping": True,
+    "max_iter": 500,
+}

@@ -1,0 +1,107 @@
+"""Repeated train-test splits, and inference that allows for their overlap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.base import clone
+
+from fairkit._core.checks import check_integer, check_number
+from fairkit._core.fitting import is_frozen, stratified_split
+from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row positions, and a seed for whatever else is random in this split."""
+
+    train: np.ndarray
+    test: np.ndarray
+    seed: int
+
+    @classmethod
+    def draw(cls, strata: np.ndarray, test_size: float, random_state: RandomState) -> "Split":
+        """Put `test_size` of each stratum among the test rows."""
+        check_number("test_size", test_size, low=0, high=1, exclusive=True)
+        for_rows, seed = draw_seeds(random_state, 2)
+        return cls(*stratified_split(strata, test_size, for_rows), seed)
+
+
+def run_splits(
+    job: Callable[[Split], T],
+    strata: np.ndarray,
+    *,
+    n_splits: int,
+    test_size: float,
+    random_state: RandomState,
+    n_jobs: int | None,
+    verbose: bool,
+) -> list[T]:
+    """Run `job` on each of `n_splits` random stratified splits."""
+    seeds = draw_seeds(random_state, check_integer("n_splits", n_splits, low=2, high=10_000))
+    on_split = partial(_draw_and_run, job, strata, test_size)
+    return list(run_jobs(on_split, seeds, n_jobs=n_jobs, description="Splits", verbose=verbose))
+
+
+def _draw_and_run(job: Callable[[Split], T], strata: np.ndarray, test_size: float, seed: int) -> T:
+    return job(Split.draw(strata, test_size, seed))
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A clone in which every `random_state` that was left unset is `seed`."""
+    model = clone(estimator)
+    parts = {"": model} | {f"{name}__": part for name, part in model.get_params().items()}
+    for part in parts.values():
+        if not is_frozen(part) and getattr(part, "random_state", 0) is None:
+            part.random_state = seed
+    return model
+
+
+def mean_over_splits(values: pd.DataFrame, test_size: float) -> pd.DataFrame:
+    """For each column (the rows are splits): ``mean``, 95% ``low`` and ``high``, and ``p`` for 0.
+
+    Splits share rows, so their mean is far less certain than if they were independent. This is
+    Nadeau and Bengio's (2003) corrected resampled t-test.
+    """
+    n, mean = len(values), values.mean()
+    error = values.std() * np.sqrt(1 / n + test_size / (1 - test_size))
+    half = stats.t.ppf(0.975, n - 1) * error
+    t = (mean.abs() / error).where(mean != 0, 0.0)
+    p = 2 * stats.t.sf(t, n - 1)
+    return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half, "p": p})
+
+
+def summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
+    """From rows indexed (name, split) to a row per name: each mean, its ``_low`` and ``_high``."""
+    rows = {}
+    for name, own in splits.groupby(level=0, sort=False):
+        means = mean_over_splits(own, test_size)
+        # A measure that cannot be negative has no negative bound.
+        means["low"] = means["low"].where(_is_signed(means.index), means["low"].clip(lower=0))
+        rows[name] = {
+            f"{measure}{suffix}": means.at[measure, column]
+            for measure in means.index
+            for column, suffix in (("mean", ""), ("low", "_low"), ("high", "_high"))
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(splits.index.names[0])
+
+
+def _is_signed(measures: pd.Index) -> np.ndarray:
+    return measures.isin(["signed_gap", "price", "r2"])
+
+
+def paired_with(splits: pd.DataFrame, baseline: str, test_size: float) -> pd.DataFrame:
+    """Each other method minus `baseline`, split by split. Indexed (method, measure)."""
+    differences = {
+        name: mean_over_splits(own.droplevel(0) - splits.loc[baseline], test_size)
+        for name, own in splits.groupby(level=0, sort=False)
+        if name != baseline
+    }
+    table = pd.concat(differences, names=["method", "measure"])
+    return table.rename(columns={"mean": "difference"})

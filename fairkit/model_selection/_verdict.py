@@ -1,0 +1,82 @@
+"""The cost study's finding, in plain sentences."""
+
+import math
+from typing import Any
+
+from fairkit._core.groups import group_label
+
+_LABELS = {
+    "default": "Default",
+    "blinded": "Blinded",
+    "cost_tuned": "Cost-tuned, no constraint",
+    "reject_option": "Fair: reject option",
+    "group_threshold": "Fair: group thresholds",
+    "reweighing": "Reweighing",
+    "adversarial": "Adversarial debiasing",
+}
+
+
+def method_label(name: Any) -> str:
+    """A method's name for people to read."""
+    return _LABELS.get(name, str(name))
+
+
+def decimals(scale: float) -> int:
+    """How many decimals show amounts of this size to four figures."""
+    return max(0, 3 - math.floor(math.log10(scale))) if scale > 0 else 3
+
+
+def cost_verdict(result: Any) -> str:
+    """Say what the gap is, what closing it costs, and who bears the change."""
+    summary, name = result.summary, result.fair_method
+    places = decimals(summary["cost"].max())
+    default, tuned = summary.loc["default"], summary.loc["cost_tuned"]
+    sentences = [
+        f"The default model costs {default['cost']:,.{places}f} per row and has a "
+        f"{result.constraint.replace('_', ' ')} gap of {default['gap']:.3f}.",
+        f"With thresholds tuned to the costs and no constraint it costs "
+        f"{tuned['cost']:,.{places}f}, with a gap of {tuned['gap']:.3f}.",
+    ]
+    if name is None:
+        return " ".join(sentences)
+    fair = summary.loc[name]
+    n_splits = len(result.splits.loc[name])
+    change = result.comparison.loc[(name, "cost")]
+    price = _amount(fair["price"], fair["price_low"], fair["price_high"], tuned["cost"], places)
+    saving = _amount(change["difference"], change["low"], change["high"], default["cost"], places)
+    method = method_label(name).removeprefix("Fair: ")
+    sentences += [
+        f"The fair model ({method.lower() if name in _LABELS else method}) costs "
+        f"{fair['cost']:,.{places}f}, with a gap of {fair['gap']:.3f}; its gap on test rows was "
+        f"within {result.tolerance:g} in {round(fair['within_tolerance'] * n_splits)} of "
+        f"{n_splits} splits.",
+        f"The price of fairness, against the cost-tuned model, is {price}"
+        + (", which is too uncertain to tell from zero." if _spans_zero(fair) else "."),
+        f"Against the default model the change is {saving}"
+        + (
+            "; that saving is not due to fairness."
+            if change["difference"] < 0 < fair["price"]
+            else "."
+        ),
+    ]
+    rates = result.favorable_rates
+    losses = rates["default"] - rates[name]
+    if losses.max() >= 0.0005:
+        group = losses.idxmax()
+        sentences.append(
+            f"Group {group_label(group)} loses most: it gets the favourable outcome "
+            f"{rates[name][group]:.1%} of the time, down from {rates['default'][group]:.1%}."
+        )
+    return " ".join(sentences)
+
+
+def _spans_zero(row: Any) -> bool:
+    return bool(row["price_low"] < 0 < row["price_high"])
+
+
+def _amount(mean: float, low: float, high: float, base: float, places: int) -> str:
+    share = f"{mean / base:+.1%}; " if base > 0 else ""
+    return (
+        f"{mean:+z,.{places}f} per row ({share}95% interval {low:+z,.{places}f} to "
+        f"{high:+z,.{places}f})"
+    )
