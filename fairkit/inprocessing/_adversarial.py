@@ -1,0 +1,181 @@
+"""Adversarial debiasing (Zhang, Lemoine and Mitchell, 2018)."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.utils import Tags
+
+from fairkit._core.base import GroupClassifier
+from fairkit._core.checks import check_choice, check_integer, check_number, check_weights
+from fairkit._core.columns import as_table
+from fairkit._core.labels import binary_target
+from fairkit._core.parallel import RandomState, make_rng
+from fairkit.inprocessing._adversarial_training import Rows, train
+from fairkit.preprocessing._encoding import TableEncoder
+
+
+class AdversarialDebiasingClassifier(GroupClassifier):
+    """A small neural network, trained so that an adversary cannot tell groups by its decisions.
+
+    It narrows the gap but does not bound it, and knows no costs: for those, see
+    :class:`~fairkit.postprocessing.GroupThresholdClassifier`. It takes a table as it is. Numbers
+    are scaled, blanks are filled and flagged, and a text column's 100 commonest values become
+    indicators.
+
+    Parameters
+    ----------
+    constraint : {"demographic_parity", "equalized_odds"}, default="demographic_parity"
+        For equalized odds the adversary also knows the true label.
+    adversary_weight : float, default=2.0
+        How hard the network works against the adversary. 0 trains an ordinary network. Any
+        weight above 0 brings in the paper's projection term, which does much of the work.
+    n_hidden : int, default=32
+        The units in the one hidden layer.
+    alpha : float, default=1.0
+        The L2 penalty, against the loss summed over rows.
+    learning_rate : float, default=0.01
+        Adam's first step size. It falls to zero over the training.
+    batch_size : int, default=512
+        The rows in each step.
+    max_iter : int, default=1000
+        The number of steps. All are taken.
+    sensitive_columns : name, position, index level, list of those, or callable, optional
+        Where the groups are in X. If None, pass ``sensitive_features=`` to `fit`.
+    drop_sensitive : bool, default=False
+        Hide the sensitive columns from the network.
+    random_state : int, optional
+        Seeds the first weights and the batches.
+    verbose : bool, default=False
+        Show progress.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels.
+    groups_ : list
+        The groups seen in `fit`.
+    n_iter_ : int
+        The steps taken.
+
+    Examples
+    --------
+    >>> from fairkit.datasets import make_clickstream
+    >>> from fairkit.metrics import demographic_parity_difference
+    >>> X, y = make_clickstream(2000, random_state=0, return_X_y=True)
+    >>> model = AdversarialDebiasingClassifier(sensitive_columns="gender", random_state=0)
+    >>> predicted = model.fit(X, y).predict(X)
+    >>> demographic_parity_difference(y, predicted, sensitive_features=X["gender"]) < 0.03
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        constraint: str = "demographic_parity",
+        adversary_weight: float = 2.0,
+        n_hidden: int = 32,
+        alpha: float = 1.0,
+        learning_rate: float = 0.01,
+        batch_size: int = 512,
+        max_iter: int = 1000,
+        sensitive_columns: Any = None,
+        drop_sensitive: bool = False,
+        random_state: RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.constraint = constraint
+        self.adversary_weight = adversary_weight
+        self.n_hidden = n_hidden
+        self.alpha = alpha
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.sensitive_columns = sensitive_columns
+        self.drop_sensitive = drop_sensitive
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, *, sample_weight: Any = None, sensitive_features: Any = None
+    ) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            Numbers, text, categories and dates, with or without blanks.
+        y : array-like of shape (n_rows,)
+            Any two labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weighs the rows for the network and the adversary.
+        sensitive_features : array-like, optional
+            Each row's group, if `sensitive_columns` is None.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("constraint", self.constraint, ("demographic_parity", "equalized_odds"))
+        settings = self._training_settings()
+        self.classes_, labels = binary_target(y)
+        groups = self._fit_groups(X, sensitive_features)
+        n = len(groups.codes)
+        if len(labels) != n:
+            raise ValueError(f"X has {n:,} rows but y has {len(labels):,}.")
+        weights = check_weights(sample_weight, n)
+        weights = np.ones(n) if weights is None else weights
+        features = self._features(X)
+        self._encoder = TableEncoder(features, weights)
+        strata = labels.astype(np.intp) * (self.constraint == "equalized_odds")
+        rows = Rows(self._encoder.encode(features), labels, strata, groups.codes, weights)
+        self._network = train(rows.take(np.flatnonzero(weights)), **settings)
+        self.n_iter_ = settings["n_steps"]
+        return self
+
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The log odds of ``classes_[1]``. `sensitive_features` is not needed after `fit`."""
+        sees_groups = self.sensitive_columns is not None and not self.drop_sensitive
+        if sees_groups or sensitive_features is not None:
+            self._predict_groups(X, sensitive_features)
+        else:
+            self._check_features(X, reset=False)
+        return self._network.forward(self._encoder.encode(self._features(X)))[0]
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The network's output for each label. Debiasing leaves it uncalibrated."""
+        logits = self.decision_function(X, sensitive_features=sensitive_features)
+        return expit(np.column_stack([-logits, logits]))
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Predict labels."""
+        logits = self.decision_function(X, sensitive_features=sensitive_features)
+        return self.classes_[(logits > 0).astype(np.intp)]
+
+    def _features(self, X: Any) -> Any:
+        features = as_table(self._model_input(X))
+        if len(features.shape) != 2 or not features.shape[1]:
+            raise ValueError(
+                f"The network's input has shape {features.shape}; it needs rows, and a column "
+                "besides those that drop_sensitive hides. Reshape your data."
+            )
+        return features
+
+    def _training_settings(self) -> dict[str, Any]:
+        return {
+            "adversary_weight": check_number("adversary_weight", self.adversary_weight, low=0),
+            "n_hidden": check_integer("n_hidden", self.n_hidden),
+            "alpha": check_number("alpha", self.alpha, low=0),
+            "learning_rate": check_number(
+                "learning_rate", self.learning_rate, low=0, exclusive=True
+            ),
+            "batch_size": check_integer("batch_size", self.batch_size),
+            "n_steps": check_integer("max_iter", self.max_iter),
+            "rng": make_rng(self.random_state),
+            "verbose": self.verbose,
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
