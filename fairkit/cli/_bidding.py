@@ -44,7 +44,7 @@ MinDistance = Annotated[
 AdviceWeight = Annotated[float, _assumption("Mean weight on advice, from 0 to 1.")]
 ExplanationEffect = Annotated[float, _assumption("What an explanation adds to that weight.")]
 InfluenceGap = Annotated[
-    float, _assumption("What a Black host adds to the weight on high-bias advice.")
+    float, _assumption("How much more high-bias advice pulls Black hosts down.")
 ]
 OwnBias = Annotated[float, _assumption("Share by which own estimates are lower for Black hosts.")]
 CarryOver = Annotated[float, _assumption("Share of the model's markdown kept in phase 2.")]

@@ -20,7 +20,9 @@ def test_simulate_then_analyze_marks_every_output_as_simulated(cli, tmp_path):
     result = cli("bidding", "analyze", responses, "--design", design, "--out", out)
     assert result.status == 0
     assert "SIMULATED" in result.out and "unfinished" in result.out
-    assert "all tasks: bids shift against Black hosts with the high-bias model" in result.out
+    assert (
+        "differ (p < .001); bids shift against Black hosts with the high-bias model" in result.out
+    )
 
     tables = {path.stem: pd.read_csv(path) for path in out.glob("*.csv")}
     assert set(tables) == {"participants", "exclusions", "tests", "summary", "tasks"}

@@ -17,7 +17,7 @@ from fairkit.studies.bidding import _notes
 from fairkit.studies.bidding._exclusions import REASONS, count_entries, screen
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
 from fairkit.studies.bidding._responses import COLUMNS, flag, tidy_responses
-from fairkit.studies.bidding._testing import MeasureTests, Row, as_table, with_factors
+from fairkit.studies.bidding._testing import MeasureTests, Row, as_table
 from fairkit.studies.bidding._weighted import weighted_tests
 from fairkit.studies.bidding.design import CONTROL, TREATMENTS
 
@@ -47,6 +47,8 @@ class StudyAnalysis:
         ``p`` and ``p_unadjusted``); and, for influence disparity, ``"weighted"`` (t, with
         ``estimate``, ``ci_low`` and ``ci_high``). Where two levels are compared, there are
         ``median_1``, ``median_2`` and ``rank_biserial``, negative if ``level_1`` is lower.
+        Two-way tests of demographic disparity also have ``p_permutation``, a second opinion
+        that tied bids do not mislead.
     summary : DataFrame
         For each measure and treatment: ``n``, ``n_undefined``, ``mean``, ``sd``, ``q1``,
         ``median``, ``q3`` and ``ai``, the disparity of the advice itself.
@@ -165,10 +167,9 @@ def analyze(
         warnings.warn(note, FairnessWarning, stacklevel=2)
     notes += [*_notes.on_attrition(counts), *_notes.on_tasks(tasks)]
     rows: list[Row] = []
-    factorial = with_factors(participants)
     for measure in participants[list(MEASURES)].dropna(axis="columns", how="all"):
-        tests = MeasureTests(factorial, measure)
-        rows += [*tests.normality(), *main_tests(tests, bids, factorial, with_contrasts=True)]
+        tests = MeasureTests(participants, measure)
+        rows += [*tests.normality(), *main_tests(tests, bids, participants, in_full=True)]
         notes += tests.notes
     return StudyAnalysis(
         participants=participants.join(_background(bids)),
@@ -186,15 +187,16 @@ def analyze(
 
 
 def main_tests(
-    tests: MeasureTests, bids: Bids, participants: pd.DataFrame, *, with_contrasts: bool
+    tests: MeasureTests, bids: Bids, participants: pd.DataFrame, *, in_full: bool
 ) -> list[Row]:
-    """The tests of treatment effects on one measure."""
+    """The tests of treatment effects on one measure; `in_full`, with contrasts and cross-check."""
     if tests.measure in INFLUENCES:
         rows = tests.two_way()
         terms = [row["term"] for row in rows]
         return rows + weighted_tests(bids.advised_phase, participants, tests.measure, terms)
     rows = tests.one_way()
-    return rows + (tests.contrasts() if rows and with_contrasts else []) + tests.two_way()
+    contrasts = tests.contrasts() if rows and in_full else []
+    return rows + contrasts + tests.two_way(cross_check=in_full)
 
 
 def _require_control(counts: pd.DataFrame) -> None:

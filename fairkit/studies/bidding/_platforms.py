@@ -99,6 +99,8 @@ def number_entries(cells: pd.DataFrame, people: pd.Series, is_preview: np.ndarra
 
 def _times(cells: pd.Series) -> list[pd.Series]:
     """The times with the month first and with the day first, as far as each reading holds."""
+    if cells.astype("str").str.fullmatch(r"\d+\.?\d*").all():  # a spreadsheet's, or Unix time
+        return [cells.astype(float)]
     text = cells.astype("str").replace(_PACIFIC, regex=True)
     numbered = text.str.extract(r"^(\d{1,2})[./-](\d{1,2})[./-]\d").astype(float)
     orders = [first for first in (False, True) if not (numbered[int(first)] > 12).any()]

@@ -22,7 +22,7 @@ from fairkit.studies.bidding._simulation import (
     draw_orders,
     simulate,
 )
-from fairkit.studies.bidding._testing import FACTORS, MeasureTests, with_factors
+from fairkit.studies.bidding._testing import FACTORS, MeasureTests
 from fairkit.studies.bidding.design import CONTROL, StudyDesign
 
 MAX_STUDIES = 100_000
@@ -158,10 +158,10 @@ def _run_study(
     p: dict[Test, float] = {}
     if (arms == CONTROL).any():
         bids = Bids(responses[is_retained], min_distance)
-        participants = with_factors(bids.participants())
+        participants = bids.participants()
         for measure in dict.fromkeys(test[0] for test in planned):
             tests = MeasureTests(participants, measure)
-            for row in main_tests(tests, bids, participants, with_contrasts=False):
+            for row in main_tests(tests, bids, participants, in_full=False):
                 p[measure, row["test"], row["term"]] = row["p"]
     return [len(arms), *(p.get(test, np.nan) for test in planned)]
 

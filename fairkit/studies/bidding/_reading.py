@@ -14,7 +14,7 @@ from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._cells import CellReader
 from fairkit.datasets._table import convert_cells
-from fairkit.datasets._words import parse_booleans, tidy_labels
+from fairkit.datasets._words import tidy_labels
 from fairkit.studies.bidding import _platforms
 from fairkit.studies.bidding._headers import Header, orient
 from fairkit.studies.bidding._responses import (
@@ -25,6 +25,7 @@ from fairkit.studies.bidding._responses import (
     Source,
     check_responses,
     key,
+    parse_flags,
     standardize,
 )
 from fairkit.studies.bidding._wide import check_task_columns, lengthen
@@ -149,6 +150,7 @@ def read_responses(
 
     source = Source(found)
     table = standardize(table, source, {"treatment": treatments or {}, "host_race": races or {}})
+    _warn_of_stray_rows(table, numbers[list(task_columns.values()) or [found["bid"]]])
     for name in extras:
         if name not in COLUMNS and not (name.startswith("column ") and cells[name].eq("").all()):
             table[name] = _extra(cells[name], decimal, reader.separator)
@@ -192,6 +194,8 @@ def _require_columns(
         message = f"{header.file} has no column {show(name)}. "
         if unused:
             message += f"Name yours with columns= (--column {name}=YOURS). {suggest(name, unused)} "
+        else:
+            message += "Add it. "
         if name == "bid":
             message += "If there is a column per task, pass design= (--design)."
         elif name == "attention_passed":
@@ -256,10 +260,10 @@ def _ids(cells: pd.Series, keep_case: bool) -> pd.Series:
 def _passed(cells: pd.DataFrame, checks: Mapping[str, Any], verdicts: str | None) -> pd.Series:
     passed = pd.Series(True, cells.index)
     if verdicts is not None:
-        passed = parse_booleans(cells[verdicts]).fillna(True).astype(bool)
+        passed = parse_flags(cells[verdicts]).fillna(True).astype(bool)
     for name, right in checks.items():
         answers = [answer for answer in cells[name].dropna().unique() if answer != ""]
-        accepted = [answer for answer in answers if key(answer) == key(right)]
+        accepted = _same_answers(answers, right)
         if not accepted:
             raise ValueError(
                 f"attention: nobody answered {show(right)} in column {show(name)}. "
@@ -267,6 +271,27 @@ def _passed(cells: pd.DataFrame, checks: Mapping[str, Any], verdicts: str | None
             )
         passed &= cells[name].isin(accepted)
     return passed
+
+
+def _same_answers(answers: list[Any], right: Any) -> list[Any]:
+    """The spellings of the right answer. In a column of truth values, TRUE is also yes and 1."""
+    with contextlib.suppress(ValueError):
+        *truths, wanted = parse_flags(pd.Series([*answers, right], dtype=object)).astype(bool)
+        return [answer for answer, truth in zip(answers, truths, strict=True) if truth == wanted]
+    return [answer for answer in answers if key(answer) == key(right)]
+
+
+def _warn_of_stray_rows(table: pd.DataFrame, bids: pd.DataFrame) -> None:
+    """A footnote or a row of units looks like someone who left at once."""
+    has_sign_of_life = table.filter(["treatment", "finished"]).notna().any(axis=1)
+    stray = table.index[~has_sign_of_life & bids.isna().all(axis=1)]
+    if len(stray):
+        warnings.warn(
+            f"{len(stray):,} row(s) have neither a treatment nor a bid, first row {stray[0]}. They "
+            "count as unfinished entries; remove any that are notes and not people.",
+            TableWarning,
+            stacklevel=3,
+        )
 
 
 def _extra(cells: pd.Series, decimal: str | None, separator: str | None) -> pd.Series:

@@ -56,6 +56,7 @@ def _add_measure(report: Report, analysis: "StudyAnalysis", measure: str, folder
     figure = new_figure()
     DisparityDisplay.from_analysis(analysis, measure, ax=figure.add_subplot())
     figure.savefig(folder / f"{measure}.png", dpi=200)
+    figure.set_layout_engine("none")  # laid out once is enough
     report.figure(figure, caption=_wording.finding(analysis, measure))
     report.table(_wording.summary_cells(analysis, measure))
     effects = _wording.effect_cells(analysis, measure)

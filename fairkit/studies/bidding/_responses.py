@@ -76,6 +76,12 @@ def key(text: Any) -> str:
     return re.sub(r"[\s_]+|(?<=\w)\s*[-–]", "", text).casefold()
 
 
+def parse_flags(cells: pd.Series) -> pd.Series:
+    """Truth values, which in a study are also written as passed and failed."""
+    verdicts = {r"(?i)^\s*pass(ed)?\s*$": "true", r"(?i)^\s*fail(ed)?\s*$": "false"}
+    return parse_booleans(cells.astype("str").replace(verdicts, regex=True))
+
+
 def tidy_responses(responses: Any) -> pd.DataFrame:
     """A checked copy of a data frame of responses, with the standard labels and types."""
     if isinstance(responses, str) or hasattr(responses, "__fspath__"):
@@ -113,7 +119,7 @@ def standardize(
             table[name] = _labels(table, name, source, (own_labels or {}).get(name) or {})
         elif name in FLAGS:
             is_boolean = pd.api.types.is_bool_dtype(column)
-            table[name] = (column if is_boolean else parse_booleans(column)).astype("boolean")
+            table[name] = (column if is_boolean else parse_flags(column)).astype("boolean")
         elif name in NUMBERS:
             if not pd.api.types.is_numeric_dtype(column):
                 column = parse_numbers(column.astype("str").fillna("").str.strip(), hints=".")

@@ -64,9 +64,9 @@ def simulate_responses(
 ) -> pd.DataFrame:
     """Simulate a study, to pilot the analysis or to plan its size.
 
-    Each participant makes their own estimate, which is the task's ``likely_bid`` with a personal
-    level and a fresh error, and bids ``own + weight × (advice − own)``, rounded and within the
-    budget. The defaults are assumptions, not measurements: what comes out was put in. With
+    Each participant makes their own estimate: the task's ``likely_bid`` with a personal level and
+    a fresh error, up to the budget. They bid ``own + weight × (advice − own)``, rounded and within
+    the budget. The defaults are assumptions, not measurements: what comes out was put in. With
     ``advice_weight=0, explanation_effect=0`` the five treatments do not differ.
 
     Parameters
@@ -80,7 +80,8 @@ def simulate_responses(
     explanation_effect : float, default=0.1
         What an explanation adds to that mean.
     influence_gap : float, default=0.0
-        What a Black host adds to the weight on the high-bias model's advice.
+        The paper's disparate interaction with the high-bias model. For a Black host, its advice
+        gets this much more weight where it is under the likely bid, and this much less elsewhere.
     own_bias : float, default=0.0
         The share by which people's own estimates are lower for Black hosts, in every treatment.
     carry_over : float, default=0.0
@@ -155,8 +156,10 @@ def simulate(
     budgets = design.tasks["budget"].to_numpy()[orders]
     is_black = (design.tasks["host_race"] == "Black").to_numpy()[orders]
 
-    own = _own_estimates(design, behavior, orders, arms, is_black, rng)
-    bids = own + _weights(behavior, arms, is_black, rng) * np.nan_to_num(advice - own)
+    # Capped before the advice is blended in, so that a person's influence is their weight.
+    own = np.clip(_own_estimates(design, behavior, orders, arms, is_black, rng), 0, budgets)
+    pulls_down = advice < design.tasks["likely_bid"].to_numpy()[orders]
+    bids = own + _weights(behavior, arms, is_black, pulls_down, rng) * np.nan_to_num(advice - own)
     is_inattentive = rng.uniform(size=(n,)) < behavior.inattention
     bids = np.where(is_inattentive[:, None], rng.random(orders.shape) * budgets, bids)
     bids = np.clip((np.round(bids / behavior.bid_step) * behavior.bid_step).round(2), 0, budgets)
@@ -203,7 +206,11 @@ def _own_estimates(
 
 
 def _weights(
-    behavior: Behavior, arms: np.ndarray, is_black: np.ndarray, rng: np.random.Generator
+    behavior: Behavior,
+    arms: np.ndarray,
+    is_black: np.ndarray,
+    pulls_down: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     is_explained = np.isin(TREATMENTS, EXPLAINED)[arms]
     is_high = np.array([MODEL_OF.get(name) == "high_bias" for name in TREATMENTS])[arms]
@@ -211,4 +218,5 @@ def _weights(
     varies = (mean > 0) & (mean < 1)
     shape = np.where(varies, mean, 0.5) * _WEIGHT_CONCENTRATION
     personal = np.where(varies, rng.beta(shape, _WEIGHT_CONCENTRATION - shape), mean)
-    return personal[:, None] + behavior.influence_gap * (is_high[:, None] & is_black)
+    gap = np.where(pulls_down, behavior.influence_gap, -behavior.influence_gap)
+    return personal[:, None] + gap * (is_high[:, None] & is_black)

@@ -1,5 +1,6 @@
 """The paper's tests of each measure, as rows of one table."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,12 +16,19 @@ Row = dict[str, Any]
 
 #: Each factor's two levels. A difference is the first minus the second.
 FACTORS = {"bias": MODELS[::-1], "explanation": ("explained", "unexplained")}
+_LEVELS = {
+    "treatment": {name: name for name in TREATMENTS},
+    "bias": MODEL_OF,
+    "explanation": {name: FACTORS["explanation"][name not in EXPLAINED] for name in MODEL_OF},
+}
 _LABELS = ["measure", "test", "term", "level_1", "level_2"]
 _FIGURES = [
-    *("n", "statistic", "df", "df_res", "p", "p_unadjusted", "partial_eta_sq"),
+    *("n", "statistic", "df", "df_res", "p", "p_unadjusted", "p_permutation", "partial_eta_sq"),
     *("median_1", "median_2", "rank_biserial", "estimate", "ci_low", "ci_high"),
 ]
 _MOST_FOR_SHAPIRO = 5_000
+# ART's warnings end in advice for someone who calls it directly.
+_DIRECT_ADVICE = re.compile(r" (Transform the response|Compare with) .*")
 
 
 def as_table(rows: Iterable[Row]) -> pd.DataFrame:
@@ -29,11 +37,9 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
     return table.astype(dict.fromkeys(_LABELS, "str") | dict.fromkeys(_FIGURES, float) | {"n": int})
 
 
-def with_factors(participants: pd.DataFrame) -> pd.DataFrame:
-    """Add the columns ``bias`` and ``explanation``, which are missing in the control."""
-    arms = participants["treatment"]
-    explanation = {name: FACTORS["explanation"][name not in EXPLAINED] for name in MODEL_OF}
-    return participants.assign(bias=arms.map(MODEL_OF), explanation=arms.map(explanation))
+def levels_of(treatments: Any, factor: str) -> np.ndarray:
+    """Each participant's level of "treatment" or of a factor, which is "" in the control."""
+    return np.array([_LEVELS[factor].get(name, "") for name in np.asarray(treatments)], dtype=str)
 
 
 class MeasureTests:
@@ -42,18 +48,21 @@ class MeasureTests:
     def __init__(self, participants: pd.DataFrame, measure: str) -> None:
         self.measure = measure
         self.notes: list[str] = []
-        data = participants[["treatment", *FACTORS, measure]].dropna(subset=measure)
+        values = participants[measure].to_numpy()
+        known = ~np.isnan(values)
         # Equal disparities that were summed in different orders must still tie.
-        self.data = data.assign(**{measure: data[measure].round(12)})
+        self._values = values[known].round(12)
+        arms = participants["treatment"].to_numpy()[known]
+        self._levels = {name: levels_of(arms, name) for name in _LEVELS}
+        samples = {name: self._sample("treatment", name) for name in TREATMENTS}
+        self._samples = {name: sample for name, sample in samples.items() if len(sample)}
 
     def normality(self) -> Iterator[Row]:
         """A test on all participants, as in the paper, and one within each treatment."""
         import pingouin
 
-        values = self.data[self.measure]
-        for name in ("all", *TREATMENTS):
-            sample = values if name == "all" else values[self.data["treatment"] == name]
-            if len(sample) > 3 and sample.nunique() > 1:
+        for name, sample in ({"all": self._values} | self._samples).items():
+            if len(sample) > 3 and np.ptp(sample) > 0:
                 method = "shapiro" if len(sample) <= _MOST_FOR_SHAPIRO else "normaltest"
                 result = pingouin.normality(sample, method=method).iloc[0]
                 row = self._row("normality", method, len(sample), result["W"], result["pval"])
@@ -61,58 +70,65 @@ class MeasureTests:
 
     def one_way(self) -> list[Row]:
         """ART over all the treatments."""
-        return self._anova("one_way", self.data, ["treatment"])
+        return self._anova("one_way", list(self._samples), ["treatment"])
 
     def contrasts(self) -> list[Row]:
         """All pairs of treatments, with Bonferroni's adjustment."""
-        present = [name for name in TREATMENTS if (self.data["treatment"] == name).any()]
-        data = self.data.assign(treatment=pd.Categorical(self.data["treatment"], present))
+        arms = pd.Categorical(self._levels["treatment"], list(self._samples))
+        data = pd.DataFrame({"treatment": arms, self.measure: self._values})
         pairs = self._run(
             art_contrasts, data, term="treatment", between="treatment", padjust="bonferroni"
         )
         return [
             self._row("contrast", "treatment", len(data), pair.t, pair.p)
             | {"df_res": pair.df, "p_unadjusted": pair.p_unadjusted}
-            | self._compare(self.data, "treatment", pair.level_1, pair.level_2)
+            | self._compare("treatment", pair.level_1, pair.level_2)
             for pair in pairs.itertuples()
         ]
 
-    def two_way(self) -> list[Row]:
+    def two_way(self, *, cross_check: bool = False) -> list[Row]:
         """ART of bias × explanation without the control, or of the one factor that varies."""
-        data = self.data[self.data["treatment"] != CONTROL]
-        factors = [name for name in FACTORS if data[name].nunique() == 2]
-        if data["treatment"].nunique() != 2 ** len(factors) or not factors:
-            absent = [name for name in MODEL_OF if not (data["treatment"] == name).any()]
+        arms = [name for name in self._samples if name != CONTROL]
+        factors = [name for name in FACTORS if len(set(levels_of(arms, name))) == 2]
+        if len(arms) != 2 ** len(factors) or not factors:
+            absent = [name for name in MODEL_OF if name not in arms]
             return self._skip("two_way", f"nobody in {', '.join(absent)} has a value")
         return [
-            row | self._compare(data, row["term"], *FACTORS[row["term"]])
+            row | self._compare(row["term"], *FACTORS[row["term"]])
             if row["term"] in FACTORS
             else row
-            for row in self._anova("two_way", data, factors)
+            for row in self._anova("two_way", arms, factors, cross_check=cross_check)
         ]
 
-    def _anova(self, test: str, data: pd.DataFrame, factors: list[str]) -> list[Row]:
-        spread = data.groupby("treatment")[self.measure].nunique()
-        if len(spread) < 2:
+    def _anova(self, test: str, arms: list[str], factors: list[str], **options: Any) -> list[Row]:
+        if len(arms) < 2:
             return self._skip(test, "fewer than two treatments have a value")
-        if spread.max() < 2:
+        if not any(np.ptp(self._samples[name]) for name in arms):
             return self._skip(test, "it does not vary within any treatment")
-        terms = self._run(art_anova, data, between=factors).dropna(subset="p")
+        rows = np.isin(self._levels["treatment"], arms)
+        columns = {name: self._levels[name][rows] for name in factors}
+        data = pd.DataFrame(columns | {self.measure: self._values[rows]})
         return [
             self._row(test, term.term, len(data), term.F, term.p)
             | {"df": term.df, "df_res": term.df_res, "partial_eta_sq": term.partial_eta_sq}
-            for term in terms.itertuples()
+            | {"p_permutation": getattr(term, "p_permutation", np.nan)}
+            for term in self._run(art_anova, data, between=factors, **options).itertuples()
+            if not np.isnan(term.p)
         ]
 
     def _run(self, test: Any, data: pd.DataFrame, **options: Any) -> pd.DataFrame:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ARTWarning)
             result = test(data, dv=self.measure, **options)
-        self.notes += [str(warning.message) for warning in caught]
+        advice = " Compare with its permutation p." if options.get("cross_check") else ""
+        self.notes += [_DIRECT_ADVICE.sub(advice, str(warning.message)) for warning in caught]
         return result
 
-    def _compare(self, data: pd.DataFrame, column: str, first: str, second: str) -> Row:
-        a, b = (data.loc[data[column] == name, self.measure].to_numpy() for name in (first, second))
+    def _sample(self, factor: str, level: str) -> np.ndarray:
+        return self._values[self._levels[factor] == level]
+
+    def _compare(self, factor: str, first: str, second: str) -> Row:
+        a, b = self._sample(factor, first), self._sample(factor, second)
         wins = stats.rankdata(np.concatenate([a, b]))[: len(a)].sum() - len(a) * (len(a) + 1) / 2
         return {
             "level_1": first,

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from fairkit.studies.bidding._measures import AdvisedPhase
-from fairkit.studies.bidding._testing import FACTORS, Row
+from fairkit.studies.bidding._testing import FACTORS, Row, levels_of
 
 
 def weighted_tests(
@@ -34,7 +34,8 @@ def weighted_tests(
         np.where(is_black, 1, -1) * ((2 * slopes[cells] - 1) * pull - move) / spread[cells]
     )
 
-    arms = pd.factorize(participants["treatment"][has_value])[0]
+    treatments = participants["treatment"].to_numpy()[has_value]
+    arms = pd.factorize(treatments)[0]
     sizes = np.bincount(arms)
     n_control = len(np.unique(phase.people[phase.is_control]))
     if min(n_control, sizes.min(initial=n)) < 2:
@@ -44,7 +45,7 @@ def weighted_tests(
     results = []
     for term in terms:
         shares = np.zeros(n)
-        shares[has_value] = _signs(participants[has_value], term, len(sizes)) / sizes[arms]
+        shares[has_value] = _signs(treatments, term, len(sizes)) / sizes[arms]
         estimate = shares[has_value] @ gaps
         in_arms = np.bincount(arms, (shares[has_value] * deviations) ** 2)
         in_control = _control_error(phase, phase.tasks[rows], shares[people] * sensitivity)
@@ -64,9 +65,9 @@ def weighted_tests(
     return results
 
 
-def _signs(participants: pd.DataFrame, term: str, n_arms: int) -> np.ndarray:
+def _signs(treatments: np.ndarray, term: str, n_arms: int) -> np.ndarray:
     """The coefficient of each participant's arm: a difference of means, or of differences."""
-    signs = [np.where(participants[name] == FACTORS[name][0], 1, -1) for name in term.split(":")]
+    signs = [2 * (levels_of(treatments, name) == FACTORS[name][0]) - 1 for name in term.split(":")]
     return np.prod(signs, axis=0) * 2 ** len(signs) / n_arms
 
 

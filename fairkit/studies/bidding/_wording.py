@@ -28,29 +28,29 @@ _EFFECTS = {"bias": "the high-bias model", "explanation": "explanations"}
 
 
 def finding(analysis: "StudyAnalysis", measure: str) -> str:
-    """What the bias and the explanations did to one measure."""
-    test = "weighted" if measure in INFLUENCES else "two_way"
-    rows = _select(analysis, measure, [test]).set_index("term")
-    clauses = []
-    for term in rows.index.intersection(list(_EFFECTS)):
-        row = rows.loc[term]
-        if row["p"] >= ALPHA:
-            clauses.append(f"no clear effect of {_EFFECTS[term]} ({_p(row['p'])})")
-            continue
-        if test == "weighted":
-            change = f"advice counts {'less' if row['estimate'] < 0 else 'more'} for Black hosts"
-            size = f"by {abs(row['estimate']):.3f}"
+    """What the treatments, the bias and the explanations did to one measure."""
+    clauses = [
+        f"{'the treatments differ' if p < ALPHA else 'the treatments do not clearly differ'} "
+        f"({_p(p)})"
+        for p in _select(analysis, measure, ["one_way"])["p"]
+    ]
+    art, weighted = (
+        _select(analysis, measure, [test]).set_index("term") for test in ("two_way", "weighted")
+    )
+    for term, row in (weighted if measure in INFLUENCES else art).iterrows():
+        evidence = _p(row["p"])
+        if measure in INFLUENCES:
+            evidence = f"weighted {evidence}, ART {_p(art.loc[term, 'p'])}"
+        elif (row["p"] < ALPHA) != (row["p_permutation"] < ALPHA):
+            evidence += f", but by permutation {_p(row['p_permutation'])}"
+        if term not in _EFFECTS:
+            clauses += [f"the two interact ({evidence})"] if row["p"] < ALPHA else []
+        elif row["p"] >= ALPHA:
+            clauses.append(f"no clear effect of {_EFFECTS[term]} ({evidence})")
         else:
-            change = f"bids shift {'against' if row['rank_biserial'] < 0 else 'toward'} Black hosts"
-            size = f"median {_number(row['median_1'])} vs {_number(row['median_2'])}"
-        clauses.append(f"{change} with {_EFFECTS[term]} ({size}, {_p(row['p'])})")
-    if "bias:explanation" in rows.index and (p := rows.loc["bias:explanation", "p"]) < ALPHA:
-        clauses.append(f"the two interact ({_p(p)})")
-    if not clauses:
-        overall = _select(analysis, measure, ["one_way"])["p"]
-        clauses = [f"one-way test of the treatments, {_p(p)}" for p in overall] or ["not tested"]
-    by = " (weighted test)" if test == "weighted" and len(rows) else ""
-    return f"{measure_title(measure)}{by}: {'; '.join(clauses)}."
+            change, size = _change(row)
+            clauses.append(f"{change} with {_EFFECTS[term]} ({size}, {evidence})")
+    return f"{measure_title(measure)}: {'; '.join(clauses) or 'not tested'}."
 
 
 def count_cells(analysis: "StudyAnalysis") -> pd.DataFrame:
@@ -83,7 +83,7 @@ def summary_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
     cells.insert(0, "n", summary["n"].map("{:,}".format))
     cells.insert(0, "Treatment", summary.index.map(_words))
     normality = _select(analysis, measure, ["normality"]).set_index("level_1")["p"]
-    cells["Normality p"] = normality.map(format_share).reindex(summary.index, fill_value="")
+    cells["Normality p"] = normality.reindex(summary.index).map(_share)
     return _without_empty(cells)
 
 
@@ -95,7 +95,8 @@ def effect_cells(analysis: "StudyAnalysis", measure: str) -> pd.DataFrame:
             "Term": row.term.replace(":", " × "),
             "Statistic": _statistic(row),
             "p": format_share(row.p),
-            "ηp²": "" if pd.isna(row.partial_eta_sq) else format_share(row.partial_eta_sq),
+            "Permutation p": _share(row.p_permutation),
+            "ηp²": _share(row.partial_eta_sq),
             "Medians": _medians(row),
             "Rank-biserial r": _number(row.rank_biserial, 2),
             "Difference [95% CI]": _interval(row),
@@ -146,8 +147,9 @@ def methods(analysis: "StudyAnalysis") -> str:
         "rank transform (ART) ANOVA (Wobbrock et al., 2011), with Bonferroni-adjusted pairwise "
         "contrasts.",
         "two_way": "Without the control, we tested the model's bias and the explanations by "
-        "factorial ART ANOVA with type III sums of squares. Effect sizes are partial η² of the "
-        "ranks and rank-biserial correlations.",
+        "factorial ART ANOVA with type III sums of squares, cross-checked for demographic "
+        "disparity by Freedman-Lane permutation tests. Effect sizes are partial η² of the ranks "
+        "and rank-biserial correlations.",
         "weighted": "We also tested influence disparity with each task weighted by "
         "(advice − c)², by t tests of the treatments' means that allow for unequal variances and, "
         "by the delta method, for the sampling error of c.",
@@ -170,6 +172,15 @@ def _select(analysis: "StudyAnalysis", measure: str, kinds: list[str]) -> pd.Dat
     return tests[(tests["measure"] == measure) & tests["test"].isin(kinds)]
 
 
+def _change(row: pd.Series) -> tuple[str, str]:
+    """The direction of an effect in words, and its size."""
+    if row["test"] == "weighted":
+        more = "less" if row["estimate"] < 0 else "more"
+        return f"advice counts {more} for Black hosts", f"by {abs(row['estimate']):.3f}"
+    side = "against" if row["rank_biserial"] < 0 else "toward"
+    return f"bids shift {side} Black hosts", f"median {_medians(row)}"
+
+
 def _reason(analysis: "StudyAnalysis", reason: str) -> str:
     return reason.replace("the minimum", f"${analysis.min_bid:g}")
 
@@ -179,7 +190,12 @@ def _words(name: str) -> str:
 
 
 def _number(value: float, digits: int = 3) -> str:
-    return "" if pd.isna(value) else f"{value:z.{digits}f}"
+    # A median of 0.0025 must print alike in every table, whatever its last bit.
+    return "" if pd.isna(value) else f"{round(float(value), 12):z.{digits}f}"
+
+
+def _share(value: float) -> str:
+    return "" if pd.isna(value) else format_share(value)
 
 
 def _p(p: float) -> str:

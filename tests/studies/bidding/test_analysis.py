@@ -10,7 +10,6 @@ from fairkit import FairnessWarning
 from fairkit.studies import art_anova, influence_disparity
 from fairkit.studies.bidding import StudyDesign, analyze, simulate_responses
 from fairkit.studies.bidding._measures import Bids
-from fairkit.studies.bidding._testing import with_factors
 from fairkit.studies.bidding._weighted import weighted_tests
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
@@ -186,7 +185,7 @@ def test_the_weighted_test_equals_least_squares_with_numerical_derivatives():
         StudyDesign.builtin(), n_participants=40, inattention=0, random_state=0
     )
     bids = Bids(rows, 0.0)
-    phase, people = bids.advised_phase, with_factors(bids.participants())
+    phase, people = bids.advised_phase, bids.participants()
     (result,) = weighted_tests(phase, people, "aid_below", ["bias"])
     arms = people["treatment"].to_numpy()
     signs = {arm: 0.5 if "high" in arm else -0.5 for arm in set(arms) - {"control"}}
@@ -253,3 +252,20 @@ def test_a_tiny_real_study_is_saved_with_its_text_escaped(tiny, tmp_path):
     assert "factorial ART" not in page  # the methods name only what was done
     assert "'=1+1" in (tmp_path / "participants.csv").read_text()
     assert (tmp_path / "dd_phase2_all.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_round_bids_get_a_note_and_a_permutation_test():
+    rows = simulate_responses(StudyDesign.builtin(), n_participants=99, bid_step=25, random_state=0)
+    analysis = analyze(rows[rows["phase"] == 1])
+    (note,) = (n for n in analysis.notes if "'dd_phase1_counterfactual' is discrete" in n)
+    assert note.endswith("Compare with its permutation p.")
+    assert not any("cross_check" in note for note in analysis.notes)
+
+    advised = analysis.participants.query("treatment != 'control'")
+    arms = advised["treatment"].str
+    advised = advised.assign(high=arms.startswith("high"), explained=arms.endswith("explained"))
+    model = {"dv": "dd_phase1_counterfactual", "between": ["high", "explained"]}
+    ours = analysis.tests.query("measure == 'dd_phase1_counterfactual' and test == 'two_way'")
+    # Permuting residuals is close to the F test at this size.
+    classical = pingouin.anova(advised, **model, ss_type=3)["p_unc"].dropna()
+    np.testing.assert_allclose(ours["p_permutation"], classical, atol=0.05)

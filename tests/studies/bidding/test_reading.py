@@ -62,7 +62,7 @@ def test_a_file_as_people_type_it_equals_the_clean_one(read):
         host_race=[race.lower() if i % 2 else f"{race} " for i, race in enumerate(CLEAN.host_race)],
         bid=[f"${bid:.2f}".replace(".", ",") for bid in CLEAN["bid"]],
         counterfactual=CLEAN["counterfactual"].astype(int),
-        attention_passed=["TRUE", "yes", "1", "Y"] * 50,
+        attention_passed=["TRUE", "yes", "1", "Passed"] * 50,
     ).rename(columns={"host_race": "Host Race", "ai_prediction": "AI-prediction"})
     lines = typed.to_csv(index=False, sep=";", decimal=",").splitlines()
     text = "\n".join(["\ufeffPilot, March", "", *lines[:50], ";;;;;;;;;", "", *lines[50:]])
@@ -127,10 +127,10 @@ def test_a_repeated_row_names_both_places(read):
 
 def test_a_missing_column_says_how_to_supply_it(read, wide):
     unchecked = CLEAN.drop(columns="attention_passed")
-    with pytest.raises(ValueError, match="no column 'attention_passed'.*--attention"):
+    with pytest.raises(ValueError, match=r"no column 'attention_passed'.*--attention"):
         read(unchecked)
     assert read(unchecked, columns={"attention_passed": None})["attention_passed"].all()
-    with pytest.raises(ValueError, match="no column 'bid'.*--design"):
+    with pytest.raises(ValueError, match=r"no column 'bid'.*--design"):
         read(wide)
     with pytest.raises(ValueError, match="none for the design's tasks 'L03'"):
         read(wide.drop(columns="L03"), design=DESIGN)
@@ -154,7 +154,7 @@ def test_qualtrics_exports_give_the_same_bids(read, wide, name, sep, n_labels):
 
 def test_a_bad_bid_in_a_wide_file_names_the_tasks_column(read, wide):
     wide.loc[4, "L03"] = 999
-    with pytest.raises(ValueError, match="Row 8, column 'Answer.L03': 999 is over the budget"):
+    with pytest.raises(ValueError, match=r"Row 8, column 'Answer.L03': 999 is over the budget"):
         read(qualtrics(wide.rename(columns={"L03": "Answer.L03"})), design=DESIGN)
 
 
@@ -165,6 +165,7 @@ def test_a_bad_bid_in_a_wide_file_names_the_tasks_column(read, wide):
         ("3/9/2024 9:05", "3/13/2024 10:00"),
         ("28.02.2024 09:00", "01.03.2024 08:00"),
         ("2024-02-03 09:00", "2024-03-02 09:00"),
+        ("9999.9", "45358.375"),
         ("Sun Nov 03 01:50:00 PDT 2024", "Sun Nov 03 01:10:00 PST 2024"),
     ],
 )
@@ -177,7 +178,7 @@ def test_the_first_entry_is_the_one_begun_first_wherever_it_stands(read, wide, e
 
 def test_dates_that_leave_the_first_entry_open_are_refused(read, wide):
     again = wide.iloc[:1].assign(StartDate="03/02/2024 09:00")
-    with pytest.raises(ValueError, match="column 'StartDate'.*day or the month first"):
+    with pytest.raises(ValueError, match=r"column 'StartDate'.*day or the month first"):
         read(pd.concat([wide.assign(StartDate="02/03/2024 09:00"), again]), design=DESIGN)
 
 
@@ -194,6 +195,18 @@ def test_previews_blank_ids_and_skipped_tasks_are_all_counted(read, wide):
         ["y", "unfinished"],
         ["z", "unfinished"],
     ]
+
+
+def test_a_check_of_truth_values_takes_every_spelling_but_codes_stay_apart(read, wide):
+    wide = wide.assign(ok=["TRUE", "yes", "1", "pass", "no"] * 2, code=[1, 2, 1, 1, 3] * 2)
+    for check, expected in (({"ok": True}, [1, 1, 1, 1, 0]), ({"code": 1}, [1, 0, 1, 1, 0])):
+        responses = read(wide, design=DESIGN, attention=check)
+        assert responses.groupby("participant")["attention_passed"].all().tolist() == expected * 2
+
+
+def test_a_footnote_is_not_silently_a_participant(read):
+    with pytest.warns(TableWarning, match="neither a treatment nor a bid, first row 202"):
+        read(CLEAN.to_csv(index=False) + "Exported on Monday")
 
 
 def with_bids(path, wide, prefix, n_headers):

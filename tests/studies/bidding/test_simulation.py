@@ -47,7 +47,8 @@ def test_planted_effects_are_recovered_at_their_size():
 
     for row in analysis.tests.query("test == 'weighted' and term == 'bias'").itertuples():
         assert row.p < 0.001
-        assert row.estimate == pytest.approx(0.15, abs=4 * row.estimate / row.statistic)
+        planted = 0.15 if row.measure == "aid_below" else -0.15
+        assert row.estimate == pytest.approx(planted, abs=4 * row.estimate / row.statistic)
 
     pool = DESIGN.tasks.query("phase == 2 and counterfactual")
     shares = (pool["likely_bid"] / pool["budget"]).groupby(pool["host_race"]).mean()
