@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
@@ -20,12 +21,21 @@ class Learner:
 
     def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
         self.plain, self._X, self._y, self._weights = plain, X, y, weights
-        # Models of counts or of log prices refuse targets below those that they were meant for.
-        self._floor = y.min() if y.min() >= 0 else -np.inf
+        last = plain[-1] if isinstance(plain, Pipeline) else plain
+        self._needs_floor = isinstance(last, TransformedTargetRegressor) and y.min() >= 0
 
     def fit(self, target: np.ndarray) -> Any:
         """A model of `target`."""
-        return fit_clone(self.plain, self._X, np.maximum(target, self._floor), self._weights)
+        # Models of counts or of log prices refuse targets below those that they were meant for.
+        # Few say so in their tags, and a floor would cost the others accuracy.
+        if not self._needs_floor:
+            try:
+                return fit_clone(self.plain, self._X, target, self._weights)
+            except ValueError:
+                if target.min() >= self._y.min():
+                    raise
+                self._needs_floor = True
+        return fit_clone(self.plain, self._X, np.maximum(target, self._y.min()), self._weights)
 
     def constant(self) -> Any:
         """A model that predicts the mean of y, which is perfectly fair."""

@@ -9,9 +9,15 @@ from fairkit._core.targets import rows_by_group
 from fairkit.inprocessing._parity_learners import Learner
 
 # A mixture is checked at this many of its quantiles, which finds its gap to within 0.002.
-_FINE_LEVELS = (np.arange(500) + 0.5) / 500
-_REFINEMENTS = 4
+# No round share of the rows equals a level, where rounding would pick the quantile.
+_FINE_LEVELS = (np.arange(500) + np.pi / 6) / 500
+# How far the gap may pass the tolerance between two thresholds.
+_SLACK = 0.005
+_REFINEMENTS = 8
+_CUTS_PER_REFINEMENT = 40
 _CONSTRAINTS_AT_ONCE = 256
+# Training predictions are kept up to this many numbers (16 MB), and made again beyond that.
+_KEPT_PREDICTIONS = 2_000_000
 
 
 class Sample:
@@ -50,6 +56,7 @@ class Candidates:
         self.models: list[Any] = []
         self.errors: list[float] = []
         self._violations: list[np.ndarray] = []
+        self._predictions: list[np.ndarray] = []
         self._bounds = np.full(sample.n_groups * len(thresholds), tolerance)
         self._enforced = np.arange(min(len(self._bounds), _CONSTRAINTS_AT_ONCE))
         constant = learner.constant()
@@ -61,6 +68,8 @@ class Candidates:
         self.models.append(model)
         self.errors.append(self._sample.error(values))
         self._violations.append(violations.ravel())
+        if len(self.models) * len(values) <= _KEPT_PREDICTIONS:
+            self._predictions.append(values)
         return violations
 
     def best_mixture(self) -> np.ndarray:
@@ -85,11 +94,10 @@ class Candidates:
     def final_mixture(self) -> tuple[np.ndarray, float]:
         """The best mixture that is also fair between the thresholds, and its gap.
 
-        The gap can hide between two thresholds, above all where predictions are tied. It may
-        pass the tolerance there by one cell's share of the rows, and no more.
+        The gap can hide between two thresholds, above all where predictions are tied. Such
+        places get a constraint of their own.
         """
-        slack = 1 / len(self._thresholds)
-        limit = self._tolerance + slack
+        limit = self._tolerance + _SLACK
         for refinement in range(_REFINEMENTS + 1):
             weights = self.best_mixture()
             cuts, gaps = self._gap_curve(weights)
@@ -97,14 +105,14 @@ class Candidates:
             if gap <= limit:
                 return weights, gap
             if refinement < _REFINEMENTS:
-                self._constrain(_peaks(cuts, gaps, limit, len(self._thresholds)), limit - slack / 2)
+                self._constrain(_peaks(cuts, gaps, limit), limit - _SLACK / 2)
         # A share for the constant model scales every violation down alike.
         weights *= limit / gap
         weights[0] += 1 - limit / gap
         return weights, limit
 
     def _gap_curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fine cut-offs, and the mixture's gap at each. One model's rows are held at a time."""
+        """Fine cut-offs, and the mixture's gap at each."""
         used = np.flatnonzero(weights)
         pooled = [quantiles(self._predict(i), self._sample.weights, _FINE_LEVELS) for i in used]
         points = quantiles(
@@ -112,9 +120,9 @@ class Candidates:
         )
         # A cut on each side of a point sees the jump that tied predictions make there.
         margin = 1e-11 * np.abs(points).max() + np.finfo(float).tiny
-        cuts = np.unique([points - margin, points + margin])
+        cuts = np.sort([points - margin, points + margin], axis=None)
         mixed = sum(weights[i] * self._sample.violations(self._predict(i), cuts) for i in used)
-        return cuts, np.abs(mixed).max(axis=0)
+        return cuts, np.abs(mixed).max(axis=0).round(9)
 
     def _constrain(self, cuts: np.ndarray, bound: float) -> None:
         for i, known in enumerate(self._violations):
@@ -123,6 +131,8 @@ class Candidates:
         self._bounds = np.append(self._bounds, np.full(more.size, bound))
 
     def _predict(self, position: Any) -> np.ndarray:
+        if position < len(self._predictions):
+            return self._predictions[position]
         return self._learner.predict(self.models[position])
 
 
@@ -131,9 +141,9 @@ def quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")
 
 
-def _peaks(cuts: np.ndarray, gaps: np.ndarray, limit: float, most: int) -> np.ndarray:
-    """The worst cut-off in each of `most` stretches, where it is over the limit."""
-    stretches = np.array_split(np.arange(len(cuts)), min(most, len(cuts)))
+def _peaks(cuts: np.ndarray, gaps: np.ndarray, limit: float) -> np.ndarray:
+    """The worst cut-off in each of several stretches, where it is over the limit."""
+    stretches = np.array_split(np.arange(len(cuts)), _CUTS_PER_REFINEMENT)
     worst = np.array([stretch[gaps[stretch].argmax()] for stretch in stretches])
     return cuts[worst[gaps[worst] > limit]]
 

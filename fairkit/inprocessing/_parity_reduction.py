@@ -58,15 +58,16 @@ def fair_mixture(
 
     n_iter, converged, last_error = 1, False, np.inf
     rounds = _play(learner, sample, candidates, thresholds, values, violations, tolerance)
-    for n_iter in progress(
-        range(2, max_iter + 1), total=max_iter - 1, description="Fitting models", verbose=verbose
-    ):
-        next(rounds)
+    while n_iter < max_iter and not converged:
+        fits = range(n_iter, min((n_iter // _ROUNDS_PER_CHECK + 1) * _ROUNDS_PER_CHECK, max_iter))
+        so_far = f", error so far {last_error:.4g}" if last_error < np.inf else ""
+        description = f"Fits {fits.start + 1} to {fits.stop} of at most {max_iter}{so_far}"
+        for _ in progress(fits, total=len(fits), description=description, verbose=verbose):
+            next(rounds)
+        n_iter = fits.stop
         if n_iter % _ROUNDS_PER_CHECK == 0:
             error = candidates.best_mixture() @ candidates.errors
             converged, last_error = bool(last_error - error <= enough), error
-            if converged:
-                break
 
     weights, gap = candidates.final_mixture()
     used = np.flatnonzero(weights)

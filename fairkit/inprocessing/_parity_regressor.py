@@ -55,7 +55,7 @@ class DemographicParityRegressor(GroupRegressor):
         plain regressor already meets, the result is the plain regressor.
     n_thresholds : int, default=40
         The number of cut-offs with a multiplier, from 2 to 1,000. They stand at quantiles of the
-        predictions. Between them the mixture's gap may pass `tolerance` by ``1 / n_thresholds``.
+        predictions. Between them the mixture's gap may pass `tolerance` by 0.005.
     prediction : {"draw", "mean"}, default="draw"
         "draw" gives each row to one model of the mixture, always the same one. "mean" averages
         the models: its error is lower and linear models give one linear model, but it can be
@@ -91,11 +91,6 @@ class DemographicParityRegressor(GroupRegressor):
     constraint_met_ : bool
         False, with a `FairnessWarning`, if `gap_` is clearly above `tolerance`: by more than
         0.03, or by more than 0.01 and more than the tolerance itself.
-    coef_ : ndarray of shape (n_features_in_,)
-        With ``prediction="mean"`` and a linear `estimator`, the one model's coefficients, with
-        zeros for hidden columns.
-    intercept_ : float
-        That model's intercept.
     n_iter_ : int
         The number of fits of `estimator`.
     groups_ : list
@@ -213,6 +208,16 @@ class DemographicParityRegressor(GroupRegressor):
         self._check_features(X, reset=False)
         return self._predict(X, drop_columns(X, self._hidden_positions(X)))
 
+    @property
+    def coef_(self) -> np.ndarray:
+        """With ``prediction="mean"`` and a linear model, the coefficients; 0 for hidden columns."""
+        return self._linear_model()[0]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept that goes with `coef_`."""
+        return self._linear_model()[1]
+
     def _check_parameters(self) -> None:
         check_number("tolerance", self.tolerance, low=0, high=1)
         check_integer("n_thresholds", self.n_thresholds, low=2, high=MAX_THRESHOLDS)
@@ -293,16 +298,25 @@ class DemographicParityRegressor(GroupRegressor):
 
     def _set_coefficients(self, X: Any, features: Any, predicted: np.ndarray) -> None:
         """Collapse an average of linear models into one."""
-        vars(self).pop("coef_", None)
-        vars(self).pop("intercept_", None)
+        self._linear: tuple[np.ndarray, float] | None = None
         if self.prediction != "mean":
             return
         model = average_linear_model(self.estimators_, self.weights_, features, predicted)
         if model is not None:
             columns = np.arange(self.n_features_in_)
-            self.coef_ = np.zeros(self.n_features_in_)
-            self.coef_[np.delete(columns, self._hidden_positions(X))] = model[0]
-            self.intercept_ = model[1]
+            coef = np.zeros(self.n_features_in_)
+            coef[np.delete(columns, self._hidden_positions(X))] = model[0]
+            self._linear = coef, model[1]
+
+    def _linear_model(self) -> tuple[np.ndarray, float]:
+        check_is_fitted(self, "estimators_")
+        if self._linear is None:
+            raise AttributeError(
+                "coef_ and intercept_ need prediction='mean' and an estimator that is linear in "
+                f"the columns of X, not a Pipeline; got prediction={self.prediction!r} and "
+                f"estimator={show(self.estimator)}."
+            )
+        return self._linear
 
     def _hidden_positions(self, X: Any) -> list[int]:
         if self.key_column is None:
@@ -340,8 +354,6 @@ class DemographicParityRegressor(GroupRegressor):
             )
 
     def _remedy(self, X: Any, features: Any) -> str:
-        if self.gap_ - self.expected_gap_ < self.expected_gap_ - self.tolerance:
-            return "The gap lies between two thresholds: raise n_thresholds."
         if self.prediction == "mean":
             return "The average of a fair mixture need not be fair: use prediction='draw'."
         if len(np.unique(self._draws(X, features))) < n_rows(X) / 2:

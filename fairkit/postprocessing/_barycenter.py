@@ -5,9 +5,11 @@ Barycenters".
 """
 
 import warnings
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.base import GroupRegressor
@@ -41,7 +43,7 @@ class BarycenterRegressor(GroupRegressor):
     cv : int, float or splitter, default=5
         Where the groups' distributions are measured: on out-of-fold predictions, after which the
         model is refitted, or with a float on that held-out share of the rows. With a frozen
-        model, on all rows.
+        model, on all rows. A number of folds spreads each group evenly over them.
     n_quantiles : int, default=1000
         The most quantiles stored for each group.
     drop_sensitive : bool, default=False
@@ -148,7 +150,7 @@ class BarycenterRegressor(GroupRegressor):
             features,
             y,
             score=predict_numbers,
-            cv=self.cv,
+            cv=self._splitter(y, sensitive),
             strata=sensitive.codes,
             classifier=False,
             weights=weights,
@@ -190,6 +192,18 @@ class BarycenterRegressor(GroupRegressor):
         groups = self._predict_groups(X, sensitive_features)
         scores = predict_numbers(self.estimator_, self._model_input(X))
         return self._adjust(scores, groups.codes, row_uniforms(X, self._seed, self.key_column))
+
+    def _splitter(self, y: np.ndarray, groups: Groups) -> Any:
+        """Deal the rows out by group and target, so that the order of a table does not matter.
+
+        Plain folds of a table sorted by group would score a group with a model that never saw it.
+        """
+        is_count = isinstance(self.cv, Integral) and 2 <= int(self.cv) <= len(groups.codes)
+        if not is_count or is_frozen(self.estimator):
+            return self.cv
+        folds = np.empty(len(y), dtype=int)
+        folds[np.lexsort((y, groups.codes))] = np.arange(len(y)) % self.cv
+        return PredefinedSplit(folds)
 
     def _fit_transport(
         self,

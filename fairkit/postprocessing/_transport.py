@@ -15,16 +15,16 @@ class QuantileTable:
     low: np.ndarray
     high: np.ndarray
 
-    def rank(self, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def rank(self, scores: np.ndarray, draws: np.ndarray, resolution: float) -> np.ndarray:
         """Each score's rank. Tied scores spread over their range by their `draws`."""
-        left = np.maximum(np.searchsorted(self.scores, scores, side="right") - 1, 0)
+        left = np.maximum(np.searchsorted(self.scores, scores + resolution, side="right") - 1, 0)
         right = np.minimum(left + 1, len(self.scores) - 1)
         past = scores - self.scores[left]
         width = self.scores[right] - self.scores[left]
         share = np.divide(past, width, out=np.zeros(len(scores)), where=width > 0)
         between = self.high[left] + share * (self.low[right] - self.high[left])
         tied = self.low[left] + draws * (self.high[left] - self.low[left])
-        return np.select([past < 0, past == 0], [self.low[0], tied], between)
+        return np.select([past < -resolution, past <= resolution], [self.low[0], tied], between)
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
         """The score at each rank."""
@@ -45,7 +45,6 @@ class Transport:
 
     def __call__(self, scores: np.ndarray, codes: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """The fair score of each row."""
-        scores = _rounded(scores, self.resolution)
         fair = np.empty(len(scores))
         groups = rows_by_group(codes, len(self.tables))
         for table, share, rows in zip(self.tables, self.shares, groups, strict=True):
@@ -53,7 +52,8 @@ class Transport:
             # Past the table's ends only the group's own part of the barycenter goes on. That keeps
             # the order, and keeps the result within the range of the model's scores.
             beyond = own - np.clip(own, table.scores[0], table.scores[-1])
-            ranks = table.rank(own, draws[rows])
+            beyond[np.abs(beyond) <= self.resolution] = 0
+            ranks = table.rank(own, draws[rows], self.resolution)
             fair[rows] = np.interp(ranks, self.ranks, self.barycenter) + share * beyond
         return fair
 
@@ -68,9 +68,8 @@ def fit_transport(
 ) -> Transport:
     """Tabulate each group's scores and their barycenter. All weights must be positive."""
     resolution = _resolution(scores)
-    scores = _rounded(scores, resolution)
     tables = [
-        _tabulate(scores[rows], weights[rows], draws[rows], n_quantiles)
+        _tabulate(scores[rows], weights[rows], draws[rows], n_quantiles, resolution)
         for rows in rows_by_group(codes, n_groups)
     ]
     shares = np.bincount(codes, weights) / weights.sum()
@@ -90,19 +89,19 @@ def restore_ties(held_out: np.ndarray, final: np.ndarray, least: int = 10) -> np
     have. Where the folds reproduce the final values, nothing is smeared or replaced.
     """
     resolution = _resolution(final)
-    rounded = _rounded(final, resolution)
+    rounded = np.round(final / resolution)
     values, counts = np.unique(rounded, return_counts=True)
     common = values[counts >= least]
-    smeared = np.isin(rounded, common) & ~np.isin(_rounded(held_out, resolution), common)
+    smeared = np.isin(rounded, common) & ~np.isin(np.round(held_out / resolution), common)
     return np.where(smeared, final, held_out)
 
 
 def _tabulate(
-    scores: np.ndarray, weights: np.ndarray, draws: np.ndarray, n_quantiles: int
+    scores: np.ndarray, weights: np.ndarray, draws: np.ndarray, n_quantiles: int, resolution: float
 ) -> QuantileTable:
     order = np.argsort(scores)
     scores, weights, draws = scores[order], weights[order], draws[order]
-    starts = np.flatnonzero(np.r_[True, scores[1:] != scores[:-1]])
+    starts = np.flatnonzero(np.r_[True, np.diff(scores) > resolution])
     high = np.cumsum(np.add.reduceat(weights, starts))
     high /= high[-1]
     low = np.r_[0, high[:-1]]
@@ -122,9 +121,6 @@ def _tabulate(
 
 
 def _resolution(scores: np.ndarray) -> float:
-    """A step that is too fine to matter, yet hides the last digits that vary with the batch."""
-    return float(np.ldexp(1.0, np.frexp(np.abs(scores).max())[1] - 38))
-
-
-def _rounded(scores: np.ndarray, resolution: float) -> np.ndarray:
-    return np.round(scores / resolution) * resolution
+    """Scores this close count as tied: their last digits vary with the batch or the solver."""
+    low, high = np.quantile(np.unique(scores), [0.05, 0.95])
+    return float(max(1e-9 * (high - low), 1e-14 * np.abs(scores).max(), np.finfo(float).tiny))
