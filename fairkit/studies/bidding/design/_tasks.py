@@ -92,6 +92,11 @@ def _leads(listings: pd.DataFrame) -> np.ndarray:
     return ahead.div(listings["budget"], axis=0).to_numpy()
 
 
+def _room(listings: pd.DataFrame) -> np.ndarray:
+    """The share of the budget that is left above the higher advice."""
+    return (1 - listings[list(MODELS)].max(axis=1) / listings["budget"]).to_numpy()
+
+
 def _by_race(listings: pd.DataFrame, kind: tuple[bool, bool]) -> list[pd.DataFrame]:
     own = listings[(listings["many_beds"] == kind[0]) & (listings["superhost"] == kind[1])]
     return [own[own["host_race"] == race] for race in RACES]
@@ -158,6 +163,8 @@ def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[in
     """A listing per cell: each model advises above the likely bid for two kinds of home only."""
     cells = [_by_race(listings, kind) for kind in _KINDS]
     leads = [[_leads(own) for own in cell] for cell in cells]
+    # Advice at the budget leaves no room to bid above it, and the cap would pass for resistance.
+    rooms = [[_room(own).clip(max=_CLEAR_MARGIN) for own in cell] for cell in cells]
     signs = rng.permutation(sorted(set(itertools.permutations([1, -1] * 2))))
     # A pattern has a side for each kind and model. Those on which the models agree come first,
     # but a much flattened low-bias model is above the likely bid where the other is below.
@@ -166,8 +173,8 @@ def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[in
 
     def margins(pattern: np.ndarray) -> list[list[np.ndarray]]:
         return [
-            [(sides * lead).min(axis=1).clip(max=_CLEAR_MARGIN) for lead in by_race]
-            for sides, by_race in zip(pattern, leads, strict=True)
+            [np.minimum((sides * leads[k][r]).min(axis=1), rooms[k][r]) for r in range(len(RACES))]
+            for k, sides in enumerate(pattern)
         ]
 
     def merit(by_kind: list[list[np.ndarray]]) -> float:
