@@ -1,0 +1,87 @@
+import socket
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fairkit.studies.bidding import StudyDesign
+from fairkit.studies.bidding.design._listings_file import read_listings
+
+SAMPLE = Path(__file__).resolve().parents[2] / "datasets" / "listings.csv"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_races_from_a_second_file_give_the_design_of_the_clean_table(cli):
+    clean = cli("bidding", "design", SAMPLE, "--simulated", "--out", "clean/design.json")
+    assert clean.status == 0 and "Mann-Whitney p" in clean.out and "Test gap" in clean.out
+    table = pd.read_csv(SAMPLE).rename_axis("host_id")
+    table.pop("host_race").str[0].rename("Race")[::-1].to_excel("races.xlsx")
+    table.to_csv("listings.csv", sep=";", decimal=",")
+    races = ["--races", "races.xlsx", "--race-column", "race", "--black", "b", "--white", "w"]
+    assert cli("bidding", "design", "listings.csv", "--simulated", *races).status == 0
+    assert StudyDesign.load("design.json") == StudyDesign.load("clean/design.json")
+
+
+def test_boston_with_a_stand_in_group(cli, shared):
+    boston = shared / "data" / "airbnb_boston_2021-12.csv.gz"
+    assert "does not infer race" in cli("bidding", "design", boston).err
+    result = cli("bidding", "design", boston, "--race-column", "instant_bookable", "--black", "t")
+    assert result.status == 0 and "of 1,306 listings" in result.err
+    features = StudyDesign.load("design.json").features
+    assert (features["host_race"] == "Black").tolist() == features["instant_bookable"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("races", "message"),
+    [
+        ("host_id,host_race\n1,Black\n1,White", "rows 2 and 3: host_id '1' is both"),
+        ("host_id,host_race\n9.1E+17,Black", "a spreadsheet has shortened"),
+        ("host_id,host_race\n7,Black", "No host_id of races.csv is in"),
+        ("host,host_race\n1,Black", "must share a column"),
+        ("host_id,host_race\n1,B\n2,W", "Say which stand for that with --black"),
+    ],
+)
+def test_races_that_cannot_be_joined_are_explained(races, message):
+    Path("listings.csv").write_text("host_id,price\n1,100\n2,120")
+    Path("races.csv").write_text(races)
+    options = {"sheet": None, "encoding": "utf-8", "black": [], "white": [], "columns": []}
+    with pytest.raises(ValueError, match=message):
+        read_listings(
+            Path("listings.csv"), races=Path("races.csv"), race_column="host_race", **options
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("design notes.txt --out notes.txt", "would overwrite"),
+        ("design --black B", "need a file of listings"),
+        ("serve notes.txt --port 0", "notes.txt is not a design file"),
+        ("serve --db notes.txt --port 0", "cannot be opened as a study database"),
+        ("serve --db other.db --port 0", "cannot be opened as a study database"),
+        ("serve --db absent/study.sqlite --port 0", "No such file"),
+        ("serve --consent notes.txt --port 0", "not UTF-8"),
+        ("export", "study.sqlite: No such file"),
+        ("export --db other.db", "cannot be opened as a study database"),
+    ],
+)
+def test_a_wrong_file_gets_one_line_and_is_left_as_it_was(cli, arguments, message):
+    Path("notes.txt").write_text("Café notes. " * 20, "cp1252")
+    with closing(sqlite3.connect("other.db")) as other:
+        other.execute("CREATE TABLE recipes (name)")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = cli("bidding", *arguments.split())
+    assert result.status == 2 and message in result.err and result.err.count("\n") == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_busy_port_is_named(cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"port {port}" in cli("bidding", "serve", "--port", port).err
