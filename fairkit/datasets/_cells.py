@@ -1,19 +1,26 @@
 """From a file to chunks of named, trimmed cells: finding the header and skipping empty rows."""
 
 import itertools
+import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairkit._core.checks import show, suggest
+from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._records import WORKBOOKS, Record, text_records, workbook_records
+from fairkit.datasets._words import clean_text
 
 _ROWS_TO_FIND_HEADER_IN = 50
 _CELLS_PER_CHUNK = 500_000
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d")
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 
 
 class CellReader:
@@ -33,26 +40,30 @@ class CellReader:
         sheet: str | None = None,
         encoding: str = "utf-8-sig",
     ) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self.separator: str | None = None
         self._parquet: pq.ParquetFile | None = None
+        self._full_width = 0
         wanted = list(dict.fromkeys([*expect, *optional]))
+        self._keys = {fold(name) for name in wanted}
         suffix = self.path.suffix.lower()
         if suffix in (".parquet", ".pq"):
             self._parquet = self._open_parquet()
-            self._header = self._parquet.schema_arrow.names
+            names = self._parquet.schema_arrow.names
+            self._header = [name for name in names if not name.startswith("__index_level_")]
         else:
             if suffix in WORKBOOKS:
-                records = workbook_records(self.path, sheet)
+                records = workbook_records(self.path, sheet, self._count_names)
             else:
-                records, self.separator = text_records(self.path, encoding)
-            self._header, self._records = self._find_header(records, wanted)
+                records, self.separator = text_records(self.path, encoding, self._count_names)
+            self._header, self._records = self._find_header(records)
         self.columns = self._name_columns(wanted, expect)
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield the rows under the header, once, with all the columns or only some."""
         names = self.columns if columns is None else list(dict.fromkeys(columns))
-        positions = [self.columns.index(name) for name in names]
+        places = {name: position for position, name in enumerate(self.columns)}
+        positions = [places[name] for name in names]
         read = self._text_chunks if self._parquet is None else self._parquet_chunks
         is_empty = True
         for chunk in read(positions):
@@ -73,24 +84,57 @@ class CellReader:
         except pa.ArrowInvalid as error:
             raise ValueError(f"{self.path.name} is not a Parquet file: {error}") from error
 
-    def _find_header(
-        self, records: Iterator[Record], wanted: list[str]
-    ) -> tuple[list[str], Iterator[Record]]:
-        filled = (record for record in records if "".join(record[1]).strip())
+    def _count_names(self, row: list[str]) -> int:
+        return len(self._keys.intersection(map(fold, row))) if self._keys else 0
+
+    def _find_header(self, records: Iterator[Record]) -> tuple[list[str], Iterator[Record]]:
+        filled = (record for record in records if any(map(str.strip, record[1])))
         head = list(itertools.islice(filled, _ROWS_TO_FIND_HEADER_IN))
         if not head:
             raise ValueError(f"{self.path.name} is empty.")
-        rows = [[" ".join(cell.lstrip("\ufeff").split()) for cell in row] for _, row in head]
+        rows = [[clean_text(cell) for cell in row] for _, row in head]
         widths = [sum(map(bool, row)) for row in rows]
         usual = sorted(widths)[len(widths) // 2]
-        keys = {fold(name) for name in wanted}
         # The header names the most wanted columns and, unlike a title, is as wide as the data.
         merits = [
-            (len(keys & set(map(fold, row))), width >= 0.75 * usual or width >= max(2, usual - 1))
+            (self._count_names(row), width >= 0.75 * usual or width >= max(2, usual - 1))
             for row, width in zip(rows, widths, strict=True)
         ]
         first = merits.index(max(merits))
-        return rows[first], itertools.chain(head[first + 1 :], filled)
+        # A title of several cells can pass for that, but a wider row of names follows it.
+        has_numbers = [any(map(_NUMBER.fullmatch, row)) for row in rows]
+        for i in range(first + 1, len(rows) - 1):
+            if widths[i] >= usual and has_numbers[i]:
+                break
+            if widths[i] > widths[first] and merits[i] == merits[first] and has_numbers[i + 1]:
+                first = i
+        body = head[first + 1 :]
+        # Some exports, such as Mechanical Turk's, leave the last cells out of every row.
+        n_named = max((i for i, name in enumerate(rows[first], start=1) if name), default=0)
+        self._full_width = min(n_named, max((len(row) for _, row in body), default=0))
+        # Files that were joined end to end repeat their header, and perhaps their byte-order mark.
+        typed = head[first][1]
+        repeats = (typed, [f"\ufeff{typed[0]}", *typed[1:]], [f'\ufeff"{typed[0]}"', *typed[1:]])
+        rest = (record for record in itertools.chain(body, filled) if record[1] not in repeats)
+        return rows[first], self._without_totals(rest, body)
+
+    def _without_totals(self, records: Iterator[Record], head: list[Record]) -> Iterator[Record]:
+        last = next(records, None)
+        if last is None:
+            return
+        for record in records:
+            yield last
+            last = record
+        number, row = last
+        position, label = next((i, cell.strip()) for i, cell in enumerate(row) if cell.strip())
+        is_a_level = any(n != number and label in r[position : position + 1] for n, r in head)
+        if is_a_level or number == head[0][0] or fold(label).rstrip(":") not in _TOTALS:
+            yield last
+        else:
+            self._warn(number, f"the last row starts with {show(label)}, and was left out.")
+
+    def _warn(self, number: int, problem: str) -> None:
+        warnings.warn(f"{self.path.name}, row {number}: {problem}", TableWarning, stacklevel=2)
 
     def _name_columns(self, wanted: list[str], required: Collection[str]) -> list[str]:
         names = [name or f"column {i}" for i, name in enumerate(self._header, start=1)]
@@ -122,15 +166,18 @@ class CellReader:
     def _text_chunks(self, positions: list[int]) -> Iterator[pd.DataFrame]:
         width = len(self._header)
         rows_per_chunk = max(1, _CELLS_PER_CHUNK // width)
-        # Files that were joined end to end repeat their header.
-        records = (record for record in self._records if record[1] != self._header)
-        while batch := list(itertools.islice(records, rows_per_chunk)):
-            rows = [row if len(row) == width else self._fit_row(n, row) for n, row in batch]
-            numbers = pd.Index([number for number, _ in batch])
-            yield pd.DataFrame(
-                {i: pd.array([row[i].strip() for row in rows], dtype="str") for i in positions},
-                index=numbers,
-            )
+        while True:
+            # One flat list: a list of rows would keep the garbage collector busy.
+            numbers: list[int] = []
+            cells: list[str] = []
+            for number, row in itertools.islice(self._records, rows_per_chunk):
+                numbers.append(number)
+                cells += row if len(row) == width else self._fit_row(number, row)
+            if not numbers:
+                return
+            texts = (pa.array(cells[i::width], pa.large_string()) for i in positions)
+            columns = (pd.array(pc.utf8_trim_whitespace(text), dtype="str") for text in texts)
+            yield pd.DataFrame(dict(enumerate(columns)), index=pd.Index(numbers))
 
     def _fit_row(self, number: int, row: list[str]) -> list[str]:
         width = len(self._header)
@@ -139,6 +186,13 @@ class CellReader:
                 f"{self.path.name}, row {number}: {len(row)} cells under a header of {width}. "
                 f"Put quotes round cells that hold {show(self.separator)}, or name every column."
             )
+        if len(row) < self._full_width:
+            self._warn(
+                number,
+                f"{len(row)} cells, where other rows have {self._full_width}. The last cells of "
+                "short rows are read as blank; check that none is missing further left.",
+            )
+            self._full_width = 0  # once is enough
         return (row + [""] * width)[:width]
 
     def _parquet_chunks(self, positions: list[int]) -> Iterator[pd.DataFrame]:
@@ -160,4 +214,4 @@ class CellReader:
 
 def fold(text: str) -> str:
     """A name or a label without the case and spacing in which people differ."""
-    return " ".join(text.replace("_", " ").split()).casefold()
+    return clean_text(text.replace("_", " ")).casefold()

@@ -29,7 +29,8 @@ def read_table(
     Any usual separator, decimal commas, currency signs, a title above the header, empty rows
     and stray spaces give the same table as a clean file. What is ambiguous is an error that
     names the row and the column. ``NA``, ``None`` and ``?`` are missing among numbers, but stay
-    words among words.
+    words among words. Codes with leading zeros stay text. Row numbers that pandas or R saved, a
+    last row of totals and the extra header rows of a Qualtrics export are left out.
 
     Parameters
     ----------
@@ -47,14 +48,14 @@ def read_table(
     only_named : bool, default=False
         Read only the columns in `expect`, `numbers` and `text`.
     sheet : str, optional
-        Needed where several sheets of a workbook hold data.
+        Needed where several sheets of a workbook could be the table.
     decimal : {".", ","}, optional
         Needed only where no cell shows whether 1.234 is about one or about a thousand.
     encoding : str, default="utf-8-sig"
         The encoding of a text file. The default is UTF-8, with or without a byte-order mark.
     keep_case : bool, default=False
-        Keep apart labels that differ only in case. By default they get their commonest spelling,
-        with a :class:`~fairkit.TableWarning`.
+        Keep apart labels that differ only in case, character width, a final full stop or ".0".
+        By default they get their commonest spelling, with a :class:`~fairkit.TableWarning`.
 
     Returns
     -------
@@ -64,14 +65,29 @@ def read_table(
     named = [*expect, *numbers, *text]
     reader = CellReader(path, expect=[*named, *drop], sheet=sheet, encoding=encoding)
     kept = [c for c in reader.columns if c not in drop and (c in named or not only_named)]
+    cells = _without_question_rows(reader.read(kept))
+    if cells.empty and kept:
+        raise ValueError(f"{reader.path.name} has a header but no rows.")
+    if "column 1" in cells and "column 1" not in named and _is_row_number(cells["column 1"]):
+        cells = cells.drop(columns="column 1")
     return convert_cells(
-        reader.read(kept),
+        cells,
         numbers=numbers,
         text=text,
         decimal=decimal,
         separator=reader.separator,
         keep_case=keep_case,
     )
+
+
+def _without_question_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """Qualtrics puts each question's text, and then its ImportId, under the header."""
+    is_export = any(str(cell).startswith('{"ImportId"') for cell in cells.iloc[1:2].to_numpy().flat)
+    return cells.iloc[2:] if is_export else cells
+
+
+def _is_row_number(cells: pd.Series) -> bool:
+    return bool(cells.is_unique and cells.astype("str").str.isdigit().all())
 
 
 def convert_cells(
@@ -86,18 +102,22 @@ def convert_cells(
     """Turn each column of a `CellReader`'s cells into numbers or tidy labels."""
     check_choice("decimal", decimal, (None, ".", ","))
     typed = [name for name in cells if pd.api.types.is_numeric_dtype(cells[name])]
-    candidates = {name: NumberColumn(cells[name]) for name in cells if name not in [*typed, *text]}
+    settled = {*typed, *text}
+    candidates = {name: NumberColumn(cells[name]) for name in cells if name not in settled}
     numeric = {
         name: column
         for name, column in candidates.items()
-        if name in numbers or column.is_numeric or column.is_mostly_numeric
+        if name in numbers
+        or ((column.is_numeric or column.is_mostly_numeric) and not column.is_code)
     }
     marks = set().union(*(column.marks() for column in numeric.values()))
     table = {}
     for name in cells:
         if name in numeric:
             hints = marks or decimal_hints(cells[name], separator)
-            table[name] = numeric[name].values(decimal, hints=hints)
+            if separator == "," and marks == {","}:  # "1,2" may be two ticked boxes
+                hints = marks | decimal_hints(cells[name], separator)
+            table[name] = numeric[name].values(decimal, hints=hints, from_workbook=not separator)
         elif name in typed and name not in text:
             table[name] = cells[name]
         else:

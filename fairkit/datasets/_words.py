@@ -1,5 +1,6 @@
 """Labels as people type them: 'Female', 'female ' and 'FEMALE' are one."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
@@ -10,9 +11,17 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
+from fairkit.datasets._writing import unescape
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "ja", "vrai", "oui")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "nein", "faux", "non")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_IDLE_ENDING = re.compile(r"(?<=[^\W\d])\.$|^(-?\d+)[.,]0$")
+
+
+def clean_text(text: str) -> str:
+    """A name or a label without the spaces and hidden characters that nobody meant to type."""
+    return unescape(unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split())))
 
 
 def tidy_labels(cells: pd.Series, *, keep_case: bool = False, counts: Any = None) -> pd.Series:
@@ -20,25 +29,35 @@ def tidy_labels(cells: pd.Series, *, keep_case: bool = False, counts: Any = None
 
     `counts` says how many rows each cell stands for, where that is not one.
     """
-    codes, uniques = pd.factorize(cells.astype("str").fillna(""))
-    spellings = [unicodedata.normalize("NFC", " ".join(text.split())) for text in uniques]
+    texts = cells.astype("str").fillna("")
+    if cells.dtype.kind == "f":  # one blank turns a column of whole numbers into floats
+        texts = texts.str.removesuffix(".0")
+    codes, uniques = pd.factorize(texts)
+    spellings = [clean_text(text) for text in uniques.tolist()]
     if not keep_case:
         uses = pd.Series(np.bincount(codes, weights=counts)).groupby(spellings).sum()
-        commonest: dict[str, str] = {}
-        for spelling in uses.sort_values(ascending=False, kind="stable").index:
-            commonest.setdefault(spelling.casefold(), spelling)
-        changed = [s for s in uses.index if commonest[s.casefold()] != s]
+        by_key: dict[str, str] = {}
+        commonest = {
+            spelling: by_key.setdefault(_label_key(spelling), spelling)
+            for spelling in uses.sort_values(ascending=False, kind="stable").index.tolist()
+        }
+        changed = [spelling for spelling, usual in commonest.items() if usual != spelling]
         if changed:
             warnings.warn(
                 f"Column {show(cells.name)}: {listing(changed, 3)} read as "
-                f"{listing((commonest[s.casefold()] for s in changed), 3)}. If letter case "
-                "tells values apart, use keep_case (--keep-case).",
+                f"{listing((commonest[s] for s in changed), 3)}. If they are different "
+                "values, use keep_case (--keep-case).",
                 TableWarning,
                 stacklevel=2,
             )
-        spellings = [commonest[spelling.casefold()] for spelling in spellings]
+        spellings = [commonest[spelling] for spelling in spellings]
     labels = pd.array([spelling or None for spelling in spellings], dtype="str")
     return pd.Series(labels.take(codes), index=cells.index, name=cells.name)
+
+
+def _label_key(label: str) -> str:
+    """One key for "Yes", "yes." and their full-width forms, and one for "2" and "2.0"."""
+    return _IDLE_ENDING.sub(r"\1", unicodedata.normalize("NFKC", label).casefold())
 
 
 def parse_booleans(cells: pd.Series) -> pd.Series:
@@ -56,7 +75,7 @@ def parse_booleans(cells: pd.Series) -> pd.Series:
 def match_value(typed: str, values: Iterable[Any], *, what: str) -> Any:
     """The value of a column that a user means by what they typed, say on the command line."""
     values = list(values)
-    typed = unicodedata.normalize("NFC", " ".join(typed.split()))
+    typed = clean_text(typed)
     for same in (_same_text, _same_but_for_case, _same_number, _same_truth):
         found = [value for value in values if same(typed, value)]
         if len(found) == 1:
