@@ -7,6 +7,7 @@ python benchmarks/art_anova.py
 from _harness import best_time, capped, peak_megabytes, target  # isort: skip
 
 import importlib.util
+import os
 import warnings
 from functools import partial
 
@@ -14,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit.stats import art_anova
+
+PEER_SECONDS = 120
 
 
 def between_design(n_rows):
@@ -40,7 +43,9 @@ def mixed_design(n_subjects):
 def time_pyartool(data, formula):
     from pyartool import anova_art, art
 
-    data = data.astype({name: "category" for name in data if name != "y"})
+    # It works row by row, and is twice as fast on Python's strings as on Arrow's.
+    pd.options.future.infer_string = False
+    data = data.astype(dict.fromkeys("abc", object))
     tables = []
     seconds = best_time(lambda: tables.append(anova_art(art(formula, data=data))), repeats=1)
     return seconds, tables[0]["F"].to_numpy(dtype=float)
@@ -57,11 +62,20 @@ def measure(name, make, size, speed_up):
     target(f"{name}, time at ten times the rows", larger / ours, at_most=12.5)
     if importlib.util.find_spec("pyartool") is None:
         print("  pyartool is not installed")
-    elif peer := capped(partial(time_pyartool, data, formula), seconds=120):
+        return
+    before = children_seconds()
+    if peer := capped(partial(time_pyartool, data, formula), seconds=PEER_SECONDS):
         seconds, statistics = peer
         apart = np.abs(statistics / run()["F"] - 1).max()
         print(f"  pyartool: {seconds:.2f} s; its F differs by up to {apart:.1e} of ours")
         target(f"{name}, speed over pyartool", seconds / ours, at_least=speed_up)
+    elif (seconds := children_seconds() - before) > 0.99 * PEER_SECONDS:
+        target(f"{name}, speed over pyartool (a lower bound)", seconds / ours, at_least=speed_up)
+
+
+def children_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def anova(
         fit: dict[str, Any] = {**design, "model": model, "aggregate": aggregate}
         terms = [part for term in contrasts or [] for part in _split_unless_named(term, factors)]
         pairs = {term: art_contrasts(data, term=term, padjust=padjust, **fit) for term in terms}
-        slow = len(data) > 20_000 and not quiet
+        slow = (len(data) > 20_000 or len(factors) > 5) and not quiet
         result = art_anova(data, cross_check=cross_check, random_state=seed, verbose=slow, **fit)
 
     title = f"ART ANOVA of {dv}: {result.attrs['model']}"
@@ -188,7 +188,7 @@ def _in_terms_of_options() -> Iterator[None]:
         text = re.sub(r"(art_anova's )?cross_check=True", "--cross-check", str(problem))
         text = re.sub(r"\b(model|aggregate)=[\"'](\w+)[\"']", r"--\1 \2", text)
         text = re.sub(r"^within=\[.*\]", "--within", text)
-        text = text.replace(" needs subject,", " needs --subject,")
+        text = text.replace(" needs subject,", " needs --subject,").replace("(index ", "(row ")
         return text.replace("in between or within", "in --between or --within")
 
     with warnings.catch_warnings(record=True) as caught:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice, check_integer, show
-from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.parallel import RandomState, make_rng, progress
 from fairkit.stats._alignment import Aligner, merged_level
 from fairkit.stats._columns import as_frame, as_names
 from fairkit.stats._cross_checks import inverse_normal_p, permutation_p
@@ -72,7 +72,7 @@ def art_anova(
     random_state : int, Generator or None, default 0
         Seeds those shuffles.
     verbose : bool, default False
-        Show their progress.
+        Show progress.
 
     Returns
     -------
@@ -114,7 +114,8 @@ def art_anova(
     design = read_design(data, dv, between, within, subject, aggregate)
     fitter = _choose_model(design, model)
     aligner = Aligner(design)
-    tests = [fitter.test(aligner.ranks(aligner.effect(term)), [term])[0] for term in design.terms]
+    terms = progress(design.terms, total=len(design.terms), description="Testing", verbose=verbose)
+    tests = [fitter.test(aligner.ranks(aligner.effect(term)), [term])[0] for term in terms]
     df, df_res, statistic = np.array(tests).T
     p = f_tail(statistic, df, df_res)
     names = [design.name(term) for term in design.terms]
@@ -352,6 +353,9 @@ def _find_term(design: Design, table: pd.DataFrame, term: Any) -> Term:
     if isinstance(term, str) and term not in design.factors:
         by_text = {str(factor): factor for factor in design.factors}
         names = [by_text.get(part, part) for part in term.split(":")]
+        for known in design.terms:  # a factor's own name may hold a colon
+            if design.name(known) == term:
+                names = [design.factors[position] for position in known]
     for name in names:
         check_choice("term", name, design.factors)
     positions = tuple(design.factors.index(name) for name in names)

@@ -59,7 +59,11 @@ def level_codes(table: pd.DataFrame, name: Any, parameter: str) -> tuple[np.ndar
     """Number the levels that occur, in a categorical's own order or else sorted."""
     column = complete_column(table, name, parameter)
     codes, levels = pd.factorize(column, sort=True)
-    return codes, levels.tolist()
+    names = levels.tolist()
+    if parameter == "subject":  # blank ids would merge different people into one
+        blank = [i for i, name in enumerate(names) if isinstance(name, str) and not name.strip()]
+        _refuse_rows(column, np.isin(codes, blank), parameter, "missing")
+    return codes, names
 
 
 def numbers(table: pd.DataFrame, name: Any, parameter: str) -> np.ndarray:

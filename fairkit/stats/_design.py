@@ -108,8 +108,8 @@ def read_design(
     rows = np.arange(len(table))
     design = Design(dv, factors, levels, len(between), response, cell, subjects, subject_ids, rows)
     if subjects is not None:
-        for name, code in zip(between, codes, strict=False):
-            _check_constant_in_subject(name, code, subjects, subject_ids)
+        for name, (code, names) in zip(between, coded, strict=False):
+            _check_constant_in_subject(name, code, names, subjects, subject_ids)
         if aggregate is not None:
             design = _aggregated(design, subjects, aggregate)
     _check_cells(design)
@@ -190,15 +190,17 @@ def _suspect_factor(factors: list[Any], levels: list[list[Any]], default: str) -
 
 
 def _check_constant_in_subject(
-    name: Any, code: np.ndarray, subjects: np.ndarray, subject_ids: list[Any]
+    name: Any, code: np.ndarray, levels: list[Any], subjects: np.ndarray, subject_ids: list[Any]
 ) -> None:
     one_level = np.empty(len(subject_ids), dtype=code.dtype)
     one_level[subjects] = code
     varying = np.unique(subjects[code != one_level[subjects]])
     if len(varying):
+        seen = (levels[level] for level in np.unique(code[subjects == varying[0]]))
         raise ValueError(
             f"between factor {show(name)} varies within subject "
-            f"{listing(subject_ids[s] for s in varying)}. Move it to within or, if each group "
+            f"{listing(subject_ids[s] for s in varying)}: {show(subject_ids[varying[0]])} has "
+            f"{listing(seen)}. Correct those rows, move the factor to within or, if each group "
             "numbers its subjects afresh, give every subject an id of their own."
         )
 

@@ -67,14 +67,12 @@ def _repeated_trials(design: Design, model: Model) -> str | None:
 
 def _ties(aligner: Aligner) -> str | None:
     design = aligner.design
-    if len(design.factors) == 1:
-        return None  # aligning one factor only subtracts the mean, which parts no ties
     ordered = np.sort(design.response)
     n_rows = len(ordered)
     starts = np.flatnonzero(np.concatenate([[True], np.diff(ordered) > aligner.tolerance]))
     counts = np.diff(starts, append=n_rows)
     pile = counts.max()
-    commonest = f"{pile / n_rows:.0%} of rows are {ordered[starts[counts.argmax()]]:g}"
+    commonest = f"{pile / n_rows:.0%} of rows are {ordered[starts[counts.argmax()]]:zg}"
     # Aligning parts tied values by cell. That moves a cell's mean rank in proportion to the
     # chance of a tie, while its standard error shrinks with the root of the sample size.
     pressure = counts @ (counts - 1) / n_rows**1.5
@@ -82,14 +80,14 @@ def _ties(aligner: Aligner) -> str | None:
         finding = f"is discrete: it has only {len(counts)} distinct values, and {commonest}"
     elif pile >= max(5, _PILE_SHARE * n_rows) or pile**2 / n_rows**1.5 >= _TIE_PRESSURE:
         finding = f"is piled on one value: {commonest}"
-    elif pressure >= _TIE_PRESSURE:
+    elif pressure >= _TIE_PRESSURE and len(design.factors) > 1:
         finding = f"is discrete: {n_rows:,} rows share {len(counts):,} distinct values"
     else:
         return None
-    return (
-        f"{show(design.dv)} {finding}. Aligning breaks such ties by cell, so ART can reject a true "
-        f"null far more often than 5%. {_CROSS_CHECK}"
-    )
+    risk = "Aligning breaks such ties by cell, so ART can reject a true null far more often than 5%"
+    if len(design.factors) == 1:  # aligning then only subtracts the mean
+        risk = "With one factor the ties survive aligning, but they make p rough in small groups"
+    return f"{show(design.dv)} {finding}. {risk}. {_CROSS_CHECK}"
 
 
 def _spread(aligner: Aligner) -> str | None:

@@ -1,6 +1,7 @@
 """Coarsened exact matching, and the balance that it achieves."""
 
 import math
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -35,8 +36,9 @@ def coarsened_exact_matching(
         A column with two values.
     bins : dict, optional
         For each numeric covariate, a number of equal-width bins over its range, "sturges" for
-        MatchIt's default number, or a list of cut points. A value on a cut point goes to the
-        upper bin, and the outer bins are unbounded.
+        MatchIt's default number, "q4" for quartiles (or any other number of quantiles), or a list
+        of cut points. A value on a cut point goes to the upper bin, and the outer bins are
+        unbounded.
     exact : column name or list of names, optional
         Covariates that must agree as they are.
     treated : optional
@@ -225,11 +227,14 @@ def _coarsen(values: np.ndarray, name: Any, rule: Any) -> np.ndarray:
     if isinstance(rule, Real):
         n_bins = check_integer(f"{parameter}, a number of bins,", rule, high=MAX_BINS)
         cuts = np.linspace(values.min(), values.max(), n_bins + 1)[1:-1]
+    elif isinstance(rule, str) and re.fullmatch("q[0-9]+", rule):
+        n_bins = check_integer(f"{parameter}, a number of quantiles,", int(rule[1:]), high=MAX_BINS)
+        cuts = np.quantile(values, np.linspace(0, 1, n_bins + 1)[1:-1])
     else:
         points = list(rule) if pd.api.types.is_list_like(rule) else []
         if not points or not all(isinstance(p, Real) and not math.isnan(p) for p in points):
             raise ValueError(
-                f'{parameter} must be a number of bins, "sturges" or a list of cut points; '
+                f'{parameter} must be a number of bins, "sturges", "q4" or a list of cut points; '
                 f"got {show(rule)}."
             )
         cuts = np.sort(np.array(points, dtype=float))

@@ -96,7 +96,8 @@ class MixedModel:
         )
         relative = np.array(gradients) / plain
         df = 2 / np.einsum("ip,ij,jp->p", relative, fit.uncertainty, relative)
-        return Differences(pair_differences(margins @ fit.means), adjusted, df)
+        variance = np.where((adjusted > 0) & (df > 0), adjusted, np.nan)
+        return Differences(pair_differences(margins @ fit.means), variance, df)
 
     def _over_subjects(self, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of the outer products of the subjects' mean design rows."""
@@ -206,6 +207,8 @@ def _kenward_roger(fit: _Fit, basis: np.ndarray) -> FTest:
     traces = np.trace(relative, axis1=1, axis2=2)
     a1 = traces @ fit.uncertainty @ traces
     a2 = np.vdot(fit.uncertainty, np.einsum("iab,jba->ij", relative, relative))
+    if wald < 0 or a2 <= 0:  # the data do not identify the two variances
+        return FTest(q, np.nan, np.nan)
     if abs(a1 - q * a2) <= 1e-10 * a1:
         # One df, or balanced data. The general form has this limit, but is 0/0 at 2 and 4 df.
         return FTest(q, 2 * q / a2, wald)

@@ -67,6 +67,7 @@ def test_any_column_name(experiment, names):
     assert_allclose(result["F"], art_anova(data, **design)["F"])
     pairs = art_contrasts(renamed, term=within, **named)
     assert_allclose(pairs["t"], art_contrasts(data, term="u", **design)["t"])
+    assert len(art_contrasts(renamed, term=result["term"][2], **named)) == 15
 
 
 def test_result_names_its_model(experiment):
@@ -114,9 +115,10 @@ def test_drop_outs_need_the_mixed_model(experiment):
         (lambda d: d.assign(y=d["y"].mask(d.index == 4, np.inf)), {}, r"infinite .*index 4"),
         (lambda d: d.assign(y=d["y"].mask(d.index == 4)), {}, r"'y' is missing in 1 .*index 4"),
         (lambda d: d.assign(s=d["s"].astype("Int64").mask(d.index < 2)), {}, "'s' is missing in 2"),
+        (lambda d: d.assign(s=d["s"].astype(str).replace("1", " ")), {}, "'s' is missing in 3"),
         (lambda d: d.assign(a=d["a"].mask(d.index == 0)), {}, "'a' is missing"),
         (lambda d: d.assign(y="high"), {}, "must hold numbers; got 'high'"),
-        (lambda d: d.assign(a=d["a"].mask(d["s"] == 2, d["u"] % 2)), {}, "within subject 2"),
+        (lambda d: d.assign(a=d["a"].mask(d["s"] == 2, d["u"] % 2)), {}, "2: 2 has 0, 1"),
         (lambda d: d.assign(s=d["a"]), {}, "only one subject in each group"),
         (lambda d: d.drop_duplicates(["a", "u"]), {}, "no residual degrees"),
         (lambda d: d.iloc[:0], {}, "no rows"),

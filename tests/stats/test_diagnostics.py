@@ -39,6 +39,12 @@ def test_responses_that_mislead(experiment, transform, message):
     assert any(message in str(w.message) for w in caught)
 
 
+def test_ties_under_one_factor_get_a_milder_warning(experiment):
+    data, _ = experiment((3,), size=(20, 20))
+    found = concerns(data.assign(y=data["y"].round()), dv="y", between="a")
+    assert "is discrete" in found and "ties survive aligning" in found
+
+
 def test_rounding_matters_only_in_large_samples(experiment):
     data, _ = experiment((4, 3), size=(800, 800), subject_sd=0)
     data["y"] = (5 * data["y"]).round()

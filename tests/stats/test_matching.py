@@ -43,6 +43,15 @@ def test_sturges(homes):
     assert_frame_equal(named, counted)
 
 
+def test_quantile_bins(homes):
+    quartiles = homes["size"].quantile([0.25, 0.5, 0.75]).tolist()
+    named, listed = (
+        coarsened_exact_matching(homes, treatment="t", bins={"size": rule})
+        for rule in ("q4", quartiles)
+    )
+    assert_frame_equal(named, listed)
+
+
 def test_balance(homes):
     matches = coarsened_exact_matching(homes, **RULES)
     balance = matching_balance(homes, matches)

@@ -2,6 +2,7 @@
 
 import json
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,9 +25,17 @@ CASES = """
 """.split()  # noqa: SIM905
 
 
+def find_case(request, kind, name):
+    """The simulated cases are the project's own; those on published data are kept outside it."""
+    own = Path(__file__).parent / "reference" / f"{Path(name).name}.json"
+    if own.exists():
+        return own
+    return request.getfixturevalue("shared") / "reference" / kind / f"{name}.json"
+
+
 @pytest.fixture(params=CASES)
-def case(request, shared):
-    path = shared / "reference" / "art" / f"{request.param}.json"
+def case(request):
+    path = find_case(request, "art", request.param)
     case = json.loads(path.read_text())
     model = "mixed"
     if case["model"] == "aov":
@@ -90,8 +99,8 @@ def test_aligned_values_and_ranks(case):
 
 
 @pytest.mark.parametrize("name", ["lalonde", "rental_listings"])
-def test_matching(shared, name):
-    folder = shared / "reference" / "cem"
+def test_matching(request, name):
+    folder = find_case(request, "cem", name).parent
     case = json.loads((folder / f"{name}.json").read_text())
     data, theirs = pd.read_csv(folder / case["data"]), pd.read_csv(folder / case["matched"])
     bins = {
