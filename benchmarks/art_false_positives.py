@@ -29,6 +29,15 @@ def no_effects(rng, n_rows, draw):
     return pd.DataFrame({"a": a, "b": b, "y": draw(rng, n_rows)}), "b", {"between": ["a", "b"]}
 
 
+def one_factor(rng):
+    """Three groups of 20 that give the same Likert ratings."""
+    return (
+        pd.DataFrame({"a": np.arange(60) % 3, "y": rng.integers(5, size=60)}),
+        "a",
+        {"between": "a"},
+    )
+
+
 def unequal_cells(rng):
     """2×2 with cells of 60, 30, 30 and 60 rows. One factor adds 1 SD; the test is of the other."""
     a, b = np.divmod(np.repeat(np.arange(4), [60, 30, 30, 60]), 2)
@@ -74,6 +83,7 @@ SCENARIOS = {
     "Mixed design with drop-outs": drop_outs,
     "10 trials per cell": partial(trials, aggregate=None),
     "10 trials per cell, averaged": partial(trials, aggregate="mean"),
+    "Likert 1-5, one factor": one_factor,
 }
 
 

@@ -87,9 +87,9 @@ def art_anova(
     Warns
     -----
     ARTWarning
-        If the response is discrete, is piled on one value or spreads with the cell mean; if
-        repeated trials count as independent; if unequal cell sizes decide a term's verdict; or
-        if a term cannot be tested, which leaves its row NaN.
+        If the response spreads with the cell mean or, under several factors, is discrete or
+        piled on one value; if repeated trials count as independent; if unequal cell sizes decide
+        a term's verdict; or if a term cannot be tested, which leaves its row NaN.
 
     See Also
     --------

@@ -67,6 +67,8 @@ def _repeated_trials(design: Design, model: Model) -> str | None:
 
 def _ties(aligner: Aligner) -> str | None:
     design = aligner.design
+    if len(design.factors) == 1:
+        return None  # aligning one factor only subtracts the mean, which parts no ties
     ordered = np.sort(design.response)
     n_rows = len(ordered)
     starts = np.flatnonzero(np.concatenate([[True], np.diff(ordered) > aligner.tolerance]))
@@ -80,14 +82,14 @@ def _ties(aligner: Aligner) -> str | None:
         finding = f"is discrete: it has only {len(counts)} distinct values, and {commonest}"
     elif pile >= max(5, _PILE_SHARE * n_rows) or pile**2 / n_rows**1.5 >= _TIE_PRESSURE:
         finding = f"is piled on one value: {commonest}"
-    elif pressure >= _TIE_PRESSURE and len(design.factors) > 1:
+    elif pressure >= _TIE_PRESSURE:
         finding = f"is discrete: {n_rows:,} rows share {len(counts):,} distinct values"
     else:
         return None
-    risk = "Aligning breaks such ties by cell, so ART can reject a true null far more often than 5%"
-    if len(design.factors) == 1:  # aligning then only subtracts the mean
-        risk = "With one factor the ties survive aligning, but they make p rough in small groups"
-    return f"{show(design.dv)} {finding}. {risk}. {_CROSS_CHECK}"
+    return (
+        f"{show(design.dv)} {finding}. Aligning breaks such ties by cell, so ART can reject a true "
+        f"null far more often than 5%. {_CROSS_CHECK}"
+    )
 
 
 def _spread(aligner: Aligner) -> str | None:

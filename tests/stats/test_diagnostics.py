@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
-from fairkit.stats import ARTWarning, art_anova, art_contrasts
+from fairkit.stats import ARTWarning, art_align, art_anova, art_contrasts
 
 BETWEEN = {"dv": "y", "between": ["a", "b"]}
 
@@ -39,10 +39,12 @@ def test_responses_that_mislead(experiment, transform, message):
     assert any(message in str(w.message) for w in caught)
 
 
-def test_ties_under_one_factor_get_a_milder_warning(experiment):
+def test_ties_are_harmless_under_one_factor(experiment):
     data, _ = experiment((3,), size=(20, 20))
-    found = concerns(data.assign(y=data["y"].round()), dv="y", between="a")
-    assert "is discrete" in found and "ties survive aligning" in found
+    data["y"] = data["y"].round()
+    assert not concerns(data, dv="y", between="a")
+    ranks = art_align(data, dv="y", between="a").ranks["a"]
+    assert ranks.tolist() == data["y"].rank().tolist()
 
 
 def test_rounding_matters_only_in_large_samples(experiment):
