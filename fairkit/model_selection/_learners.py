@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from fairkit._core.checks import check_choice
 from fairkit._core.fitting import fit_clone
 
-# Rarer values of a text column share one feature, which keeps a column of names harmless.
+# Rarer values of a text column count as blank, which keeps a column of names harmless.
 _MOST_CATEGORIES = 50
 
 
@@ -58,16 +58,23 @@ def table_model(
 def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> ColumnTransformer:
     """One-hot text; numbers as they are, or filled in and scaled."""
     numbers = [name for name in features if pd.api.types.is_numeric_dtype(table[name])]
-    text = [name for name in features if name not in numbers]
+    categories = {name: _common_values(table[name]) for name in features if name not in numbers}
+    text = [name for name, values in categories.items() if values]
+    # Listing the categories is several times faster than letting each fit count them.
     one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist",
-        max_categories=_MOST_CATEGORIES,
+        categories=[categories[name] for name in text],
+        handle_unknown="ignore",
         sparse_output=False,
         dtype=np.float32,
     )
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     prepare = make_pipeline(fill, StandardScaler()) if scale else "passthrough"
     return ColumnTransformer([("numbers", prepare, numbers), ("text", one_hot, text)])
+
+
+def _common_values(column: pd.Series) -> list[Any]:
+    counts = column.value_counts()
+    return sorted(counts.index[counts > 1][:_MOST_CATEGORIES])
 
 
 def _classifier(name: str) -> Any:

@@ -14,6 +14,7 @@ _LABELS = {
     "reweighing": "Reweighing",
     "adversarial": "Adversarial debiasing",
 }
+_RULES = ("reject_option", "group_threshold")
 
 
 def method_label(name: Any) -> str:
@@ -59,6 +60,11 @@ def cost_verdict(result: Any) -> str:
             else "."
         ),
     ]
+    if fair["within_tolerance"] < 0.8 and result.confidence is None and name in _RULES:
+        sentences.append(
+            "A rule meets the tolerance on the rows that chose it; for a guarantee on new data, "
+            "ask for a confidence."
+        )
     rates = result.favorable_rates
     losses = rates["default"] - rates[name]
     if losses.max() >= 0.0005:

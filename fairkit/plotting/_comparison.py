@@ -79,6 +79,4 @@ class ComparisonDisplay:
         if measure == "gap":
             ax.set_xlim(left=0)
             ax.axvline(self.result.tolerance, color=GREY, linestyle="--", linewidth=1)
-            ax.text(
-                self.result.tolerance, -0.55, "tolerance", color=GREY, size="small", ha="center"
-            )
+            ax.text(self.result.tolerance, -0.6, "tolerance", color=GREY, size="small", ha="center")

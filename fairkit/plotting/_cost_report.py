@@ -69,7 +69,11 @@ def cost_report(
     )
     figure = new_figure(8.6, 1.2 + 0.45 * len(result.summary))
     ComparisonDisplay(result).plot(figure.subplots(ncols=2))
-    report.figure(figure, caption="A dot per split, and the mean with its 95% interval.")
+    report.figure(
+        figure,
+        caption="A dot per split, and the mean with its 95% interval."
+        + (" The chosen fair model is orange." if result.fair_method else ""),
+    )
 
     _add_frontier(report, result)
     if result.fair_method is not None:

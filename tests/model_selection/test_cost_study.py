@@ -1,0 +1,195 @@
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from fairkit import FairnessWarning, GroupThresholdClassifier
+from fairkit.metrics import make_cost_scorer
+from fairkit.model_selection import cost_of_fairness
+from fairkit.model_selection._splits import mean_over_splits
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+
+RNG = np.random.default_rng(0)
+G = RNG.integers(2, size=2000)
+X = pd.DataFrame({"a": RNG.normal(size=2000) + 0.5 * G, "b": RNG.normal(size=2000), "g": G})
+Y = (X["a"] + X["b"] + G + RNG.normal(size=2000) > 1).to_numpy().astype(int)
+COSTS = {"fp_cost": {0: 2, 1: 1}, "fn_cost": 4}
+
+
+def study(model=None, X=X, y=Y, **settings):
+    settings = {"sensitive_columns": "g", "n_splits": 3, "random_state": 0, **COSTS, **settings}
+    return cost_of_fairness(model or LogisticRegression(), X, y, **settings)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return study(n_splits=5)
+
+
+@pytest.fixture
+def spy():
+    class Spy(LogisticRegression):
+        fits = []  # noqa: RUF012
+
+        def fit(self, X, y):
+            self.fits.append(X)
+            return super().fit(X, y)
+
+    return Spy()
+
+
+def test_a_split_equals_the_protocol_done_by_hand(spy):
+    found = study(spy, n_splits=2).splits
+    held_in, default, blinded = spy.fits[:3]
+    assert [table.shape for table in spy.fits] == [(1280, 3), (1600, 3), (1600, 2)] * 2
+    assert default.index.equals(blinded.index) and held_in.index.isin(default.index).all()
+    test, choosing = X.drop(default.index), default.drop(held_in.index)
+    assert abs(Y[test.index].mean() - Y.mean()) < 0.003
+
+    frozen = FrozenEstimator(LogisticRegression().fit(held_in, Y[held_in.index]))
+    fair = GroupThresholdClassifier(frozen, sensitive_columns="g", **COSTS)
+    models = {
+        "default": LogisticRegression().fit(default, Y[default.index]),
+        "group_threshold": fair.fit(choosing, Y[choosing.index]),
+    }
+    for name, model in models.items():
+        y, p, g = Y[test.index], model.predict(test), G[test.index]
+        expected = {
+            "cost": np.mean((p > y) * np.where(g, 1, 2) + (p < y) * 4),
+            "signed_gap": p[g == 0].mean() - p[g == 1].mean(),
+            "gap": abs(p[g == 0].mean() - p[g == 1].mean()),
+            "auroc": metrics.roc_auc_score(y, model.decision_function(test)),
+            "auprc": metrics.average_precision_score(y, model.decision_function(test)),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, p),
+            "f1": metrics.f1_score(y, p),
+        }
+        assert found.loc[(name, 0), list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_savings_from_tuning_are_not_the_price_of_fairness(result):
+    cost, price = result.summary["cost"], result.summary["price"]
+    assert cost["cost_tuned"] < min(cost["default"], cost["group_threshold"])
+    assert price.to_numpy() == pytest.approx(cost - cost["cost_tuned"])
+    assert f"against the cost-tuned model, is {price['group_threshold']:+.4f}" in result.verdict
+    assert (result.fair_method, result.protected_group) == ("group_threshold", 0)
+    assert result.fair_estimator.fit(X, Y).constraint_met_
+
+
+def test_the_breakdown_and_the_frontier_agree_with_the_table(result):
+    changes = result.comparison.xs("cost", level="measure")["difference"]
+    totals = result.breakdown["total"].groupby("method").sum()
+    assert totals.to_dict() == pytest.approx(changes.to_dict())
+    frontier = result.frontier.set_index("tolerance")["cost"]
+    assert frontier[0.02] == pytest.approx(result.summary.at["group_threshold", "cost"])
+    assert frontier.iloc[-1] == pytest.approx(result.summary.at["cost_tuned", "cost"])
+
+
+def test_intervals_allow_for_overlapping_splits():
+    # The mean of each split's test rows estimates a population mean of zero.
+    rng = np.random.default_rng(0)
+    tables = rng.normal(size=(100, 2000))
+    means = pd.DataFrame([tables[rng.permutation(100)[:20]].mean(axis=0) for _ in range(30)])
+    found = mean_over_splits(means, 0.2)
+    assert 0.03 < (found["p"] < 0.05).mean() < 0.07
+    assert ((found["p"] < 0.05) == (found["low"] * found["high"] > 0)).all()
+
+
+def test_one_seed_gives_one_result_on_any_workers():
+    from dask.distributed import Client, LocalCluster
+
+    model = DecisionTreeClassifier(max_depth=4, max_features=1)
+    search = GridSearchCV(
+        GroupThresholdClassifier(LogisticRegression(), sensitive_columns="g", cv=2),
+        {"tolerance": [0.02, 0.1]},
+        scoring=make_cost_scorer(sensitive_columns="g", **COSTS),
+        cv=2,
+    )
+    serial, scores = study(model), search.fit(X, Y).cv_results_["mean_test_score"]
+    assert_frame_equal(study(model, n_jobs=2).splits, serial.splits, check_exact=True)
+    cluster = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        spread = study(model, n_jobs=-1)
+        search.set_params(n_jobs=-1).fit(X, Y)
+        executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(executed.values()) > 0
+    assert_frame_equal(spread.splits, serial.splits, check_exact=True)
+    assert (search.cv_results_["mean_test_score"] == scores).all()
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "group"),
+    [
+        (X, ["g", "a", "b"], "g"),
+        (pl.from_pandas(X), ["g", "a", "b"], "g"),
+        (X.to_numpy(), [2, 0, 1], 2),
+    ],
+)
+def test_a_pipeline_that_lists_its_columns_is_blinded_too(table, columns, group):
+    listed = make_pipeline(make_column_transformer(("passthrough", columns)), LogisticRegression())
+    found = study(listed, table, sensitive_columns=group).summary
+    assert found.loc["blinded", "gap"] == pytest.approx(
+        study().summary.loc["blinded", "gap"], abs=0.01
+    )
+    assert found.loc["blinded", "gap"] < found.loc["default", "gap"] - 0.1
+
+
+def test_labels_only_change_the_names(result):
+    # The positive label sorts first here, and people want it.
+    words = study(y=np.where(Y, "grant", "refuse"), pos_label="grant", n_splits=5)
+    assert_frame_equal(words.summary, result.summary, atol=1e-3)
+
+
+def test_further_estimators_tuning_folds_and_more_groups(spy):
+    found = study(
+        X=X.assign(h=np.arange(2000) % 2),
+        sensitive_columns=["g", "h"],
+        fp_cost=1,
+        methods=["reject_option", "reweighing"],
+        estimators={"never": DummyClassifier(strategy="constant", constant=0)},
+        param_grid={"C": [0.1, 1]},
+        n_splits=2,
+    )
+    methods = ["default", "cost_tuned", "reject_option", "reweighing", "never"]
+    assert list(found.summary.index) == methods
+    assert found.summary.at["never", "cost"] == pytest.approx(4 * Y.mean(), abs=0.01)
+    assert found.protected_group == [(0, 0), (0, 1)]
+    study(spy, cv=3, methods=["group_threshold"], n_splits=2)
+    assert len(spy.fits) == 2 * (3 + 1)
+
+
+def test_a_frozen_model_is_never_fitted(spy):
+    found = study(FrozenEstimator(spy.fit(X, Y)))
+    assert len(spy.fits) == 1 and "blinded" not in found.summary.index
+
+
+def test_each_kind_of_warning_comes_once():
+    with pytest.warns(FairnessWarning, match="in 3 of 3 splits.*320 rows cannot show") as caught:
+        study(methods=["group_threshold"])
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_splits": 1}, "n_splits must be"),
+        ({"methods": ["reweigh"]}, "Did you mean 'reweighing'"),
+        ({"methods": ["blinded"], "confidence": 0.9}, "group_threshold"),
+        ({"confidence": 0.95}, "are needed"),
+        ({"estimators": {"default": DummyClassifier()}}, "built-in"),
+        ({"X": X.assign(g=[2, 2, *G[2:]]), "fp_cost": 1}, "group 2 has fewer than 3"),
+    ],
+)
+def test_errors(settings, message):
+    with pytest.raises(ValueError, match=message):
+        study(**settings)
