@@ -49,11 +49,11 @@ def check_group_rows(groups: Groups, weights: np.ndarray | None, *, least: int) 
     counts = groups.sizes(None if weights is None else weights > 0)
     small = np.flatnonzero(counts < least)
     if len(small):
-        how_many = "only one row" if counts[small].all() else "too few rows"
+        how_many = "only one row" if (counts[small] == 1).all() else "too few rows"
         counted = "" if weights is None else " with a sample_weight above zero"
         raise ValueError(
             f"{groups.source} has {how_many}{counted} in the group(s) "
-            f"{listing(groups.names[i] for i in small)}; a distribution of predictions needs at "
+            f"{listing(groups.names[i] for i in small)}; each group needs at "
             f"least {least}. Merge small groups, or drop their rows."
         )
 

@@ -22,7 +22,8 @@ class Learner:
     def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
         self.plain, self._X, self._y, self._weights = plain, X, y, weights
         last = plain[-1] if isinstance(plain, Pipeline) else plain
-        self._needs_floor = isinstance(last, TransformedTargetRegressor) and y.min() >= 0
+        may_take_log = isinstance(last, TransformedTargetRegressor) and last.func is not None
+        self._needs_floor = may_take_log and y.min() >= 0
 
     def fit(self, target: np.ndarray) -> Any:
         """A model of `target`."""

@@ -1,6 +1,7 @@
 """The estimator for regression under demographic parity."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -29,7 +30,7 @@ from fairkit._core.targets import (
 from fairkit.inprocessing._parity_learners import average_linear_model, make_learner
 from fairkit.inprocessing._parity_mixture import Sample
 from fairkit.inprocessing._parity_reduction import Mixture, fair_mixture
-from fairkit.metrics._regression import distribution_gap
+from fairkit.metrics._regression import distribution_gap, gap_noise
 
 MAX_THRESHOLDS = 1_000
 MAX_CONSTRAINTS = 100_000
@@ -52,7 +53,8 @@ class DemographicParityRegressor(GroupRegressor):
         Where the groups are in X. If None, pass ``sensitive_features=`` to `fit`.
     tolerance : float, default=0.05
         The largest gap allowed on the training rows, from 0 to 1. With 1, or any value that the
-        plain regressor already meets, the result is the plain regressor.
+        plain regressor already meets, the result is the plain regressor. A model that overfits
+        has a larger gap on new rows.
     n_thresholds : int, default=40
         The number of cut-offs with a multiplier, from 2 to 1,000. They stand at quantiles of the
         predictions. Between them the mixture's gap may pass `tolerance` by 0.005.
@@ -164,6 +166,12 @@ class DemographicParityRegressor(GroupRegressor):
         -------
         self
         """
+        for caveat in self._fit(X, y, sample_weight, sensitive_features):
+            warnings.warn(caveat, stacklevel=2)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> list[Warning]:
+        """Fit, and return the warnings, which a study gathers over its splits."""
         self._check_parameters()
         groups = self._fit_groups(X, sensitive_features)
         weights = check_weights(sample_weight, n_rows(X))
@@ -186,8 +194,7 @@ class DemographicParityRegressor(GroupRegressor):
             self.gap_ <= self.tolerance + np.clip(self.tolerance, 0.01, 0.03).item()
         )
         self._set_coefficients(X, features, predicted)
-        self._warn(X, features, groups, sample, mixture.converged)
-        return self
+        return list(self._caveats(X, features, groups, sample, mixture.converged))
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Predict. A row's answer does not depend on the call, the batch or the row order.
@@ -324,33 +331,28 @@ class DemographicParityRegressor(GroupRegressor):
         key = locate(X, self.key_column, parameter="key_column")
         return self._dropped if key is None else [*self._dropped, key]
 
-    def _warn(self, X: Any, features: Any, groups: Groups, sample: Sample, converged: bool) -> None:
+    def _caveats(
+        self, X: Any, features: Any, groups: Groups, sample: Sample, converged: bool
+    ) -> Iterator[Warning]:
         if not converged:
-            warnings.warn(
+            yield ConvergenceWarning(
                 f"The error had not settled after max_iter={self.max_iter} fits. The mixture is "
-                "as fair as a converged one, but may be less accurate. Raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=3,
+                "as fair as a converged one, but may be less accurate. Raise max_iter."
             )
-        # The standard error of a group's share above the median, less the overall share.
-        sizes = groups.sizes(sample.weights) ** 2 / groups.sizes(sample.weights**2)
-        noise = 0.5 * np.sqrt(1 / sizes.min() - 1 / sizes.sum())
-        if noise > self.tolerance:
-            smallest = sizes.argmin()
-            warnings.warn(
+        noise = gap_noise(groups, sample.weights)
+        if noise.max() > self.tolerance:
+            smallest = noise.argmax()
+            yield FairnessWarning(
                 f"The group {show(groups.names[smallest])} has {groups.sizes()[smallest]:,} rows, "
-                f"too few to show tolerance={self.tolerance:g}: chance alone makes gaps of about "
-                f"{noise:.2g}. Use more rows, merge small groups, or loosen the tolerance.",
-                FairnessWarning,
-                stacklevel=3,
+                f"too few to show tolerance={self.tolerance:g}: chance alone makes gaps of "
+                f"{noise.max():.2g} and more. Use more rows, merge small groups, or loosen the "
+                "tolerance."
             )
         if not self.constraint_met_:
-            warnings.warn(
+            yield FairnessWarning(
                 f"The predictions for the training rows have a gap of {self.gap_:.3f}, above "
                 f"tolerance={self.tolerance:g}; the mixture's expected gap is "
-                f"{self.expected_gap_:.3f}. {self._remedy(X, features)}",
-                FairnessWarning,
-                stacklevel=3,
+                f"{self.expected_gap_:.3f}. {self._remedy(X, features)}"
             )
 
     def _remedy(self, X: Any, features: Any) -> str:

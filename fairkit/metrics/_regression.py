@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import check_choice, check_weights
-from fairkit._core.groups import encode_groups
+from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import numeric_target
 from fairkit._core.targets import check_group_rows, rows_by_group
 
@@ -55,13 +55,21 @@ def regression_parity_difference(
     ... )
     1.0
     """
+    values, groups, weights = grouped_predictions(y_true, y_pred, sensitive_features, sample_weight)
+    return distribution_gap(values, groups.codes, len(groups), weights, method)
+
+
+def grouped_predictions(
+    y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: Any
+) -> tuple[np.ndarray, Groups, np.ndarray | None]:
+    """Checked predictions, groups and weights."""
     values = numeric_target(y_pred, "y_pred")
     if y_true is not None and len(y_true) != len(values):
         raise ValueError(f"y_true has {len(y_true):,} rows but y_pred has {len(values):,}.")
     groups = encode_groups(sensitive_features, n=len(values))
     weights = check_weights(sample_weight, len(values))
     check_group_rows(groups, weights, least=1)
-    return distribution_gap(values, groups.codes, len(groups), weights, method)
+    return values, groups, weights
 
 
 def distribution_gap(
@@ -94,6 +102,14 @@ def distribution_gap(
         overall = np.cumsum(weights)[cuts] / weights.sum()
         gaps = np.maximum(highest - overall, overall - lowest)
     return float(min(gaps.max(initial=0.0), 1.0))
+
+
+def gap_noise(groups: Groups, weights: np.ndarray) -> np.ndarray:
+    """For each group, the standard error of its share above the median less the overall share."""
+    sizes = groups.sizes(weights) ** 2 / groups.sizes(weights**2)
+    shares = groups.sizes(weights) / weights.sum()
+    from_each = shares**2 / sizes
+    return 0.5 * np.sqrt((1 - shares) ** 2 / sizes + from_each.sum() - from_each)
 
 
 def _own_group_shares(

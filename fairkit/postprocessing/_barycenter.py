@@ -5,6 +5,7 @@ Barycenters".
 """
 
 import warnings
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -23,6 +24,39 @@ from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._core.targets import check_group_rows, check_regressor, predict_numbers, varying_target
 from fairkit.metrics._regression import distribution_gap
 from fairkit.postprocessing._transport import fit_transport, restore_ties
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The rows that the tables were taken from, with their predictions at strength 0 and 1."""
+
+    plain: np.ndarray
+    fair: np.ndarray
+    y: np.ndarray | None
+    groups: Groups
+    weights: np.ndarray
+
+    def gap(self, strength: float) -> float:
+        """The parity gap at a strength."""
+        values = blend(self.plain, self.fair, strength)
+        return distribution_gap(values, self.groups.codes, len(self.groups), self.weights)
+
+    def error(self, strength: float) -> float:
+        """The mean squared error at a strength. It needs y."""
+        values = blend(self.plain, self.fair, strength)
+        return float(np.average((values - self.y) ** 2, weights=self.weights))
+
+    def caveats(self, strength: float) -> list[Warning]:
+        """A warning if full strength leaves more of a gap than the luck of the draws explains."""
+        if strength < 1 or self.gap(1) <= 0.02 + 1 / np.sqrt(self.groups.sizes().min()):
+            return []
+        return [
+            FairnessWarning(
+                f"A gap of {self.gap(1):.3f} remains, because identical rows, or rows with much of "
+                "the weight, cannot be spread over several predictions. Set key_column to an id "
+                "that differs by row."
+            )
+        ]
 
 
 class BarycenterRegressor(GroupRegressor):
@@ -134,6 +168,25 @@ class BarycenterRegressor(GroupRegressor):
         -------
         self
         """
+        held_out = self._fit_tables(X, y, sample_weight, sensitive_features, groups, fit_params)
+        self.gap_ = held_out.gap(self.strength)
+        vars(self).pop("cost_", None)
+        if y is not None:
+            self.cost_ = held_out.error(self.strength)
+        for caveat in held_out.caveats(self.strength):
+            warnings.warn(caveat, stacklevel=2)
+        return self
+
+    def _fit_tables(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        sensitive_features: Any,
+        cv_groups: Any,
+        fit_params: dict[str, Any],
+    ) -> HeldOut:
+        """The part of the fit that serves every strength."""
         check_regressor(self.estimator)
         check_number("strength", self.strength, low=0, high=1)
         check_integer("n_quantiles", self.n_quantiles, low=2, high=1_000_000)
@@ -154,7 +207,7 @@ class BarycenterRegressor(GroupRegressor):
             strata=sensitive.codes,
             classifier=False,
             weights=weights,
-            cv_groups=groups,
+            cv_groups=cv_groups,
             random_state=split_seed,
             params=fit_params,
         )
@@ -165,14 +218,14 @@ class BarycenterRegressor(GroupRegressor):
 
         weights = np.ones(n_rows(X)) if weights is None else weights
         scores, rows = scores[weights[rows] > 0], rows[weights[rows] > 0]
-        self._fit_transport(
-            scores,
-            None if y is None else y[rows],
-            sensitive.take(rows),
-            weights[rows],
-            row_uniforms(X, self._seed, self.key_column)[rows],
+        sensitive, weights = sensitive.take(rows), weights[rows]
+        self._check_held_out(sensitive)
+        draws = row_uniforms(X, self._seed, self.key_column)[rows]
+        self._transport = fit_transport(
+            scores, sensitive.codes, len(sensitive), weights, draws, self.n_quantiles
         )
-        return self
+        fair = self._transport(scores, sensitive.codes, draws)
+        return HeldOut(scores, fair, None if y is None else y[rows], sensitive, weights)
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Predict. A row's answer does not depend on the call, the batch or the row order.
@@ -189,9 +242,7 @@ class BarycenterRegressor(GroupRegressor):
         ndarray of shape (n_samples,)
         """
         check_is_fitted(self, "gap_")
-        groups = self._predict_groups(X, sensitive_features)
-        scores = predict_numbers(self.estimator_, self._model_input(X))
-        return self._adjust(scores, groups.codes, row_uniforms(X, self._seed, self.key_column))
+        return blend(*self._endpoints(X, sensitive_features), self.strength)
 
     def _splitter(self, y: np.ndarray, groups: Groups) -> Any:
         """Deal the rows out by group and target, so that the order of a table does not matter.
@@ -205,14 +256,7 @@ class BarycenterRegressor(GroupRegressor):
         folds[np.lexsort((y, groups.codes))] = np.arange(len(y)) % self.cv
         return PredefinedSplit(folds)
 
-    def _fit_transport(
-        self,
-        scores: np.ndarray,
-        y: np.ndarray | None,
-        groups: Groups,
-        weights: np.ndarray,
-        draws: np.ndarray,
-    ) -> None:
+    def _check_held_out(self, groups: Groups) -> None:
         sizes = groups.sizes()
         if sizes.min() < 2:
             raise ValueError(
@@ -220,24 +264,15 @@ class BarycenterRegressor(GroupRegressor):
                 f"{show(groups.names[sizes.argmin()])}, too few for a distribution. Use a whole "
                 "number of folds as cv, or more rows."
             )
-        self._transport = fit_transport(
-            scores, groups.codes, len(groups), weights, draws, self.n_quantiles
-        )
-        adjusted = self._adjust(scores, groups.codes, draws)
-        self.gap_ = distribution_gap(adjusted, groups.codes, len(groups), weights)
-        vars(self).pop("cost_", None)
-        if y is not None:
-            self.cost_ = float(np.average((adjusted - y) ** 2, weights=weights))
 
-        # Draws among tied rows leave a gap of up to about 1 / sqrt(n) by chance.
-        if self.strength == 1 and self.gap_ > 0.02 + 1 / np.sqrt(sizes.min()):
-            warnings.warn(
-                f"A gap of {self.gap_:.3f} remains, because identical rows, or rows with much of "
-                "the weight, cannot be spread over several predictions. Set key_column to an id "
-                "that differs by row.",
-                FairnessWarning,
-                stacklevel=3,
-            )
+    def _endpoints(self, X: Any, sensitive_features: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions at strength 0 and at strength 1."""
+        groups = self._predict_groups(X, sensitive_features)
+        scores = predict_numbers(self.estimator_, self._model_input(X))
+        draws = row_uniforms(X, self._seed, self.key_column)
+        return scores, self._transport(scores, groups.codes, draws)
 
-    def _adjust(self, scores: np.ndarray, codes: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        return (1 - self.strength) * scores + self.strength * self._transport(scores, codes, draws)
+
+def blend(plain: np.ndarray, fair: np.ndarray, strength: float) -> np.ndarray:
+    """Predictions part of the way from plain to fair."""
+    return (1 - strength) * plain + strength * fair

@@ -1,0 +1,132 @@
+"""The compare command for regression: run the study, print it and write its files."""
+
+import shutil
+import textwrap
+import warnings
+from pathlib import Path
+
+import joblib
+import typer
+
+from fairkit._core.checks import check_choice, check_number, show
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.fitting import fit_clone
+from fairkit.cli._compare_input import Columns, StudyTable, simulated_table
+from fairkit.cli._printing import print_table
+from fairkit.datasets import make_listings
+from fairkit.datasets._writing import write_csv
+from fairkit.model_selection import ErrorOfFairness, error_of_fairness
+from fairkit.model_selection._learners import table_model
+from fairkit.model_selection._regression_study import METHODS
+from fairkit.model_selection._splits import seeded
+from fairkit.plotting._regression_report import headline_cells, regression_report
+
+
+def run(
+    table: StudyTable | None,
+    columns: Columns,
+    *,
+    model: str,
+    tolerance: float | None,
+    n_splits: int,
+    cv: float | None,
+    out: Path,
+    seed: int,
+    jobs: int,
+    quiet: bool,
+    methods: list[str] | None = None,
+) -> None:
+    """Compare the methods on a table, or on the simulated listings."""
+    if table is None:
+        table = simulated_table(make_listings(random_state=seed), "Simulated listings", columns)
+    for method in methods or []:
+        check_choice("--methods", method, [*METHODS, "all"])
+    tolerance = check_number("--tolerance", 0.05 if tolerance is None else tolerance, low=0, high=1)
+    cv = 5 if cv is None else cv
+    caveats = _target_caveats(table)
+    out.mkdir(parents=True, exist_ok=True)
+
+    result = error_of_fairness(
+        table_model(model, table.X, table.features, regression=True),
+        table.X,
+        table.y,
+        sensitive_columns=table.sensitive_columns,
+        tolerance=tolerance,
+        methods=METHODS if methods and "all" in methods else methods,
+        n_splits=n_splits,
+        cv=cv,
+        sample_weight=table.weights,
+        drop_sensitive=not set(table.sensitive) & set(table.features),
+        random_state=seed,
+        n_jobs=jobs,
+        verbose=not quiet,
+    )
+    if result.summary.at["default", "r2"] > 0.99:
+        caveats.append(
+            "The model is all but perfect. If a column gives the target away, --drop it."
+        )
+    for caveat in caveats:
+        warnings.warn(caveat, FairnessWarning, stacklevel=1)
+
+    subtitle = f"{table.name}: {len(table.X):,} rows, {model}, {n_splits} splits"
+    print_table(headline_cells(result, intervals=False), title=subtitle)
+    typer.echo(textwrap.fill(result.verdict, min(shutil.get_terminal_size().columns, 100)) + "\n")
+    _write_tables(result, out)
+    regression_report(
+        result,
+        subtitle=subtitle,
+        setup=_setup(table, result, cv),
+        warnings=[*result.warnings, *caveats],
+    ).save(out / "report.html")
+    saved = _save_model(result, table, seed, out / "fair_model.joblib")
+    typer.echo(f"Wrote {out / 'report.html'}, results.csv{saved} and the tables behind them.")
+
+
+def _target_caveats(table: StudyTable) -> list[str]:
+    name, n_values = show(table.y.name), table.y.nunique()
+    if n_values == 1:
+        raise ValueError(
+            f"--target {name} is {show(table.y.iloc[0])} in every row, so there is nothing to "
+            "predict. Name another column."
+        )
+    if n_values == 2:
+        return [f"{name} has only two values. For yes-or-no decisions, leave out --task."]
+    return []
+
+
+def _setup(table: StudyTable, result: ErrorOfFairness, cv: float) -> list[str]:
+    lines = [
+        f"The target is {table.y.name}. The constraint is demographic parity within "
+        f"{result.tolerance:g}, across the groups of {' × '.join(table.sensitive)}.",
+        "Each split tests on 20% of the rows, stratified on the group.",
+        f"Features: {', '.join(table.features)}.",
+    ]
+    if "barycenter" in result.summary.index:
+        where = f"a held-out {cv:.0%} of" if cv < 1 else f"{cv}-fold out-of-fold predictions for"
+        lines[1] += f" The barycenter is measured on {where} the training rows."
+    if table.weights is not None:
+        lines.append(f"Rows are weighted by {table.weights.name}.")
+    if table.is_simulated:
+        lines.append("The data is simulated, so it is no evidence about real listings.")
+    return lines
+
+
+def _write_tables(result: ErrorOfFairness, out: Path) -> None:
+    p = result.comparison.xs("error", level="measure")["p"]
+    results = result.summary.assign(price_p=p).fillna({"price_p": 1.0})
+    write_csv(results, out / "results.csv", index=True)
+    write_csv(result.splits, out / "splits.csv", index=True)
+    write_csv(result.breakdown, out / "breakdown.csv", index=True)
+    if result.frontier is not None:
+        write_csv(result.frontier, out / "frontier.csv")
+
+
+def _save_model(result: ErrorOfFairness, table: StudyTable, seed: int, path: Path) -> str:
+    if result.fair_estimator is None:
+        return ""
+    with warnings.catch_warnings():
+        if result.warnings:  # the study has said it already
+            warnings.filterwarnings("ignore", ".*too few to show", FairnessWarning)
+        fitted = fit_clone(seeded(result.fair_estimator, seed), table.X, table.y, table.weights)
+    joblib.dump(fitted, path)
+    return f", {path.name}"
