@@ -22,6 +22,10 @@ class _Blinded(DelegatingEstimator):
             raise ValueError("fit requires y to be passed, but the target y is None.")
         self._check_features(X, reset=True)
         self._blinder = Blinder(self.sensitive_columns).set_output(transform="default").fit(X)
+        if "sensitive_features" in fit_params:
+            raise ValueError(
+                "Both sensitive_columns and sensitive_features were given; give only one."
+            )
         weights = check_weights(sample_weight, n_rows(X))
         self.estimator_ = fit_clone(self.estimator, self._model_input(X), y, weights, **fit_params)
         return self

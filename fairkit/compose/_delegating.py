@@ -10,12 +10,15 @@ from fairkit._core.base import GroupEstimator, wrapped_has
 
 
 class DelegatingEstimator(GroupEstimator):
-    """Predicts with `estimator_`. The groups are not needed for that."""
+    """Predicts with `estimator_`. The groups are not needed for that.
+
+    ``sensitive_features=`` is taken all the same, so that one loop can serve all fair estimators.
+    """
 
     estimator: Any
     estimator_: Any
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Predict with the fitted model."""
         return self._ask("predict", X)
 
@@ -33,11 +36,11 @@ class DelegatingClassifier(ClassifierMixin, DelegatingEstimator):
         return self.estimator_.classes_
 
     @available_if(wrapped_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The model's probability of each label."""
         return self._ask("predict_proba", X)
 
     @available_if(wrapped_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The model's decision function."""
         return self._ask("decision_function", X)

@@ -36,8 +36,8 @@ def proxy_report(
 ) -> pd.DataFrame:
     """For each feature, how much it tells about the group and how much the model leans on it.
 
-    A proxy is high on both. It carries the group into a model that never sees the group, which
-    is why blinding falls short.
+    A feature that is high on both carries the group into a model that never sees the group,
+    which is why blinding falls short.
 
     Parameters
     ----------
@@ -66,7 +66,8 @@ def proxy_report(
     Returns
     -------
     DataFrame
-        A row per feature, the strongest proxy first. The sensitive columns come last, as one row.
+        A row per feature, those that tell most about the group first. The sensitive columns come
+        last, as one row.
 
         ``group_auc``
             Cross-validated AUROC of guessing the group from this feature alone. 0.5 is chance.
@@ -75,8 +76,6 @@ def proxy_report(
             The same from 0 (chance) to 1: ``2 * group_auc - 1``, but not below 0.
         ``importance``
             The mean absolute SHAP value, in the units of the score.
-        ``proxy_score``
-            ``association`` times the feature's share of all ``importance``; 0 if sensitive.
         ``gap_contribution``
             The feature's part of the gap in mean score between the highest and the lowest
             group. ``attrs`` holds that ``score_gap``, ``highest_group`` and ``lowest_group``.
@@ -94,6 +93,8 @@ def proxy_report(
     >>> proxy_report(blind, X, n_samples=50).index[0]
     'visit_depth'
     """
+    if not hasattr(estimator, "predict") or isinstance(estimator, type):
+        raise ValueError(f"estimator must be a model, and X comes second; got {show(estimator)}.")
     check_integer("n_samples", n_samples, high=100_000)
     rng = make_rng(random_state)
     X = as_table(X)
@@ -138,13 +139,13 @@ def proxy_report(
     is_sensitive = np.arange(len(report)) == len(features)
     report["association"] = np.maximum(2 * report["group_auc"] - 1, 0)
     report["importance"] = importance
-    shares = importance / (importance.sum() or 1)
-    report["proxy_score"] = report["association"] * shares * ~is_sensitive
     report["gap_contribution"] = contributions(score, high, low, rng, verbose).mean(axis=0)
     report["is_sensitive"] = is_sensitive
     if not hidden and not importance[-1]:
         report = report.iloc[:-1]
-    report = report.sort_values("proxy_score", ascending=False, kind="stable")
+    report = report.sort_values(
+        ["is_sensitive", "group_auc", "importance"], ascending=[True, False, False]
+    )
     report.attrs.update(
         score_gap=gap, highest_group=groups.names[highest], lowest_group=groups.names[lowest]
     )
@@ -164,8 +165,6 @@ def _group_name(groups: Groups, columns: list[Any]) -> Any:
 
 
 def _fitted(estimator: Any, X: Any, y: Any, weights: Any, sensitive_features: Any) -> Any:
-    if not hasattr(estimator, "fit") or isinstance(estimator, type):
-        raise ValueError(f"estimator must be a model, and X comes second; got {show(estimator)}.")
     try:
         check_is_fitted(estimator)
     except NotFittedError:
