@@ -1,0 +1,99 @@
+"""The time and memory to choose a rule from given scores, and to report on groups."""
+
+from functools import partial
+
+from _harness import best_time, capped, peak_megabytes, target
+
+# isort: split
+import numpy as np
+from _rules import PEERS, aif360_reject_option, fit_ours, simulated_rows
+
+from fairkit import GroupThresholdClassifier, RejectOptionClassifier
+from fairkit.metrics import group_report
+
+COSTS = ([2.0, 1.0], [5.0, 3.0])
+
+
+def reject_option():
+    rows = simulated_rows(10**6)
+    sort = best_time(partial(np.argsort, rows.scores), 9)
+    for threshold in (0.5, "auto"):
+        ours = best_time(
+            partial(fit_ours, RejectOptionClassifier, rows, COSTS, threshold=threshold), 9
+        )
+        name = f"reject option, threshold={threshold}, 10⁶ rows ({ours:.3f} s) / argsort"
+        target(name, ours / sort, at_most=3)
+
+    rows = simulated_rows(10**4)
+    ours = best_time(partial(fit_ours, RejectOptionClassifier, rows, COSTS, threshold="auto"), 20)
+    peer = capped(lambda: best_time(aif360_reject_option(rows), 1))
+    if peer:
+        name = f"aif360 ({peer:.1f} s) / reject option, both searching the centre, 10⁴ rows"
+        target(name, peer / ours, at_least=1000)
+
+
+def group_thresholds():
+    for n_groups, most in ((2, 4), (50, 10)):
+        rows = simulated_rows(10**6, n_groups)
+        costs = [np.resize(by_group, n_groups) for by_group in COSTS]
+        sort = best_time(partial(np.argsort, rows.scores), 9)
+        for constraint in ("demographic_parity", "equalized_odds"):
+            fit = partial(fit_ours, GroupThresholdClassifier, rows, costs, constraint=constraint)
+            ours = best_time(fit, 5)
+            name = f"group thresholds, {constraint}, {n_groups} groups"
+            target(f"{name} ({ours:.3f} s) / argsort", ours / sort, at_most=most)
+            for peer, tool in PEERS.items():
+                warm_up = partial(tool, simulated_rows(1000), constraint, COSTS)
+                work = partial(tool, rows, constraint, costs)
+                theirs = capped(partial(time_after, warm_up, work), seconds=60)
+                if theirs:
+                    target(f"  {peer} ({theirs:.2f} s) / ours", theirs / ours, at_least=1)
+
+
+def time_after(warm_up, work):
+    warm_up()
+    return best_time(work, 1)
+
+
+def reports():
+    from fairlearn import metrics
+    from sklearn.metrics import precision_score
+
+    rows = simulated_rows(10**6, 8)
+    given = {"y_true": rows.labels, "y_pred": (rows.scores > 0.5).astype(int)}
+    given["sensitive_features"] = rows.groups
+    rates = {
+        "selection": metrics.selection_rate,
+        "tpr": metrics.true_positive_rate,
+        "fpr": metrics.false_positive_rate,
+        "precision": precision_score,
+    }
+    ours = best_time(partial(group_report, **given), 9)
+    peer = capped(
+        lambda: best_time(lambda: metrics.MetricFrame(metrics=rates, **given).by_group, 1)
+    )
+    if peer:
+        target(f"MetricFrame ({peer:.1f} s) / group_report, 10⁶ rows", peer / ours, at_least=200)
+
+
+def memory():
+    rows = simulated_rows(10**7)
+    works = {
+        "reject option": partial(fit_ours, RejectOptionClassifier, rows, COSTS),
+        "reject option, auto": partial(
+            fit_ours, RejectOptionClassifier, rows, COSTS, threshold="auto"
+        ),
+        "group thresholds": partial(fit_ours, GroupThresholdClassifier, rows, COSTS),
+        "group_report": partial(
+            group_report, rows.labels, rows.labels, sensitive_features=rows.groups
+        ),
+    }
+    for name, work in works.items():
+        target(f"{name}, MB beyond 10⁷ rows of input", peak_megabytes(work), at_most=1000)
+
+
+if __name__ == "__main__":
+    reject_option()
+    group_thresholds()
+    reports()
+    memory()
