@@ -19,6 +19,7 @@ from fairkit.datasets._words import clean_text
 
 _ROWS_TO_FIND_HEADER_IN = 50
 _CELLS_PER_CHUNK = 500_000
+_FILLED = re.compile(r"[^\s–—-]")  # a row of dashes is a rule, or says that there are no units
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 
@@ -88,7 +89,7 @@ class CellReader:
         return len(self._keys.intersection(map(fold, row))) if self._keys else 0
 
     def _find_header(self, records: Iterator[Record]) -> tuple[list[str], Iterator[Record]]:
-        filled = (record for record in records if any(map(str.strip, record[1])))
+        filled = (record for record in records if any(map(_FILLED.search, record[1])))
         head = list(itertools.islice(filled, _ROWS_TO_FIND_HEADER_IN))
         if not head:
             raise ValueError(f"{self.path.name} is empty.")

@@ -81,6 +81,7 @@ SAVED = {
     "padded title": "Survey,,\n,,\n" + CLEAN,
     "title of two cells": "Exported,2024-01-31,\nWave,2,\n" + CLEAN,
     "blank rows": "\n" + CLEAN.replace("\n", "\n , ,\n\n"),
+    "row of dashes": f"{HEADER}\n,-,---\n{BODY}",
     "empty last column": CLEAN.replace("\n", ",\n"),
     "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "stray spaces": CLEAN.replace("NA,", " NA\u00a0, ").replace("income", " income "),
