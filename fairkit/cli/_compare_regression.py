@@ -38,7 +38,9 @@ def run(
 ) -> None:
     """Compare the methods on a table, or on the simulated listings."""
     if table is None:
-        table = simulated_table(make_listings(random_state=seed), "Simulated listings", columns)
+        # As in most real tables, another column carries part of the gap.
+        listings = make_listings(through_neighbourhood=0.6, random_state=seed)
+        table = simulated_table(listings, "Simulated listings", columns)
     for method in methods or []:
         check_choice("--methods", method, [*METHODS, "all"])
     tolerance = check_number("--tolerance", 0.05 if tolerance is None else tolerance, low=0, high=1)

@@ -21,8 +21,9 @@ _LEARNING_RATE = 4.0
 # The multipliers' first size, as a share of the local width of the predictions' distribution.
 _START = 0.04
 _LOG_LIMITS = (-4.0, 8.0)
-# Responses that aim inside the tolerance end up on both sides of it, as a mixture needs.
-_AIM = 0.5
+# Responses aim at these shares of the tolerance. The early ones end up well inside it, as a
+# mixture needs; the later ones use up the room that is left.
+_EARLY_AIM, _LATE_AIM = 0.5, 0.95
 # How strongly a response is held to the one before, which keeps the rounds from oscillating.
 _DAMPING = 3.0
 _ROUNDS_PER_CHECK = 20
@@ -102,7 +103,8 @@ def _play(
     log_multipliers = np.zeros((2, *violations.shape))  # for too many above z, and for too few
     target = sample.y
     while True:
-        log_multipliers += _LEARNING_RATE * (np.array([violations, -violations]) - _AIM * tolerance)
+        aim = _EARLY_AIM if len(candidates.models) <= _ROUNDS_PER_CHECK else _LATE_AIM
+        log_multipliers += _LEARNING_RATE * (np.array([violations, -violations]) - aim * tolerance)
         np.clip(log_multipliers, *_LOG_LIMITS, out=log_multipliers)
         multipliers = start * (np.exp(log_multipliers[0]) - np.exp(log_multipliers[1]))
         # A row counts towards its own group's share and, against it, towards the overall share.

@@ -77,11 +77,12 @@ class ErrorOfFairness:
         default = self.summary.loc["default"]
         style = f",.{decimals(self.summary['rmse'].max())}f"
         sentences = [
-            f"The default model has a root mean squared error of {default['rmse']:{style}} and a "
-            f"parity gap of {default['gap']:.3f}."
+            f"The default model has a root mean squared error (RMSE) of {default['rmse']:{style}} "
+            f"and a parity gap of {default['gap']:.3f}."
         ]
         if "blinded" in self.summary.index:
-            sentences.append(f"Blinded, its gap is {self.summary.at['blinded', 'gap']:.3f}.")
+            rmse, gap = self.summary.loc["blinded", ["rmse", "gap"]]
+            sentences.append(f"Blinded, it has an RMSE of {rmse:{style}} and a gap of {gap:.3f}.")
         if self.fair_method is not None:
             sentences += self._fair_sentences(self.fair_method, style)
         return " ".join(sentences)
@@ -89,7 +90,7 @@ class ErrorOfFairness:
     def _fair_sentences(self, method: str, style: str) -> list[str]:
         fair, base = self.summary.loc[method], self.summary.at["default", "error"]
         sentences = [
-            f"The fair model ({method}) has an error of {fair['rmse']:{style}} and a gap of "
+            f"The fair model ({method}) has an RMSE of {fair['rmse']:{style}} and a gap of "
             f"{fair['gap']:.3f}; on test rows this few, chance alone would show about "
             f"{self.chance_gap:.3f}."
         ]
@@ -101,6 +102,9 @@ class ErrorOfFairness:
                 f"{low:+z,.1%} to {high:+z,.1%})"
                 + (", which is too uncertain to tell from zero." if low < 0 < high else ".")
             )
+        blinded_gap = self.summary["gap"].get("blinded", np.inf)
+        if blinded_gap <= fair["gap"] < self.summary.at["default", "gap"]:
+            sentences.append("On this table, blinding alone is at least as fair.")
         means = self.breakdown["mean_prediction"]
         shifts = means.xs(method) - means.xs("default")
         if round(shifts.abs().max(), decimals(self.summary["rmse"].max())):

@@ -121,7 +121,7 @@ def _add_groups(report: Report, result: ErrorOfFairness, method: str) -> None:
     largest = np.sort(np.argsort(-default["share"].to_numpy())[:_MOST_GROUPS_SHOWN])
     report.table(
         cells.iloc[largest],
-        caption=f"Who bears the change, over all splits. {method_label(method)}."
+        caption=f"Who bears the change, over all splits. The fair model is the {method}."
         + (f" The {len(largest)} largest groups are shown." if len(largest) < len(cells) else ""),
     )
 
