@@ -167,5 +167,5 @@ class Frontier:
     def _point(self, tolerance: float) -> Point:
         test, rule = self._test, self._search.cheapest(tolerance)
         positive = test.scores > rule.row_thresholds(test.groups.codes, self._uniforms)
-        paid = paid_costs(test.actual, positive, test.fp_costs, test.fn_costs)
+        paid = paid_costs(test.actual, positive, *test.row_costs())
         return Point(tolerance, rule, test.tally(positive, with_costs=True), paid)

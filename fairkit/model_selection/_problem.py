@@ -7,12 +7,11 @@ import numpy as np
 
 from fairkit._core.checks import check_weights, listing
 from fairkit._core.columns import as_table, as_vector, n_rows, take_rows
-from fairkit._core.costs import resolve_cost
 from fairkit._core.groups import resolve_groups
 from fairkit._core.labels import binary_target, label_position
 from fairkit.metrics._constraints import FPR, SELECTION, TPR, Constraint
 from fairkit.metrics._tally import TN, TP
-from fairkit.postprocessing._scored import ScoredRows
+from fairkit.postprocessing._scored import ErrorCosts, ScoredRows
 
 # One row each to train on, to choose the rule and to test it.
 _FEWEST = 3
@@ -55,8 +54,7 @@ class Problem:
             is_second if positive else ~is_second,
             groups,
             check_weights(sample_weight, n),
-            resolve_cost("fp_cost", settings["fp_cost"], n, groups, X),
-            resolve_cost("fn_cost", settings["fn_cost"], n, groups, X),
+            ErrorCosts.resolve(settings["fp_cost"], settings["fn_cost"], groups, X),
         )
         _check_group_sizes(rows, constraint)
         return cls(X, as_vector(y), rows, classes.tolist()[positive], constraint, settings)

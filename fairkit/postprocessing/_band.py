@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 
 from fairkit.metrics._constraints import ROUNDING, Constraint
-from fairkit.postprocessing._scored import (
+from fairkit.postprocessing._curve import (
     Curve,
     CurveBuilder,
-    ScoredRows,
     cost_rounding,
     halfway,
-    range_minima,
+    sparse_range_minima,
 )
+from fairkit.postprocessing._scored import ScoredRows
+
+# A coarse pass looks at every so-manyth state.
+_BLOCK = 128
 
 
 def cheapest_margin(
@@ -27,32 +30,40 @@ def cheapest_margin(
     """The cheapest of all margins that meet the tolerance; with none, the fairest."""
     up, down = _sides(rows, raised, constraint)
     n_up, n_down = (np.count_nonzero(side.scores > centre) for side in (up, down))
-    # Each side's scores are met in order as the band widens, so sorting these only merges.
-    margins = np.concatenate(
-        [
-            _margins_to_raise(up.scores[n_up:], centre),
-            _margins_to_lower(down.scores[:n_down][::-1], centre),
-        ]
-    )
-    order = np.argsort(margins, kind="stable")
-    raises = np.append(0, np.cumsum(order < len(up.scores) - n_up, dtype=np.int32))
-    margins = np.append(0.0, margins[order])
-    del order
-    steps = np.flatnonzero(np.append(margins[:-1] != margins[1:], True))
-    margins, raises = margins[steps], raises[steps]
-    up_states, down_states = n_up + raises, n_down - (steps - raises)
-    del steps, raises
+    # The margin at which each further row changes. Both rise, as the band meets rows in order.
+    raising = _margins_to_raise(up.scores[n_up:], centre)
+    lowering = _margins_to_lower(down.scores[:n_down][::-1], centre)
 
-    gaps = np.zeros(len(margins))
-    for m in range(len(constraint.measures)):
-        low = np.minimum(up.low[m][up_states], down.low[m][down_states])
-        high = np.maximum(up.high[m][up_states], down.high[m][down_states])
-        np.maximum(gaps, constraint.spread(low, high), out=gaps)
-    costs = up.cost[up_states] + down.cost[down_states]
-    best = _cheapest_or_fairest(costs, gaps, tolerance, cost_rounding([up, down]))
-    if best in (0, len(margins) - 1):
-        return float(margins[best])
-    return halfway(margins[best], margins[best + 1])
+    def states(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raises, drops = (np.searchsorted(at, margins, side="right") for at in (raising, lowering))
+        return n_up + raises, n_down - drops
+
+    def least_gaps(first: tuple[np.ndarray, ...], last: tuple[np.ndarray, ...]) -> np.ndarray:
+        """No margin from that of `first` to that of `last` has a smaller gap; exact if equal."""
+        gaps = np.zeros(len(first[0]))
+        for m in range(len(constraint.measures)):
+            low = np.minimum(up.low[m][last[0]], down.low[m][first[1]])
+            high = np.maximum(up.high[m][first[0]], down.high[m][last[1]])
+            gaps = np.maximum(gaps, constraint.spread(low, np.maximum(high, low)))
+        return gaps
+
+    # A coarse pass rules out the stretches of margins that are neither fair nor the fairest.
+    marks = np.unique(np.concatenate([[0.0, np.inf], raising[::_BLOCK], lowering[::_BLOCK]]))
+    at_marks = states(marks)
+    enough = max(tolerance, least_gaps(at_marks, at_marks).min()) + 2 * ROUNDING
+    bounds = least_gaps(*(tuple(s[part] for s in at_marks) for part in (slice(-1), slice(1, None))))
+    kept = np.flatnonzero(bounds <= enough)
+    span = marks[[kept[0], kept[-1] + 1]]
+    inside = [at[slice(*np.searchsorted(at, span, side="right"))] for at in (raising, lowering)]
+    margins = np.unique(np.concatenate([span[:1], *inside]))
+
+    found = states(margins)
+    costs = up.cost[found[0]] + down.cost[found[1]]
+    rounding = cost_rounding([up, down])
+    margin = margins[_cheapest_or_fairest(costs, least_gaps(found, found), tolerance, rounding)]
+    later = [at[np.searchsorted(at, margin, side="right") :][:1] for at in (raising, lowering)]
+    following = np.concatenate(later).min(initial=np.inf)
+    return float(margin) if margin == 0 or following == np.inf else halfway(margin, following)
 
 
 def cheapest_centre(
@@ -77,19 +88,33 @@ def cheapest_band(
     """
     up, down = _sides(rows, raised, constraint)
     slope, offset = constraint.window(tolerance)
-    # The upper edge must not lie below the lower one.
-    stops = np.append(np.searchsorted(-down.scores, -up.scores, side="left"), len(down.scores)) + 1
-    starts = np.zeros_like(stops)
-    up_costs, down_costs = up.cost.copy(), down.cost.copy()
-    for m in range(len(constraint.measures)):
-        up_reach, down_reach = slope * up.low[m] + offset, slope * down.low[m] + offset
-        np.maximum(starts, np.searchsorted(down_reach, up.high[m], side="left"), out=starts)
-        np.minimum(stops, np.searchsorted(down.high[m], up_reach, side="right"), out=stops)
-        up_costs[up.high[m] > up_reach] = np.inf
-        down_costs[down.high[m] > down_reach] = np.inf
-    up_state = int(np.argmin(up_costs + range_minima(down_costs, starts, stops)))
-    start = starts[up_state]
-    down_state = int(start + np.argmin(down_costs[start : stops[up_state]]))
+    up_costs, down_costs = (_costs_where_alike(side, slope, offset) for side in (up, down))
+    down_scores, down_reaches = -down.scores, [slope * low + offset for low in down.low]
+
+    def admitted(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The run of the lowered side's states that goes with each of the raised side's."""
+        # The upper edge must not lie below the lower one.
+        floors = np.where(states < len(up.scores), up.scores.take(states, mode="clip"), -np.inf)
+        starts, stops = np.zeros_like(states), np.searchsorted(down_scores, -floors) + 1
+        for m, reaches in enumerate(down_reaches):
+            up_reaches = slope * up.low[m][states] + offset
+            starts = np.maximum(starts, np.searchsorted(reaches, up.high[m][states]))
+            stops = np.minimum(stops, np.searchsorted(down.high[m], up_reaches, side="right"))
+        return starts, stops
+
+    # Runs only move one way, so a block of states can do no better than all its runs together.
+    # That rules out most blocks, since each block's first state is a real candidate.
+    firsts = np.arange(0, len(up_costs), _BLOCK)
+    starts, stops = admitted(np.append(firsts, len(up_costs) - 1))
+    achieved = up_costs[firsts] + sparse_range_minima(down_costs, starts[:-1], stops[:-1])
+    at_least = np.minimum.reduceat(up_costs, firsts)
+    at_least += sparse_range_minima(down_costs, starts[:-1], stops[1:])
+    promising = np.isfinite(at_least) & (at_least <= achieved.min() + cost_rounding([up, down]))
+    states = np.flatnonzero(np.repeat(promising, _BLOCK)[: len(up_costs)])
+    starts, stops = admitted(states)
+    best = np.argmin(up_costs[states] + sparse_range_minima(down_costs, starts, stops))
+    up_state = int(states[best])
+    down_state = int(starts[best] + np.argmin(down_costs[starts[best] : stops[best]]))
 
     limits = _limits(rows.scores)
     lower, upper = np.clip([up.threshold(up_state), down.threshold(down_state)], *limits)
@@ -97,6 +122,15 @@ def cheapest_band(
         floors, ceilings = zip(_span(up, up_state), _span(down, down_state), strict=True)
         lower = upper = halfway(max(*floors, limits[0]), min(*ceilings, limits[1]))
     return float(lower), float(upper)
+
+
+def _costs_where_alike(side: Curve, slope: float, offset: float) -> np.ndarray:
+    """A side's costs; infinite where its own groups are too far apart."""
+    costs = side.cost
+    for low, high in zip(side.low, side.high, strict=True):
+        if low is not high:
+            costs = np.where(high > slope * low + offset, np.inf, costs)
+    return costs
 
 
 def _sides(rows: ScoredRows, raised: np.ndarray, constraint: Constraint) -> tuple[Curve, Curve]:

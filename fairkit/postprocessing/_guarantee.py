@@ -20,8 +20,8 @@ from fairkit._core.checks import show
 from fairkit._core.fitting import stratified_split
 from fairkit._core.parallel import RandomState
 from fairkit.metrics._constraints import SELECTION
+from fairkit.postprocessing._curve import Curve, CurveBuilder
 from fairkit.postprocessing._mixture import Mixture, cheapest_mixtures
-from fairkit.postprocessing._scored import Curve, CurveBuilder
 from fairkit.postprocessing._window import cheapest_states, states_between
 
 _PILOT_SHARE = 0.25

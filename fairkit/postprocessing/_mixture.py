@@ -9,12 +9,18 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import OptimizeResult, linprog
 
-from fairkit.postprocessing._scored import Curve
+from fairkit.postprocessing._curve import Curve
 
 # A group's states, and the probability of each.
 Mixture = tuple[np.ndarray, np.ndarray]
-_PRECISION = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+_SOLVER = {
+    "presolve": False,
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+}
 _STRETCHES = 6
+# Each round has a fixed cost, so few groups start with many points.
+_FIRST_POINTS = 200
 
 
 def cheapest_mixtures(
@@ -29,8 +35,9 @@ def cheapest_mixtures(
         np.array([curve.cost[states] / scale, *(values[states] for values in curve.low)])
         for curve, states in zip(curves, candidates, strict=True)
     ]
+    n_first = max(9, _FIRST_POINTS // n_groups)
     # The two constant rules are among these, so the programme is feasible from the start.
-    held = [np.unique(np.linspace(0, own.shape[1] - 1, 9).astype(np.intp)) for own in points]
+    held = [np.unique(np.linspace(0, own.shape[1] - 1, n_first).astype(np.intp)) for own in points]
 
     while True:
         solution = _solve(
@@ -80,22 +87,25 @@ def _solve(points: list[np.ndarray], tolerance: float, reaches: np.ndarray) -> O
     costs, *measures = np.hstack(points)
     owners = np.repeat(np.arange(n_groups), [own.shape[1] for own in points])
 
-    def by_group(values: np.ndarray) -> sparse.coo_array:
-        return sparse.coo_array((values, (owners, np.arange(len(owners)))))
+    def by_group(values: list[np.ndarray], n_blocks: int) -> sparse.coo_array:
+        """Rows that sum each group's values, one block of groups after another."""
+        rows = (np.arange(n_blocks)[:, None] * n_groups + owners).ravel()
+        columns = np.tile(np.arange(len(owners)), n_blocks)
+        shape = n_blocks * n_groups, len(owners) + n_measures
+        return sparse.coo_array((np.concatenate(values), (rows, columns)), shape)
 
-    starts = sparse.kron(sparse.eye_array(n_measures), np.ones((n_groups, 1)))
-    past_start = sparse.hstack([sparse.vstack([by_group(values) for values in measures]), -starts])
+    bounded = np.arange(n_measures * n_groups)
+    starts = sparse.coo_array((np.ones(len(bounded)), (bounded, len(owners) + bounded // n_groups)))
+    past_start = by_group(measures, n_measures) - starts
     solution = linprog(
         np.append(costs, np.zeros(n_measures)),
         A_ub=sparse.vstack([past_start, -past_start]),
         b_ub=np.append(tolerance - reaches, -reaches),
-        A_eq=sparse.hstack(
-            [by_group(np.ones(len(owners))), sparse.coo_array((n_groups, n_measures))]
-        ),
+        A_eq=by_group([np.ones(len(owners))], 1),
         b_eq=np.ones(n_groups),
-        bounds=[(0, None)] * len(owners) + [(None, None)] * n_measures,
+        bounds=np.repeat([[0, np.inf], [-np.inf, np.inf]], [len(owners), n_measures], axis=0),
         method="highs-ds",
-        options=_PRECISION,
+        options=_SOLVER,
     )
     if not solution.success:
         raise RuntimeError(f"The linear programme for the mixture failed: {solution.message}")

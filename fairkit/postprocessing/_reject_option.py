@@ -151,7 +151,7 @@ class RejectOptionClassifier(RuleClassifier):
         if by_side:
             sides = Groups(raised[rows.groups.codes].astype(np.intp), ["lowered", "raised"], [])
             lower, upper = self._search(
-                replace(choosing, rows=replace(rows, groups=sides)), np.array([False, True])
+                replace(choosing, rows=rows.regroup(sides)), np.array([False, True])
             )
         else:
             lower, upper = self._search(choosing, raised)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from scipy.special import expit
 from fairkit._core.base import GroupClassifier
 from fairkit._core.checks import check_number, check_weights, listing, show
 from fairkit._core.columns import n_rows
-from fairkit._core.costs import resolve_cost
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_and_score, is_frozen
 from fairkit._core.groups import Groups, group_index
@@ -20,7 +19,7 @@ from fairkit._core.labels import binary_target, label_position
 from fairkit.metrics._constraints import Constraint, is_within
 from fairkit.metrics._intervals import gap_interval
 from fairkit.metrics._tally import FN, FP, TN, TP, Tally
-from fairkit.postprocessing._scored import ScoredRows
+from fairkit.postprocessing._scored import ErrorCosts, ScoredRows
 
 _TINY = np.finfo(float).tiny
 
@@ -143,8 +142,7 @@ class RuleClassifier(GroupClassifier):
             "favorable_label", self.favorable_label, self.classes_, default=self._positive
         )
         weights = check_weights(sample_weight, n)
-        fp_costs = resolve_cost("fp_cost", self.fp_cost, n, groups, X)
-        fn_costs = resolve_cost("fn_cost", self.fn_cost, n, groups, X)
+        costs = ErrorCosts.resolve(self.fp_cost, self.fn_cost, groups, X)
         self._check_parameters(groups)
 
         self.estimator_, scores, positions = fit_and_score(
@@ -161,13 +159,11 @@ class RuleClassifier(GroupClassifier):
             params=params,
         )
         actual = is_second if self._positive else ~is_second
-        if positions is not None:
-            actual, groups = actual[positions], groups.take(positions)
-            fp_costs, fn_costs = fp_costs[positions], fn_costs[positions]
-            weights = None if weights is None else weights[positions]
+        rows = ScoredRows(np.broadcast_to(0.0, n), actual, groups, weights, costs)
+        rows = replace(rows if positions is None else rows.take(positions), scores=scores)
+        weights = rows.weights
         if weights is not None and weights.min() == weights.max() > 0:
-            weights = None
-        rows = ScoredRows(scores, actual, groups, weights, fp_costs, fn_costs)
+            rows = replace(rows, weights=None)
         if weights is not None and not weights.all():  # such rows must not place a threshold
             kept = np.flatnonzero(weights)
             rows, positions = rows.take(kept), kept if positions is None else positions[kept]
@@ -233,11 +229,11 @@ class RuleClassifier(GroupClassifier):
     ) -> Tally:
         """Set the attributes that describe the rule. `sides` pools the groups for the gap."""
         rows, constraint = choosing.rows, choosing.constraint
-        tally = rows.tally(positive)
+        tally = rows.tally(positive, with_costs=True)
         compared = tally if sides is None else tally.sides(sides)
         self.gap_ = constraint.gap(compared)
         self.gap_interval_ = gap_interval(constraint, compared, 0.95)
-        self.cost_ = rows.mean_cost(positive)
+        self.cost_ = tally.mean_cost()
         self.constraint_met_ = bool(is_within(self.gap_, self.tolerance))
 
         cells = [FP, TP] if constraint.positive_is_favorable else [TN, FN]

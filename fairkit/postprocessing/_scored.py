@@ -1,190 +1,106 @@
-"""The rows on which a rule is chosen, and what each threshold does to them."""
+"""The rows on which a rule is chosen."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from fairkit._core.costs import resolve_cost
 from fairkit._core.groups import Groups
-from fairkit.metrics._constraints import FPR, SELECTION, TPR, Constraint
-from fairkit.metrics._tally import TN, TP, Outcomes, Tally, undefined_message
+from fairkit.metrics._tally import FN, FP, Outcomes, Tally
+
+# Up to this many groups, a mask for each is quicker than sorting or binning the rows.
+FEW_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class ErrorCosts:
+    """The cost of a false positive and of a false negative, for each group or for each row."""
+
+    fp: np.ndarray
+    fn: np.ndarray
+    by_group: bool
+
+    @classmethod
+    def resolve(cls, fp_cost: Any, fn_cost: Any, groups: Groups, X: Any) -> "ErrorCosts":
+        """From an estimator's parameters."""
+        by_group = all(isinstance(cost, Mapping | int | float) for cost in (fp_cost, fn_cost))
+        if by_group:
+            groups = replace(groups, codes=np.arange(len(groups)))
+        n = len(groups.codes)
+        fp = resolve_cost("fp_cost", fp_cost, n, groups, X)
+        return cls(fp, resolve_cost("fn_cost", fn_cost, n, groups, X), by_group)
 
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """Scores, true labels, groups, weights and the cost of each kind of error, row by row."""
+    """Scores, true labels, groups, weights and the cost of each kind of error."""
 
     scores: np.ndarray
     actual: np.ndarray
     groups: Groups
     weights: np.ndarray | None
-    fp_costs: np.ndarray
-    fn_costs: np.ndarray
+    costs: ErrorCosts
+
+    @property
+    def are_counted(self) -> bool:
+        """Whether rows of one group and label are all alike, so that counting them is enough."""
+        return self.weights is None and self.costs.by_group
 
     def take(self, rows: np.ndarray) -> "ScoredRows":
         """Some of the rows."""
+        costs = self.costs
         return ScoredRows(
             self.scores[rows],
             self.actual[rows],
             self.groups.take(rows),
             None if self.weights is None else self.weights[rows],
-            self.fp_costs[rows],
-            self.fn_costs[rows],
+            costs if costs.by_group else ErrorCosts(costs.fp[rows], costs.fn[rows], False),
         )
+
+    def regroup(self, groups: Groups) -> "ScoredRows":
+        """The same rows, at the same costs, in other groups."""
+        return replace(self, groups=groups, costs=ErrorCosts(*self.row_costs(), False))
+
+    def row_costs(self, rows: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """The cost of a false positive and of a false negative on each of `rows`."""
+        positions = self.groups.codes[rows] if self.costs.by_group else rows
+        return self.costs.fp[positions], self.costs.fn[positions]
+
+    def extra_costs(self, rows: np.ndarray) -> np.ndarray:
+        """How much more each of `rows` costs if it is predicted positive rather than negative."""
+        (fp, fn), actual = self.row_costs(rows), self.actual[rows]
+        extra = fp * ~actual
+        extra -= fn * actual
+        if self.weights is not None:
+            extra *= self.weights[rows]
+        return extra
 
     def tally(self, predicted: np.ndarray, *, with_costs: bool = False) -> Tally:
         """Count the outcomes of these decisions."""
-        costs = (self.fp_costs, self.fn_costs) if with_costs else None
-        return Outcomes.of(self.actual, predicted, self.groups, self.weights, costs).tally()
+        if self.weights is not None or (with_costs and not self.costs.by_group):
+            costs = self.row_costs() if with_costs else None
+            return Outcomes.of(self.actual, predicted, self.groups, self.weights, costs).tally()
+        counts = self._counts(predicted)
+        counted = Tally(self.groups.names, self.groups.columns, counts, counts * 1.0, counts * 1.0)
+        if not with_costs:
+            return counted
+        each = np.zeros(counts.shape)
+        each[:, FP], each[:, FN] = self.costs.fp, self.costs.fn
+        cost = counts * each
+        return replace(counted, cost=cost, cost_by_weight=cost, cost_squared=cost * each)
 
-    def mean_cost(self, predicted: np.ndarray) -> float:
-        """The cost per row of these decisions."""
-        total = 0.0
-        for costs, wrong in (
-            (self.fp_costs, predicted & ~self.actual),
-            (self.fn_costs, self.actual & ~predicted),
-        ):
-            rows = np.flatnonzero(wrong)
-            total += costs[rows].sum() if self.weights is None else costs[rows] @ self.weights[rows]
-        return float(total / (len(self.scores) if self.weights is None else self.weights.sum()))
+    def _counts(self, predicted: np.ndarray) -> np.ndarray:
+        if len(self.groups) > FEW_GROUPS:
+            return Outcomes.of(self.actual, predicted, self.groups).tally().rows
+        positive = np.array([np.count_nonzero(cell & predicted) for cell in self._cells])
+        sizes = np.array([np.count_nonzero(cell) for cell in self._cells])
+        return np.column_stack([sizes - positive, positive]).reshape(-1, 4)
 
-    def extra_costs(self) -> np.ndarray:
-        """How much more each row costs if it is predicted positive rather than negative."""
-        extra = self.fp_costs * ~self.actual
-        extra -= self.fn_costs * self.actual
-        if self.weights is not None:
-            extra *= self.weights
-        return extra
-
-
-@dataclass(frozen=True)
-class Curve:
-    """What happens to some rows as their threshold falls through their distinct scores.
-
-    In state j, the rows with the j highest distinct scores are positive; tied rows move
-    together. `cost` is relative to state 0. `low` and `high` hold, for each measure of the
-    constraint, its smallest and largest value over the rows' groups. Neither ever falls.
-    """
-
-    scores: np.ndarray
-    cost: np.ndarray
-    low: list[np.ndarray]
-    high: list[np.ndarray]
-
-    def threshold(self, state: int) -> float:
-        """A t for which ``score > t`` gives this state: halfway between scores, or infinite."""
-        if state == 0 or state == len(self.scores):
-            return np.inf if state == 0 else -np.inf
-        return halfway(self.scores[state], self.scores[state - 1])
-
-
-def halfway(low: float, high: float) -> float:
-    """A number in [low, high), as central as floats allow."""
-    middle = low / 2 + high / 2
-    return float(middle if low <= middle < high else low)
-
-
-class CurveBuilder:
-    """Builds curves for any subsets of the rows, with one sort each."""
-
-    def __init__(self, rows: ScoredRows, constraint: Constraint) -> None:
-        self.rows = rows
-        self.constraint = constraint
-        self._extra_costs = rows.extra_costs()
-        self._n_groups = len(rows.groups)
-        by_label = rows.tally(rows.actual).weight[:, [TN, TP]]
-        totals = {SELECTION: by_label.sum(axis=1), FPR: by_label[:, 0], TPR: by_label[:, 1]}
-        for rate in constraint.rates:
-            if not totals[rate].all():
-                raise ValueError(
-                    f"{undefined_message(rate, rows.groups.names, totals[rate] == 0)} This is "
-                    "among the rows that choose the rule. Use more rows, merge small groups, or "
-                    "choose another constraint."
-                )
-        self.totals = totals
-
-    def by_group(self) -> list[Curve]:
-        """A curve for each group."""
-        codes = self.rows.groups.codes
-        if self._n_groups <= 4:
-            members = [np.flatnonzero(codes == group) for group in range(self._n_groups)]
-        else:
-            # NumPy sorts 16-bit keys in linear time.
-            order = np.argsort(codes.astype(np.uint16), kind="stable")
-            members = np.split(order, np.cumsum(self.rows.groups.sizes())[:-1])
-        return [self.curve(rows, 1) for rows in members]
-
-    def curve(self, members: np.ndarray, n_groups: int) -> Curve:
-        """The curve of `members`, which are all the rows of `n_groups`, under one threshold."""
-        scores = self.rows.scores[members]
-        order = np.argsort(scores)[::-1]
-        scores, members = scores[order], members[order]
-        del order
-        is_last = np.append(scores[:-1] != scores[1:], True)
-        states = slice(None) if is_last.all() else np.flatnonzero(np.append(True, is_last))
-        cost = _running_sum(self._extra_costs[members])[states]
-        low, high = [], []
-        for measure in self.constraint.measures:
-            if n_groups == 1:
-                smallest = largest = self._measure(measure, members)[states]
-            else:
-                smallest, largest = (side[states] for side in self._envelope(measure, members))
-            low.append(smallest)
-            high.append(largest)
-        return Curve(scores if isinstance(states, slice) else scores[is_last], cost, low, high)
-
-    def _measure(self, measure: dict[str, float], members: np.ndarray) -> np.ndarray:
-        """A group's value of a measure as its rows turn positive, one at a time."""
-        weights = None if self.rows.weights is None else self.rows.weights[members]
-        parts = []
-        for rate, share in measure.items():
-            if rate == SELECTION:
-                counted = weights
-            else:
-                flags = self.rows.actual[members] == (rate == TPR)
-                counted = flags if weights is None else flags * weights
-            sums = np.arange(len(members) + 1.0) if counted is None else _running_sum(counted)
-            sums /= sums[-1] / share
-            parts.append(sums)
-        return parts[0] if len(parts) == 1 else parts[0] + parts[1]
-
-    def _envelope(
-        self, measure: dict[str, float], members: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The smallest and the largest value of a measure over several groups, row by row."""
-        codes = self.rows.groups.codes[members].astype(np.uint16)
-        by_group = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        before, after = np.ones(len(members) + 1), np.zeros(len(members) + 1)
-        for steps in by_group:
-            if len(steps):
-                values = self._measure(measure, members[steps])
-                before[steps], after[steps + 1] = values[:-1], values[1:]
-        # Values only rise, so the largest is the largest so far, and the smallest is the
-        # smallest that some group has yet to leave.
-        return np.minimum.accumulate(before[::-1])[::-1], np.maximum.accumulate(after)
-
-
-def range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """The minimum of each ``values[start:stop]``; infinite where that is empty.
-
-    Two stretches of a power-of-two length cover any range. Only one length is held at a time.
-    """
-    lengths = stops - starts
-    minima = np.full(len(starts), np.inf)
-    levels = np.where(lengths > 0, np.frexp(lengths)[1] - 1, -1).astype(np.int8)
-    for level in range(levels.max(initial=-1) + 1):
-        if level:
-            values = np.minimum(values[: -(1 << level - 1)], values[1 << level - 1 :])
-        asked = np.flatnonzero(levels == level)
-        minima[asked] = np.minimum(values[starts[asked]], values[stops[asked] - (1 << level)])
-    return minima
-
-
-def cost_rounding(curves: list[Curve]) -> float:
-    """How far apart two sums of costs can be, and still be equal but for rounding."""
-    return 1e-12 * sum(max(curve.cost.max(), -curve.cost.min()) for curve in curves)
-
-
-def _running_sum(values: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(values) + 1)
-    sums[0], sums[1:] = 0, values
-    return np.cumsum(sums, out=sums)
+    @cached_property
+    def _cells(self) -> list[np.ndarray]:
+        """A mask for each group's negative, and then its positive, labels."""
+        members = (self.groups.codes == group for group in range(len(self.groups)))
+        return [own & label for own in members for label in (~self.actual, self.actual)]

@@ -8,9 +8,10 @@ import numpy as np
 from fairkit._core.parallel import RandomState
 from fairkit.metrics._constraints import Constraint
 from fairkit.metrics._tally import Tally
+from fairkit.postprocessing._curve import CurveBuilder
 from fairkit.postprocessing._guarantee import guaranteed_mixtures, guaranteed_thresholds
 from fairkit.postprocessing._mixture import cheapest_mixtures
-from fairkit.postprocessing._scored import CurveBuilder, ScoredRows
+from fairkit.postprocessing._scored import ScoredRows
 from fairkit.postprocessing._window import cheapest_states
 
 

@@ -6,7 +6,7 @@ the window, each group takes its cheapest state in it, so all that is left is to
 
 import numpy as np
 
-from fairkit.postprocessing._scored import Curve, cost_rounding, range_minima
+from fairkit.postprocessing._curve import Curve, cost_rounding, range_minima, sparse_range_minima
 
 _N_BINS = 2048
 
@@ -84,18 +84,14 @@ def _promising_starts(
     ends = slope * edges + offset
     at_least, achieved = np.zeros((2, n_bins))
     for curve, reach in zip(curves, reaches, strict=True):
-        bounds = [
-            edges[:-1] + reach - 1e-9,
-            ends[1:] - reach + 1e-9,
-            edges[:-1] + reach + 1e-9,
-            ends[:-1] - reach - 1e-9,
-        ]
-        positions = np.searchsorted(curve.low[0], bounds)
-        # One pass over the costs leaves a minimum for each stretch between those positions.
-        cuts = np.unique(np.append(positions[positions < len(curve.cost)], 0))
-        stretches = np.minimum.reduceat(curve.cost, cuts)
-        begin, end, sure_begin, sure_end = np.searchsorted(cuts, positions)
-        at_least += range_minima(stretches, begin, end)
-        achieved += range_minima(stretches, sure_begin, sure_end)
+        begins = np.searchsorted(
+            curve.low[0], [edges[:-1] + reach - 1e-9, edges[:-1] + reach + 1e-9]
+        )
+        stops = np.searchsorted(curve.low[0], [ends[1:] - reach + 1e-9, ends[:-1] - reach - 1e-9])
+        widest, surest = sparse_range_minima(curve.cost, begins.ravel(), stops.ravel()).reshape(
+            2, -1
+        )
+        at_least += widest
+        achieved += surest
     promising = np.flatnonzero(at_least <= achieved.min() + cost_rounding(curves))
     return edges[promising[0]], edges[promising[-1] + 1]

@@ -51,12 +51,18 @@ def random_case(seed, n_groups=2, most=14):
     s = np.round(s * steps) / steps
     w = [np.ones(len(g)), rng.integers(1, 4, len(g)), rng.uniform(0.1, 3, len(g))][seed % 3]
     fp, fn = (
-        rng.uniform(0, 5, len(g)) if rng.random() < 0.5 else rng.integers(1, 5, n_groups)[g]
+        rng.uniform(0, 5, len(g)) if rng.random() < 0.3 else rng.integers(1, 5, n_groups)[g]
         for _ in range(2)
     )
     X = pd.DataFrame({"score": s, "g": g, "fp": fp, "fn": fn})
     tolerance = rng.choice([0, 0.02, 0.1, 0.25, 0.5])
     settings = {"sensitive_columns": "g", "fp_cost": "fp", "fn_cost": "fn", "tolerance": tolerance}
+    if all(len(set(zip(g, costs, strict=True))) == n_groups for costs in (fp, fn)):
+        by_group = {
+            "fp_cost": dict(zip(g, fp, strict=True)),
+            "fn_cost": dict(zip(g, fn, strict=True)),
+        }
+        settings |= by_group
     return SimpleNamespace(
         X=X, y=y, s=s, g=g, w=w * 1.0, fp=fp, fn=fn, tolerance=tolerance, settings=settings
     )

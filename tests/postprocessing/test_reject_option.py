@@ -17,6 +17,12 @@ CONSTRAINTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _small_blocks(monkeypatch):
+    """Makes the searches' coarse pass matter in cases small enough for brute force."""
+    monkeypatch.setattr("fairkit.postprocessing._band._BLOCK", 3)
+
+
 def best_of(oracle, case, constraint, decisions, favorable):
     rules = np.unique(decisions, axis=0).astype(int)
     gaps = np.array([oracle.gap(constraint, case, p, favorable) for p in rules])

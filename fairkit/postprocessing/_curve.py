@@ -1,0 +1,186 @@
+"""What each threshold does to the rows' cost and rates: one sort, and running sums."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from fairkit.metrics._constraints import FPR, SELECTION, TPR, Constraint
+from fairkit.metrics._tally import TN, TP, undefined_message
+from fairkit.postprocessing._scored import FEW_GROUPS, ScoredRows
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What happens to some rows as their threshold falls through their distinct scores.
+
+    In state j, the rows with the j highest distinct scores are positive; tied rows move
+    together. `cost` is relative to state 0. `low` and `high` hold, for each measure of the
+    constraint, its smallest and largest value over the rows' groups. Neither ever falls.
+    """
+
+    scores: np.ndarray
+    cost: np.ndarray
+    low: list[np.ndarray]
+    high: list[np.ndarray]
+
+    def threshold(self, state: int) -> float:
+        """A t for which ``score > t`` gives this state: halfway between scores, or infinite."""
+        if state == 0 or state == len(self.scores):
+            return np.inf if state == 0 else -np.inf
+        return halfway(self.scores[state], self.scores[state - 1])
+
+
+def halfway(low: float, high: float) -> float:
+    """A number in [low, high), as central as floats allow."""
+    middle = low / 2 + high / 2
+    return float(middle if low <= middle < high else low)
+
+
+class CurveBuilder:
+    """Builds curves for any subsets of the rows, with one sort each."""
+
+    def __init__(self, rows: ScoredRows, constraint: Constraint) -> None:
+        self.rows = rows
+        self.constraint = constraint
+        self._n_groups = len(rows.groups)
+        by_label = rows.tally(rows.actual).weight[:, [TN, TP]]
+        totals = {SELECTION: by_label.sum(axis=1), FPR: by_label[:, 0], TPR: by_label[:, 1]}
+        for rate in constraint.rates:
+            if not totals[rate].all():
+                raise ValueError(
+                    f"{undefined_message(rate, rows.groups.names, totals[rate] == 0)} This is "
+                    "among the rows that choose the rule. Use more rows, merge small groups, or "
+                    "choose another constraint."
+                )
+        self.totals = totals
+
+    def by_group(self) -> list[Curve]:
+        """A curve for each group."""
+        codes = self.rows.groups.codes
+        if self._n_groups <= FEW_GROUPS:
+            members = [np.flatnonzero(codes == group) for group in range(self._n_groups)]
+        else:
+            # NumPy sorts 16-bit keys in linear time.
+            order = np.argsort(codes.astype(np.uint16), kind="stable")
+            members = np.split(order, np.cumsum(self.rows.groups.sizes())[:-1])
+        return [self.curve(rows, 1) for rows in members]
+
+    def curve(self, members: np.ndarray, n_groups: int) -> Curve:
+        """The curve of `members`, which are all the rows of `n_groups`, under one threshold."""
+        scores = self.rows.scores[members]
+        if n_groups == 1 and self.rows.are_counted and scores.min() >= 0:
+            return self._counted_curve(scores, members)
+        order = np.argsort(scores)[::-1]
+        cost = _running_sum(self.rows.extra_costs(members)[order])
+        scores, members = scores[order], members[order]
+        del order
+        scores, states = _distinct(scores)
+        low, high = [], []
+        for measure in self.constraint.measures:
+            if n_groups == 1:
+                smallest = largest = self._measure(measure, members)[states]
+            else:
+                smallest, largest = (side[states] for side in self._envelope(measure, members))
+            low.append(smallest)
+            high.append(largest)
+        return Curve(scores, cost[states], low, high)
+
+    def _counted_curve(self, scores: np.ndarray, members: np.ndarray) -> Curve:
+        """One group's curve where only the labels must follow the sort. It consumes `scores`.
+
+        Floats from zero up sort like their bits, and the unused sign leaves a bit for the label.
+        Sorting those keys is several times faster than an argsort and the look-ups after it.
+        """
+        keys = scores.view(np.uint64)
+        keys <<= np.uint64(1)
+        keys |= self.rows.actual[members]
+        keys.sort()
+        positives = np.zeros(len(keys) + 1, dtype=np.int32)
+        np.cumsum(keys.astype(np.uint8)[::-1] & 1, dtype=np.int32, out=positives[1:])
+        keys >>= np.uint64(1)
+        scores, states = _distinct(scores[::-1])
+
+        counts = {SELECTION: np.arange(len(positives), dtype=np.int32)[states]}
+        counts[TPR] = positives[states]
+        counts[FPR] = counts[SELECTION] - counts[TPR]
+        fp, fn = self.rows.row_costs(members[0])
+        cost = counts[FPR] * fp
+        cost -= counts[TPR] * fn
+        values = [
+            reduce(np.add, (counts[rate] / (counts[rate][-1] / share) for rate, share in m.items()))
+            for m in self.constraint.measures
+        ]
+        return Curve(scores, cost, values, values)
+
+    def _measure(self, measure: dict[str, float], members: np.ndarray) -> np.ndarray:
+        """A group's value of a measure as its rows turn positive, one at a time."""
+        weights = None if self.rows.weights is None else self.rows.weights[members]
+        parts = []
+        for rate, share in measure.items():
+            if rate == SELECTION:
+                counted = weights
+            else:
+                flags = self.rows.actual[members] == (rate == TPR)
+                counted = flags if weights is None else flags * weights
+            sums = np.arange(len(members) + 1.0) if counted is None else _running_sum(counted)
+            sums /= sums[-1] / share
+            parts.append(sums)
+        return parts[0] if len(parts) == 1 else parts[0] + parts[1]
+
+    def _envelope(
+        self, measure: dict[str, float], members: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The smallest and the largest value of a measure over several groups, row by row."""
+        codes = self.rows.groups.codes[members].astype(np.uint16)
+        by_group = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        before, after = np.ones(len(members) + 1), np.zeros(len(members) + 1)
+        for steps in by_group:
+            if len(steps):
+                values = self._measure(measure, members[steps])
+                before[steps], after[steps + 1] = values[:-1], values[1:]
+        # Values only rise, so the largest is the largest so far, and the smallest is the
+        # smallest that some group has yet to leave.
+        return np.minimum.accumulate(before[::-1])[::-1], np.maximum.accumulate(after)
+
+
+def range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The minimum of each ``values[start:stop]``; infinite where that is empty.
+
+    Two stretches of a power-of-two length cover any range. Only one length is held at a time.
+    """
+    lengths = stops - starts
+    minima = np.full(len(starts), np.inf)
+    levels = np.where(lengths > 0, np.frexp(lengths)[1] - 1, -1).astype(np.int8)
+    for level in range(levels.max(initial=-1) + 1):
+        if level:
+            values = np.minimum(values[: -(1 << level - 1)], values[1 << level - 1 :])
+        asked = np.flatnonzero(levels == level)
+        minima[asked] = np.minimum(values[starts[asked]], values[stops[asked] - (1 << level)])
+    return minima
+
+
+def sparse_range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """`range_minima` in one pass over the values, for far fewer ranges than values."""
+    ends = np.concatenate([[0], starts, stops])
+    cuts = np.unique(ends[ends < len(values)])
+    return range_minima(np.minimum.reduceat(values, cuts), *np.searchsorted(cuts, [starts, stops]))
+
+
+def cost_rounding(curves: list[Curve]) -> float:
+    """How far apart two sums of costs can be, and still be equal but for rounding."""
+    return 1e-12 * sum(max(curve.cost.max(), -curve.cost.min()) for curve in curves)
+
+
+def _distinct(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
+    """Sorted scores without repeats, and the numbers of rows that make a state."""
+    is_last = np.append(scores[:-1] != scores[1:], True)
+    if is_last.all():
+        return scores, slice(None)
+    return scores[is_last], np.flatnonzero(np.append(True, is_last))
+
+
+def _running_sum(values: np.ndarray) -> np.ndarray:
+    sums = np.empty(len(values) + 1)
+    sums[0], sums[1:] = 0, values
+    return np.cumsum(sums, out=sums)
