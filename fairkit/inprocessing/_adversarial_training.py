@@ -77,7 +77,8 @@ def debiased_gradient(own: np.ndarray, adversary: np.ndarray, weight: float) -> 
     The projection takes out the part of the step that would change the adversary's loss, and the
     last term raises that loss.
     """
-    projection = (own @ adversary) / (adversary @ adversary + 1e-30) * adversary
+    # The small term keeps a gradient that is only rounding from setting a direction.
+    projection = (own @ adversary) / (adversary @ adversary + 1e-12) * adversary
     return own - projection - weight * adversary
 
 

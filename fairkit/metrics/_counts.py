@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._core.checks import show
-from fairkit._core.groups import check_group_count
+from fairkit._core.checks import check_weights, listing, show
+from fairkit._core.columns import as_table, as_vector, column_at
+from fairkit._core.costs import resolve_cost
+from fairkit._core.groups import check_group_count, encode_groups
+from fairkit._core.labels import label_position, positive_masks
 from fairkit.metrics._reports import gap_table, group_table
 from fairkit.metrics._tally import Outcomes, Tally
 
@@ -18,7 +21,8 @@ class GroupCounts:
     Parameters
     ----------
     y_true, y_pred, sensitive_features, sample_weight, fp_cost, fn_cost
-        As in :func:`group_report`. A chunk may lack some groups, or hold only one.
+        As in :func:`group_report`. A chunk may lack some groups, or hold only one. So no
+        column is refused for looking continuous, up to the limit of 10,000 groups.
     pos_label : label
         The positive label. It is required, since a chunk may hold only the other.
 
@@ -41,9 +45,28 @@ class GroupCounts:
         fp_cost: Any = None,
         fn_cost: Any = None,
     ) -> None:
-        inputs = y_true, y_pred, sensitive_features, sample_weight, pos_label, fp_cost, fn_cost
-        self._tally = Outcomes.resolve(*inputs, allow_single=True).tally()
+        if pos_label is None:
+            raise ValueError("pos_label is required, since a chunk may hold only the other label.")
+        actual, predicted = positive_masks(y_true, y_pred, pos_label)
+        n = len(actual)
+        groups = encode_groups(sensitive_features, n=n, known=_distinct(sensitive_features))
+        check_group_count(len(groups), groups.source)
+        # The other chunks may hold all the weight.
+        is_weightless = np.shape(sample_weight) == (n,) and not np.asarray(sample_weight).any()
+        weights = np.zeros(n) if is_weightless else check_weights(sample_weight, n)
+        if (fp_cost is None) != (fn_cost is None):
+            raise ValueError("Only one of fp_cost and fn_cost was given; give both, or neither.")
+        costs = None
+        if fp_cost is not None:
+            false_positive = resolve_cost("fp_cost", fp_cost, n, groups)
+            costs = false_positive, resolve_cost("fn_cost", fn_cost, n, groups)
+        self._tally = Outcomes.of(actual, predicted, groups, weights, costs).tally()
         self._pos_label = pos_label
+        self._other_labels = {
+            np.ravel(as_vector(labels))[mask.argmin()]
+            for labels, mask in ((y_true, actual), (y_pred, predicted))
+            if not mask.all()
+        }
 
     def __add__(self, other: "GroupCounts") -> "GroupCounts":
         if not isinstance(other, GroupCounts):
@@ -54,18 +77,33 @@ class GroupCounts:
                 f"The counts have pos_label={show(self._pos_label)} and "
                 f"{show(other._pos_label)}; make both with the same one."
             )
-        if ours.sums().keys() != theirs.sums().keys() or len(ours.columns) != len(theirs.columns):
+        other_labels = self._other_labels | other._other_labels
+        if len(other_labels) > 1:
+            raise ValueError(
+                f"Beside pos_label={show(self._pos_label)}, the chunks have the labels "
+                f"{listing(sorted(other_labels, key=str))}. Use the same two labels in all."
+            )
+        same_columns = len(ours.columns) == len(theirs.columns) and (
+            ours.columns == theirs.columns or set(ours.columns).isdisjoint(theirs.columns)
+        )
+        if ours.sums().keys() != theirs.sums().keys() or not same_columns:
             raise ValueError(
                 "Counts add up only if made with the same sensitive columns and costs."
             )
-        names = sorted({*ours.names, *theirs.names})
+        try:
+            names = sorted({*ours.names, *theirs.names})
+        except TypeError:
+            raise ValueError(
+                f"The groups are text in one chunk and numbers in another ({show(ours.names[0])}, "
+                f"{show(theirs.names[0])}). Read the sensitive columns with one dtype."
+            ) from None
         check_group_count(len(names), "sensitive_features")
         positions = {name: position for position, name in enumerate(names)}
         stacked: dict[str, Any] = {
             field: np.vstack([sums, theirs.sums()[field]]) for field, sums in ours.sums().items()
         }
         total = object.__new__(GroupCounts)
-        total._pos_label = self._pos_label
+        total._pos_label, total._other_labels = self._pos_label, other_labels
         total._tally = replace(ours, **stacked).merge(
             np.array([positions[name] for name in ours.names + theirs.names]), names
         )
@@ -80,6 +118,9 @@ class GroupCounts:
 
     def gap_report(self, *, favorable_label: Any = None, confidence: float = 0.95) -> pd.DataFrame:
         """The table of :func:`gap_report` for all the rows counted."""
+        if self._other_labels:
+            labels = np.array([*self._other_labels, self._pos_label], dtype=object)
+            label_position("favorable_label", favorable_label, labels)
         favorable = favorable_label is None or favorable_label == self._pos_label
         return gap_table(self._with_two_groups(), favorable, confidence)
 
@@ -90,3 +131,16 @@ class GroupCounts:
                 "compares at least two. Add the other chunks first."
             )
         return self._tally
+
+
+def _distinct(sensitive_features: Any) -> list[Any] | None:
+    """A chunk's groups. Naming them spares it the checks that only all the rows can pass."""
+    table = as_table(sensitive_features)
+    if len(table.shape) == 1:
+        columns = [as_vector(table)]
+    elif len(table.shape) == 2 and table.shape[1]:
+        columns = [column_at(table, position) for position in range(table.shape[1])]
+    else:
+        return None
+    rows = pd.MultiIndex.from_arrays(columns).unique().sort_values()
+    return (rows if len(columns) > 1 else rows.get_level_values(0)).tolist()

@@ -93,9 +93,10 @@ def group_report(
             if tally.cost is not None:
                 draws["cost"] = costs / weights.sum(axis=-1)
             tails = [(1 - confidence) / 2, (1 + confidence) / 2]
+            # With few samples, the default quantiles would lie too far in.
             for name, values in draws.items():
                 report[f"{name}_low"], report[f"{name}_high"] = np.nanquantile(
-                    values, tails, axis=0
+                    values, tails, axis=0, method="weibull"
                 )
     return report
 

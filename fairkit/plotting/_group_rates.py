@@ -11,7 +11,7 @@ from fairkit._core.columns import as_keys
 from fairkit._core.groups import resolve_groups
 from fairkit.metrics import group_report
 from fairkit.metrics._scorers import predict_with_groups
-from fairkit.plotting._panels import label_rows, prepare_panels
+from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels
 from fairkit.plotting._style import GREY, color
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class GroupRatesDisplay:
         GroupRatesDisplay
         """
         rates, rows = self._chosen()
-        together = ax is not None and np.size(ax) == 1 and len(rates) > 1
+        together = is_one_axes(ax) and len(rates) > 1
         size = 2 + 2.6 * len(rates), 1.1 + 0.36 * len(rows)
         self.axes_ = prepare_panels(ax, 1 if together else len(rates), *size)
         self.figure_ = self.axes_[0].figure

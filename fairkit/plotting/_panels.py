@@ -23,6 +23,11 @@ def prepare_panels(ax: Any, n_panels: int, width: float, height: float) -> "list
     return [prepare_axes(panel) for panel in np.ravel(ax)]
 
 
+def is_one_axes(ax: Any) -> bool:
+    """Whether the user gave one axes, so that all panels must share it."""
+    return ax is not None and np.size(ax) == 1
+
+
 def label_rows(panels: "list[Axes]", names: Any) -> None:
     """Give all panels a row per name, from the top, and write the names beside the first."""
     for panel in panels:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_integer, listing
-from fairkit.plotting._panels import label_rows, prepare_panels, short_label
+from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels, short_label
 from fairkit.plotting._style import GREY, color
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class ProxyDisplay:
             raise ValueError(f"report lacks {listing(missing)}; give the table of proxy_report.")
         sensitive = self.report["is_sensitive"]
         rows = pd.concat([self.report[~sensitive].head(self.max_features), self.report[sensitive]])
-        is_single = ax is not None and np.size(ax) == 1
+        is_single = is_one_axes(ax)
         self.axes_ = prepare_panels(ax, 1 if is_single else 3, 10, 1.4 + 0.3 * len(rows))
         self.figure_ = self.axes_[0].figure
         (self._draw_together if is_single else self._draw_panels)(rows)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils import Tags
 
-from fairkit._core.columns import as_keys, as_table, drop_columns
+from fairkit._core.columns import as_table, drop_columns
 from fairkit.preprocessing._base import ColumnRemover
 
 
@@ -33,12 +34,14 @@ class Blinder(ColumnRemover):
 
     def fit(self, X: Any, y: Any = None) -> "Blinder":
         """Find the sensitive columns in X."""
-        if self.sensitive_columns is None or not as_keys(self.sensitive_columns):
+        if self.sensitive_columns is None:
             raise ValueError(
-                f"sensitive_columns is {self.sensitive_columns!r}; name the columns to remove. "
+                "sensitive_columns is None; name the columns to remove. "
                 "If the group is not in X, the model is already blind."
             )
         self._check_features(X, reset=True)
+        if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+            raise ValueError("Complex data not supported in X.")
         self._removed = self._sensitive_positions(X)
         return self
 

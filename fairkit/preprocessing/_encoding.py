@@ -117,7 +117,7 @@ class _Categories:
     @classmethod
     def learn(cls, column: Any, name: Any, weights: np.ndarray) -> "_Categories":
         counts = as_words(column)[weights > 0].value_counts().sort_index()
-        return cls(list(counts[counts > 1].nlargest(_MOST_CATEGORIES).index))
+        return cls(sorted(counts[counts > 1].nlargest(_MOST_CATEGORIES).index))
 
     def encode(self, column: Any) -> Any:
         # Rare and unseen values share the first column.

@@ -116,10 +116,11 @@ def test_weights_steer_the_batches_whatever_their_scale():
     X, y = population(2000, 2, 0)
     flipped = np.arange(2000) % 3 > 0
     weights = np.where(flipped, 1e-8, 1e-6)
-    model = quick(sensitive_columns="group", max_iter=100).fit(
-        X, y ^ flipped, sample_weight=weights
-    )
-    assert model.score(X, y) > 0.72
+    model = quick(sensitive_columns="group", max_iter=100)
+    on_clean_rows = model.fit(X[~flipped], y[~flipped]).score(X, y)
+    assert model.fit(X, y ^ flipped).score(X, y) < 0.5
+    weighted = model.fit(X, y ^ flipped, sample_weight=weights).score(X, y)
+    assert weighted == pytest.approx(on_clean_rows, abs=0.02)
 
 
 def test_a_raw_table_is_read_alike_in_any_container_and_batch():

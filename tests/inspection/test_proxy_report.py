@@ -45,7 +45,10 @@ def test_without_proxies_ids_and_noise_tell_nothing():
     plain["id"] = plain.index.astype(str)
     model = make_pipeline(make_column_transformer((StandardScaler(), ["pages"])), RidgeClassifier())
     report = proxy_report(model, plain, target, sensitive_columns="gender", n_samples=10)
-    assert report["association"].drop("gender").max() < 0.06
+    # By chance alone, one feature's AUROC has a standard deviation of 0.013 here.
+    aucs = report["group_auc"].drop("gender")
+    assert aucs.mean() == pytest.approx(0.5, abs=0.02)
+    assert aucs["id"] == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_linear_model_has_the_closed_forms():

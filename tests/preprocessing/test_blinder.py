@@ -41,7 +41,6 @@ def test_reordered_columns_cannot_smuggle_the_group_in():
     ("columns", "message"),
     [
         (None, "name the columns to remove"),
-        ([], "name the columns to remove"),
         ("Sex", "Did you mean 'sex'"),
         (len, "callable"),
     ],

@@ -1,0 +1,239 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairkit.datasets import _cells, make_review_market
+from fairkit.metrics import financial_cost, gap_report, group_report
+from fairkit.plotting._report import Report
+
+ROLES = ["--target", "y", "--sensitive", "sex"]
+DECIDED = [*ROLES, "--decision", "p"]
+SMALL = "y,p,sex\n1,1,f\n0,0,f\n1,0,f\n0,0,f\n1,1,m\n0,1,m\n1,1,m\n0,0,m\n"
+
+
+@pytest.fixture
+def audit(cli, tmp_path, monkeypatch):
+    """Audits a path or a CSV's text. Drawing is slow, so only the test of the report does it."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(table, *options, draw=False):
+        if isinstance(table, str):
+            (tmp_path / "table.csv").write_text(table, encoding="utf-8")
+            table = "table.csv"
+        with monkeypatch.context() as patch:
+            if not draw:
+                patch.setattr("fairkit.cli._audit_output.audit_report", lambda *_, **__: Report(""))
+            result = cli("audit", table, *options)
+        if "--json" in options and result.status < 2:
+            result.json = json.loads(result.out)
+            result.groups = pd.DataFrame(result.json["groups"]).set_index("group")
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    score = rng.random(600).round(2)
+    frame = pd.DataFrame(
+        {
+            "y": np.where(rng.random(600) < score, "yes", "no"),
+            "p": np.where(score >= 0.4, "yes", "no"),
+            "score": score,
+            "sex": rng.choice(["Female", "Male"], 600),
+            "band": rng.choice([2, 10, 30], 600),
+            "w": rng.gamma(2, size=600).round(3),
+            "loss": rng.gamma(2, 500, 600).round(2),
+        }
+    )
+    return frame.sort_values(["sex", "y"])  # so that early chunks lack a group and a label
+
+
+@pytest.mark.parametrize(
+    ("suffix", "cells"), [("csv", 10**6), ("csv.gz", 700), ("parquet", 500), ("xlsx", 2000)]
+)
+def test_any_format_and_chunking_give_the_librarys_tables(
+    audit, table, tmp_path, monkeypatch, suffix, cells
+):
+    path = tmp_path / f"t.{suffix}"
+    write = {"parquet": table.to_parquet, "xlsx": table.to_excel}.get(suffix, table.to_csv)
+    write(path, index=False)
+    monkeypatch.setattr(_cells, "_CELLS_PER_CHUNK", cells)
+    result = audit(
+        path,
+        *["--target", "y", "--sensitive", "sex,band", "--score", "score", "--threshold", 0.4],
+        *["--weight", "w", "--fp-cost", "female=2,Male=1", "--fn-cost", "loss", "--json"],
+        *["--favorable", "no", "--confidence", 0.9],
+    )
+    rows = {"sensitive_features": table[["sex", "band"]], "sample_weight": table["w"]}
+    costs = {"fp_cost": {"Female": 2, "Male": 1}, "fn_cost": table["loss"]}
+    groups = group_report(table["y"], table["p"], confidence=0.9, **rows, **costs)
+    gaps = gap_report(table["y"], table["p"], favorable_label="no", confidence=0.9, **rows)
+    assert list(map(tuple, result.groups.index)) == list(groups.index)
+    np.testing.assert_allclose(result.groups[groups.columns], groups)
+    np.testing.assert_allclose(
+        pd.DataFrame(result.json["gaps"]).T[gaps.columns].astype(float), gaps
+    )
+    assert result.json["overall"]["cost"] == pytest.approx(
+        financial_cost(table["y"], table["p"], **rows, **costs)
+    )
+    written = pd.read_csv("fairkit-audit/groups.csv", index_col=["sex", "band"])
+    np.testing.assert_allclose(written[groups.columns], groups)
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        ["--score", "decile_score", "--threshold", 5],
+        [
+            "--decision",
+            "score_text",
+            "--positive-decision",
+            "High",
+            "--positive-decision",
+            "medium",
+        ],
+    ],
+)
+def test_compas_gives_the_published_error_rates(audit, shared, decision):
+    roles = ["--target", "two_year_recid", "--sensitive", "race", "--favorable", 0]
+    result = audit(shared / "data" / "compas_two_year.csv.gz", *roles, *decision, "--json")
+    rates = result.groups.loc[["African-American", "Caucasian"]].round(4)
+    assert rates["false_positive_rate"].tolist() == [0.4485, 0.2345]
+    assert rates["false_negative_rate"].tolist() == [0.2799, 0.4772]
+    rule = result.json["eighty_percent_rule"]
+    assert (rule["met"], rule["groups_below"]) == (False, ["Native American", "African-American"])
+    assert "Small groups: 'Asian', 'Native American'." in result.err
+
+
+def test_the_review_markets_log_shows_its_gap(audit):
+    log = make_review_market(3000, random_state=0).frame
+    roles = ["--target", "high_skill", "--decision", "hired", "--sensitive", "group"]
+    parity = audit(log.to_csv(), *roles, "--json").json["gaps"]["demographic_parity"]
+    assert parity["gap"] == pytest.approx(np.ptp(log.groupby("group")["hired"].mean()))
+    assert parity["lowest_group"] == "minority"
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--max-gap", 0.5], 0),
+        (["--max-gap", 0.49], 1),
+        (["--max-gap", 0.6, "--constraint", "disparate-impact"], 1),
+        (["--max-gap", 0.7, "--constraint", "disparate_impact"], 0),
+    ],
+)
+def test_max_gap_sets_the_status(audit, options, status):
+    result = audit(SMALL, *DECIDED, *options, "--json")
+    assert (result.status, result.json["check"]["passed"]) == (status, not status)
+    assert ("Failed" if status else "Passed") in result.err
+
+
+def test_an_undefined_gap_is_null_and_never_passes(audit):
+    table = SMALL + "0,1,x\n"
+    result = audit(table, *DECIDED, "--json")
+    assert result.json["gaps"]["equal_opportunity"]["gap"] is None
+    assert "undefined for group 'x'" in result.json["warnings"][0]
+    result = audit(table, *DECIDED, "--max-gap", 1, "--constraint", "equal_opportunity")
+    assert result.status == 2
+    assert "undefined for group 'x'" in result.err
+
+
+def test_exactly_four_fifths_meets_the_rule(audit):
+    rows = [f"{i % 2},{int(i < n)},{sex}" for sex, n in (("f", 12), ("m", 15)) for i in range(70)]
+    result = audit("\n".join(["y,p,sex", *rows]), *DECIDED)
+    assert "The 80% rule is met: group f gets the favourable decision at 80.0%" in result.out
+    assert "do not settle it" in result.out
+    assert not result.err
+
+
+def test_spellings_are_merged_across_chunks(audit, monkeypatch):
+    clean = audit(SMALL, *DECIDED, "--json").groups
+    monkeypatch.setattr(_cells, "_CELLS_PER_CHUNK", 3)
+    messy = "Y;P;Sex\n1,0;TRUE;F\n0;no;f \n1;FALSE;f\n0;no;f\n1;yes;m\n0;1;m\n1;yes;M\n0;0;m\n"
+    pd.testing.assert_frame_equal(audit(messy, *DECIDED, "--json").groups, clean)
+
+
+@pytest.mark.parametrize("cells", [4, 1000])
+@pytest.mark.parametrize(
+    ("separator", "last", "cost"),
+    [(";", "2,5", 1500), (";", "2.5", 1.5), (",", '"2,5"', 1500), (";", "2", None)],
+)
+def test_a_late_row_settles_the_decimal_mark(audit, monkeypatch, cells, separator, last, cost):
+    monkeypatch.setattr(_cells, "_CELLS_PER_CHUNK", cells)
+    text = "y;p;sex;c\n0;1;f;1.500\n1;1;m;3\n0;0;m;".replace(";", separator) + last
+    result = audit(text, *DECIDED, "--fp-cost", "c", "--fn-cost", 1, "--json")
+    if cost is None:
+        assert "Row 2, column 'c'" in result.err
+    else:
+        assert result.groups.loc["f", "cost"] == cost
+
+
+def test_currencies_cannot_mix_across_chunks(audit, monkeypatch):
+    monkeypatch.setattr(_cells, "_CELLS_PER_CHUNK", 4)
+    text = "y,p,sex,c\n0,1,f,$4\n1,1,m,€3\n"
+    assert "mixes currencies" in audit(text, *DECIDED, "--fp-cost", "c", "--fn-cost", 1).err
+
+
+def test_rows_with_blanks_can_be_left_out(audit, tmp_path, monkeypatch):
+    frame = pd.DataFrame({"y": [0, 1, 1, None, 0, 1], "sex": [1, 2, 1, 2, 2, None]})
+    frame.assign(s=np.float32([0.7, 0.7, np.nan, 0.1, 0.1, 0.1])).convert_dtypes().to_parquet(
+        "t.pq"
+    )
+    monkeypatch.setattr(_cells, "_CELLS_PER_CHUNK", 6)
+    options = [*ROLES, "--score", "s", "--threshold", 0.7, "--json", "--drop-missing"]
+    result = audit(tmp_path / "t.pq", *options)
+    assert result.groups["selection_rate"].to_dict() == {1: 1, 2: 0.5}
+    assert "Left out 3 of 6 rows" in result.json["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("more_rows", "options", "message"),
+    [
+        ("", ROLES, "Give either --decision"),
+        ("", [*ROLES, "--score", "p"], "--score and --threshold go together"),
+        ("", [*ROLES, "--decision", "pp"], "no column 'pp'. Did you mean 'p'?"),
+        ("", [*DECIDED, "--positive", "maybe"], "--positive: there is no value 'maybe'"),
+        ("", [*DECIDED, "--favorable", "2"], "--favorable: there is no value '2'"),
+        ("", [*DECIDED, "--fp-cost", 1], "give both"),
+        ("", [*DECIDED, "--fp-cost", "f=1", "--fn-cost", 1], "no cost for the group 'm'"),
+        ("", [*DECIDED, "--max-gap", 5], "--max-gap must be a number from 0 to 1"),
+        ("", [*DECIDED, "--constraint", "parity"], "--constraint cannot be 'parity'"),
+        ("", [*DECIDED, "--out", "report.html"], "--out must be a folder"),
+        ("1,1,\n", DECIDED, "'sex' has a missing value in 1 of 9 rows, first in row 10"),
+        ("NA,1,m\n", DECIDED, "'y' has a missing value"),
+        ("2,1,m\n", DECIDED, "column 'y' has 3: 1 (row 2), 0 (row 3), 2 (row 10)"),
+        ("1,0.7,m\n", DECIDED, "Row 10, column 'p': 0.7 is not one of the target's labels"),
+        ("1,high,m\n", [*ROLES, "--score", "p", "--threshold", 1], "Row 10, column 'p': 'high'"),
+        ("1,-1,m\n", [*ROLES, "--score", "y", "--threshold", 1, "--weight", "p"], "is negative"),
+        ("".join(f"1,0.{i},m\n" for i in range(200)), DECIDED, "use --score with --threshold"),
+        ("".join(f"1,1,id{i}\n" for i in range(200)), DECIDED, "like an id"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_bad_input_gets_one_line_and_writes_nothing(audit, tmp_path, more_rows, options, message):
+    result = audit(SMALL + more_rows, *options)
+    assert result.status == 2
+    assert message in result.err
+    assert len(result.err.splitlines()) == 1
+    assert not (tmp_path / "fairkit-audit").exists()
+
+
+def test_the_table_is_never_overwritten(audit, tmp_path):
+    (tmp_path / "groups.csv").write_text(SMALL)
+    assert "would overwrite" in audit(tmp_path / "groups.csv", *DECIDED, "--out", ".").err
+
+
+def test_the_report_keeps_users_text_as_text(audit, tmp_path):
+    table = SMALL.replace(",f", ",<script>$x^$[red]").replace(",m", ",=1+1")
+    result = audit(table, *DECIDED, "--fp-cost", 2, "--fn-cost", 6, draw=True)
+    page = (tmp_path / "fairkit-audit" / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert "data:image/png" in page
+    assert "Errors cost 1.00 per row" in page
+    assert "<script>$x^$[red]" in result.out
+    assert "'=1+1" in (tmp_path / "fairkit-audit" / "groups.csv").read_text(encoding="utf-8")
