@@ -1,6 +1,6 @@
 """Wang, Liang and Yin's bidding experiment: its whole design at its size, on simulated people.
 
-Run: python studies/bidding_experiment.py (about two minutes). The paper's listings and responses
+Run: python studies/bidding_experiment.py (about a minute). The paper's listings and responses
 are not used. Listings and participants are simulated, so a finding that recurs here was put in by
 the assumptions: this checks the pipeline and the design's power, and is no evidence about people.
 """
@@ -178,7 +178,7 @@ def false_positives(many_studies, n_studies):
 def main(args=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--studies", type=int, default=1_000, help="simulated studies per rate")
+    parser.add_argument("--studies", type=int, default=200, help="simulated studies per rate")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", help="a folder for the design and the report of the first study")
     options = parser.parse_args(args)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +15,7 @@ from fairkit.studies import (
     influence_disparity,
 )
 
+GUIDE = Path(__file__).resolve().parents[2] / "docs" / "guides" / "advice-experiments.md"
 INFLUENCE = {"case": "case", "value": "risk", "advice": "score", "is_control": "alone"}
 SIDES = {"participant": "who", "group": "race", "protected_group": "b"}
 AGREEMENT = {"decision": "decision", "advice": "advice", "is_control": "hidden"}
@@ -111,16 +115,27 @@ def test_bad_tables_are_refused(ragged, change, message):
         influence_disparity(change(ragged), **INFLUENCE, **SIDES)
 
 
-def test_agreement_reproduces_the_published_figures_of_the_psa_experiment(shared):
-    data = pd.read_csv(shared / "data" / "psa_judge_experiment.csv")
-    data = data.assign(decision=data["D"] > 0, advice=data["DMF"], hidden=data["Z"] == 0)
-    race, sex = (advice_agreement(data, **AGREEMENT, group=name) for name in ("White", "Sex"))
-    figures = pd.concat([race, sex.drop("overall")])[["effect", "se"]].round(3)
-    published = [[0.056, 0.020], [0.030, 0.031], [0.079, 0.027], [0.025, 0.044], [0.065, 0.023]]
-    assert figures.to_numpy().tolist() == published
-    assert race.loc["overall", "agreement_control"] == (510 + 149) / 943
+def test_the_guide_reproduces_the_published_figures_of_the_psa_experiment(
+    shared, monkeypatch, capsys
+):
+    pattern = r"```\{code-block\} python\n(.*?)```\s+```text\n(.*?)```"
+    code, printed = re.search(pattern, GUIDE.read_text(encoding="utf-8"), re.DOTALL).groups()
+    monkeypatch.chdir(shared / "data")
+    guide = {}
+    exec(code, guide)
+    assert capsys.readouterr().out.split() == printed.split()
+
+    figures = pd.concat([guide["by_race"], guide["by_sex"]])[["effect", "se"]].round(3)
+    assert dict(zip(figures.index, figures.to_numpy().tolist(), strict=True)) == {
+        "overall": [0.056, 0.020],
+        "non-white": [0.030, 0.031],
+        "white": [0.079, 0.027],
+        "female": [0.025, 0.044],
+        "male": [0.065, 0.023],
+    }
+    assert guide["by_race"].loc["overall", "agreement_control"] == (510 + 149) / 943
     with pytest.warns(FairnessWarning, match="decisions 2 never occur as advice"):
-        advice_agreement(data.assign(decision=data["D"]), **AGREEMENT)
+        advice_agreement(guide["psa"], decision="D", advice="DMF", is_control="hidden")
 
 
 def test_clustered_errors_equal_those_of_statsmodels():

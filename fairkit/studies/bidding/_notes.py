@@ -8,6 +8,7 @@ from scipy import stats
 
 from fairkit._core.checks import listing
 from fairkit.studies.bidding._exclusions import REASONS, UNASSIGNED
+from fairkit.studies.bidding._measures import INFLUENCES
 from fairkit.studies.bidding._responses import flag
 from fairkit.studies.bidding.design import CONTROL
 
@@ -37,6 +38,19 @@ def on_rows(table: pd.DataFrame, is_retained: np.ndarray) -> Iterator[str]:
             f"Listing {listing(both, 3)} appears with both a Black and a White host. Each version "
             "is taken as a task of its own; check that this was meant."
         )
+    advised = retained[~is_unaided]
+    for name, rows, task in (
+        ("budget", retained, ["listing", "phase"]),
+        ("ai_prediction", advised, ["listing", "host_race", "treatment"]),
+    ):
+        amounts = rows.groupby(task)[name]
+        # A dollar is allowed for, since some rows may have been rounded.
+        varies = amounts.max() - amounts.min() > 1
+        if varies.any():
+            yield (
+                f"Listing {listing(varies.index[varies].unique('listing'), 3)} has more than one "
+                f"{name} for the same task. Each row's own is used; check that this was meant."
+            )
 
 
 def on_attrition(counts: pd.DataFrame) -> Iterator[str]:
@@ -72,7 +86,9 @@ def on_measures(summary: pd.DataFrame) -> Iterator[str]:
     totals = summary.groupby("measure", sort=False)[["n", "n_undefined"]].sum()
     for measure, row in totals.iterrows():
         if row["n_undefined"]:
+            side = str(measure).removeprefix("aid_")
+            needed = f"advice {side} the control mean" if measure in INFLUENCES else "such a task"
             yield (
                 f"{measure} is undefined for {row['n_undefined']:,} of {row.sum():,} participants, "
-                "who lack a Black or a White host among those tasks."
+                f"who lack {needed} for a Black or for a White host."
             )

@@ -104,6 +104,11 @@ def tidy_responses(responses: Any) -> pd.DataFrame:
                     else "Add it."
                 )
             )
+    table.index.names = [None] * table.index.nlevels  # they are columns now
+    table = table.loc[:, ~table.columns.duplicated(keep=False)]
+    for name in ("participant", "listing"):
+        if pd.api.types.is_string_dtype(table[name]):
+            table[name] = table[name].str.strip()
     source = Source()
     return check_responses(standardize(table, source), source)
 

@@ -138,7 +138,9 @@ def test_impossible_tables_are_refused(tiny, change, message):
 
 def test_row_order_and_types_do_not_matter_and_the_input_is_untouched(responses, study):
     other = responses.sample(frac=1, random_state=0).convert_dtypes()
-    other = other.astype(dict.fromkeys(["participant", "treatment", "listing"], "category"))
+    other.loc[:5, "participant"] += " "
+    other = other.astype(dict.fromkeys(["treatment", "listing"], "category"))
+    other = other.set_index(["participant", "listing"])
     before = other.copy()
     pd.testing.assert_frame_equal(analyze(other).tests, study.tests)
     pd.testing.assert_frame_equal(other, before)
@@ -233,6 +235,15 @@ def test_exclusions_that_depend_on_the_treatment_are_noted(responses):
     passed = responses["treatment"].ne("high_bias") | (responses["participant"] < "S030")
     analysis = analyze(responses.assign(attention_passed=passed), min_bid=0)
     assert any("Exclusions differ" in note and "high_bias" in note for note in analysis.notes)
+
+
+def test_a_budget_or_advice_that_differs_for_one_task_is_noted(tiny):
+    slip = entry("h2", "high_bias", [100] * 7).replace(
+        {"budget": {250: 2500}, "ai_prediction": {140: 14}}
+    )
+    notes = " ".join(analyze(pd.concat([tiny, slip])).notes)
+    assert "Listing 'c', 'd', 'g' has more than one budget" in notes
+    assert "Listing 'a' has more than one ai_prediction" in notes
 
 
 def test_background_answers_and_times_reach_the_participants(tiny):
