@@ -55,7 +55,8 @@ def measure(name, make, size, speed_up):
     data, factors, formula = make(size)
     run = partial(art_anova, data, dv="y", **factors)
     run_larger = partial(art_anova, make(10 * size)[0], dv="y", **factors)
-    ours, larger = best_time(run), best_time(run_larger, repeats=3)
+    # In turns, so that both sizes meet the same load on the machine.
+    ours, larger = np.min([(best_time(run, 1), best_time(run_larger, 1)) for _ in range(7)], axis=0)
     print(f"{name}: {ours:.4f} s, {peak_megabytes(run):.0f} MB")
     print(f"  ten times the rows: {larger:.4f} s, {peak_megabytes(run_larger):.0f} MB")
     # Ranking is a sort, so proportion means n log n: about 12.5 times for ten times the rows.

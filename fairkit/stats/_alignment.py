@@ -60,10 +60,12 @@ def midranks(values: np.ndarray, tolerance: float) -> np.ndarray:
     order = np.argsort(values, kind="stable")  # a merge: each cell's rows are in order already
     ordered = values[order]
     is_new = np.concatenate([[True], np.diff(ordered) > tolerance])
-    if tolerance > 0 and not is_new.all():
+    if tolerance > 0:
         # A long chain of close neighbours is dense data, not one value.
-        reach = ordered - np.maximum.accumulate(np.where(is_new, ordered, -np.inf))
-        is_new[1:] |= np.diff(np.floor(reach / (4 * tolerance))) > 0
+        tied = np.flatnonzero(~is_new)
+        start = ordered[np.maximum.accumulate(np.where(is_new[tied - 1], tied - 1, 0))]
+        before, after = np.floor((ordered[[tied - 1, tied]] - start) / (4 * tolerance))
+        is_new[tied] = after > before
     bounds = np.append(np.flatnonzero(is_new), len(values))
     ranks = np.empty(len(values))
     ranks[order] = np.repeat((bounds[:-1] + bounds[1:] + 1) / 2, np.diff(bounds))
