@@ -3,29 +3,20 @@
 from collections.abc import Hashable
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.columns import as_keys
 from fairkit._core.groups import Groups, encode_groups, protected_mask
+from fairkit.stats._columns import as_frame
 
 
 class LongTable:
     """A table with a row per decision. Each method takes a parameter's name and its column."""
 
     def __init__(self, data: Any) -> None:
-        if not isinstance(data, pd.DataFrame):
-            frame = nw.from_native(data, eager_only=True, pass_through=True)
-            if not isinstance(frame, nw.DataFrame):
-                raise ValueError(
-                    f"data must be a data frame with a row per decision; got {type(data).__name__}."
-                )
-            data = frame.to_pandas()
-        if len(data) == 0:
-            raise ValueError("data has no rows.")
-        self.data = data
+        self.data = as_frame(data)
 
     def column(self, parameter: str, name: Any) -> pd.Series:
         """A column or an index level."""

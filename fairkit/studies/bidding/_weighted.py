@@ -5,6 +5,9 @@ error of the control means, and a task whose advice is near its control mean div
 nothing. So this test weights each task by (advice − control mean)², which makes a participant's
 influence the slope of their bids on the advice; gives each treatment its own variance; and adds
 the error of the control means, by the delta method.
+
+That error depends on the slopes. The interval takes them as estimated. The p-value takes them as
+under the null, equal for both races, or it would find effects of one sign only (Fieller's problem).
 """
 
 import numpy as np
@@ -30,9 +33,10 @@ def weighted_tests(
     slopes = np.bincount(cells, pull * move, 2 * n) / np.where(spread > 0, spread, np.nan)
     gaps = (slopes[1::2] - slopes[::2])[has_value]
     # How a person's gap changes with the control mean of each of their tasks.
-    sensitivity = (
-        np.where(is_black, 1, -1) * ((2 * slopes[cells] - 1) * pull - move) / spread[cells]
-    )
+    scale = np.where(is_black, 1, -1) / spread[cells]
+    as_estimated = scale * ((2 * slopes[cells] - 1) * pull - move)
+    common = np.bincount(people, pull * move)[people] / np.bincount(people, pull**2)[people]
+    under_null = scale * (common - 1) * pull
 
     treatments = participants["treatment"].to_numpy()[has_value]
     arms = pd.factorize(treatments)[0]
@@ -48,13 +52,13 @@ def weighted_tests(
         shares[has_value] = _signs(treatments, term, len(sizes)) / sizes[arms]
         estimate = shares[has_value] @ gaps
         in_arms = np.bincount(arms, (shares[has_value] * deviations) ** 2)
-        in_control = _control_error(phase, phase.tasks[rows], shares[people] * sensitivity)
-        variances = np.append(in_arms, in_control) * counts / (counts - 1)
-        se = np.sqrt(variances.sum())
+        (se, df), (interval_se, interval_df) = (
+            _combine(in_arms, _control_error(phase, rows, shares[people] * sensitivity), counts)
+            for sensitivity in (under_null, as_estimated)
+        )
         if se < 1e-12:
             continue
-        df = se**4 / (variances**2 / (counts - 1)).sum()  # Satterthwaite's
-        margin = special.stdtrit(df, 0.975) * se
+        margin = special.stdtrit(interval_df, 0.975) * interval_se
         results.append(
             {"measure": measure, "test": "weighted", "term": term, "n": has_value.sum()}
             | dict(zip(("level_1", "level_2"), FACTORS.get(term, ()), strict=False))
@@ -71,9 +75,16 @@ def _signs(treatments: np.ndarray, term: str, n_arms: int) -> np.ndarray:
     return np.prod(signs, axis=0) * 2 ** len(signs) / n_arms
 
 
-def _control_error(phase: AdvisedPhase, tasks: np.ndarray, sensitivity: np.ndarray) -> float:
+def _combine(in_arms: np.ndarray, in_control: float, counts: np.ndarray) -> tuple[float, float]:
+    """The standard error from each arm's sum of squares, and Satterthwaite's degrees of freedom."""
+    variances = np.append(in_arms, in_control) * counts / (counts - 1)
+    total = variances.sum()
+    return np.sqrt(total), total**2 / (variances**2 / (counts - 1)).sum() if total else np.inf
+
+
+def _control_error(phase: AdvisedPhase, rows: np.ndarray, sensitivity: np.ndarray) -> float:
     """The sum of the squares of what each control participant adds to the estimate."""
-    gradient = np.bincount(tasks, sensitivity, phase.tasks.max() + 1)
+    gradient = np.bincount(phase.tasks[rows], sensitivity, phase.tasks.max() + 1)
     own = phase.tasks[phase.is_control]
     residuals = (phase.bids - phase.baseline)[phase.is_control]
     parts = gradient[own] * residuals / np.bincount(own)[own]

@@ -152,7 +152,8 @@ def methods(analysis: "StudyAnalysis") -> str:
         "and rank-biserial correlations.",
         "weighted": "We also tested influence disparity with each task weighted by "
         "(advice − c)², by t tests of the treatments' means that allow for unequal variances and, "
-        "by the delta method, for the sampling error of c.",
+        "by the delta method, for the sampling error of c (under the null for p-values, and as "
+        "estimated for intervals).",
     }
     sentences += [sentence for test, sentence in done.items() if (tests["test"] == test).any()]
     sentences.append(

@@ -1,4 +1,6 @@
 import dataclasses
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from scipy import stats
 
 from fairkit import FairnessWarning
 from fairkit.studies import art_anova, influence_disparity
-from fairkit.studies.bidding import StudyDesign, analyze, simulate_responses
+from fairkit.studies.bidding import StudyDesign, analyze, power_analysis, simulate_responses
 from fairkit.studies.bidding._measures import Bids
 from fairkit.studies.bidding._weighted import weighted_tests
 
@@ -192,27 +194,40 @@ def test_the_weighted_test_equals_least_squares_with_numerical_derivatives():
     arms = people["treatment"].to_numpy()
     signs = {arm: 0.5 if "high" in arm else -0.5 for arm in set(arms) - {"control"}}
 
-    def gaps(phase, arm):
-        def slope(person, is_black):
-            own = (phase.people == person) & (phase.is_black == is_black) & ~phase.is_above
-            pull, move = (phase.advice - phase.baseline)[own], (phase.bids - phase.baseline)[own]
-            return np.linalg.lstsq(pull[:, None], move)[0].item()
+    def slope(phase, rows):
+        rows = rows & ~phase.is_above
+        pull, move = (phase.advice - phase.baseline)[rows], (phase.bids - phase.baseline)[rows]
+        return np.linalg.lstsq(pull[:, None], move)[0].item()
 
-        return [slope(i, True) - slope(i, False) for i in np.flatnonzero(arms == arm)]
+    def gaps(phase, arm):
+        people = (phase.people == person for person in np.flatnonzero(arms == arm))
+        return [
+            slope(phase, p & phase.is_black) - slope(phase, p & ~phase.is_black) for p in people
+        ]
 
     def estimate(phase):
         return sum(sign * np.mean(gaps(phase, arm)) for arm, sign in signs.items())
 
-    def nudged(person):
-        step = 1e-6 * (phase.people == person) * (phase.bids - phase.baseline)
-        return (
-            estimate(dataclasses.replace(phase, bids=phase.bids + step)) - estimate(phase)
-        ) / 1e-6
+    def standard_error(at):
+        def nudged(person):
+            step = 1e-6 * (at.people == person) * (at.bids - at.baseline)
+            return (estimate(dataclasses.replace(at, bids=at.bids + step)) - estimate(at)) / 1e-6
 
-    control = np.array([nudged(person) for person in np.flatnonzero(arms == "control")])
-    variance = sum(stats.sem(gaps(phase, arm)) ** 2 / 4 for arm in signs) + 8 * control.var(ddof=1)
+        control = [nudged(person) for person in np.flatnonzero(arms == "control")]
+        parts = [*(stats.sem(gaps(phase, arm)) ** 2 / 4 for arm in signs), 8 * stats.tvar(control)]
+        return sum(parts) ** 0.5, 7 * sum(parts) ** 2 / np.square(parts).sum()
+
     assert result["estimate"] == pytest.approx(estimate(phase))
-    assert result["statistic"] == pytest.approx(estimate(phase) / variance**0.5, rel=1e-4)
+    se, df = standard_error(phase)
+    interval = stats.t.interval(0.95, df, estimate(phase), se)
+    assert (result["ci_low"], result["ci_high"]) == pytest.approx(interval, rel=1e-4)
+
+    # Under the null, everyone follows the advice alike for both races.
+    alike = phase.bids.copy()
+    for rows in (phase.people == person for person in np.flatnonzero(arms != "control")):
+        alike[rows] = (phase.baseline + slope(phase, rows) * (phase.advice - phase.baseline))[rows]
+    se, df = standard_error(dataclasses.replace(phase, bids=alike))
+    assert result["p"] == pytest.approx(2 * stats.t.sf(abs(estimate(phase)) / se, df), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -265,6 +280,7 @@ def test_a_tiny_real_study_is_saved_with_its_text_escaped(tiny, tmp_path):
     assert (tmp_path / "dd_phase2_all.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # in pingouin.anova
 def test_round_bids_get_a_note_and_a_permutation_test():
     rows = simulate_responses(StudyDesign.builtin(), n_participants=99, bid_step=25, random_state=0)
     analysis = analyze(rows[rows["phase"] == 1])
@@ -280,3 +296,17 @@ def test_round_bids_get_a_note_and_a_permutation_test():
     # Permuting residuals is close to the F test at this size.
     classical = pingouin.anova(advised, **model, ss_type=3)["p_unc"].dropna()
     np.testing.assert_allclose(ours["p_permutation"], classical, atol=0.05)
+
+
+def test_the_reproduction_lists_each_finding_beside_the_simulated_one(study, capsys):
+    script = runpy.run_path(str(Path(__file__).parents[3] / "studies" / "bidding_experiment.py"))
+    design = StudyDesign.builtin()
+    power = power_analysis(
+        design, sample_sizes=[150], measures=script["MEASURES"], n_studies=1, random_state=0
+    )
+    script["compare_samples"](design, study)
+    script["compare_findings"](study, power)
+    out = " ".join(capsys.readouterr().out.split())
+    row = study.tests.query("measure == 'dd_phase1_all' and term == 'bias'").iloc[0]
+    assert f"-0.082 vs -0.004 < .001 {row['median_1']:z.3f} vs {row['median_2']:z.3f}" in out
+    assert f"retained 459 {len(study.participants)}" in out

@@ -48,7 +48,7 @@ def test_planted_effects_are_recovered_at_their_size():
     for row in analysis.tests.query("test == 'weighted' and term == 'bias'").itertuples():
         assert row.p < 0.001
         planted = 0.15 if row.measure == "aid_below" else -0.15
-        assert row.estimate == pytest.approx(planted, abs=4 * row.estimate / row.statistic)
+        assert row.estimate == pytest.approx(planted, abs=row.ci_high - row.ci_low)
 
     pool = DESIGN.tasks.query("phase == 2 and counterfactual")
     shares = (pool["likely_bid"] / pool["budget"]).groupby(pool["host_race"]).mean()
