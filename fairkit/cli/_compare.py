@@ -79,7 +79,8 @@ def compare(
     methods: Annotated[
         list[str] | None,
         _study(
-            "Any of blinded, reject_option, group_threshold, reweighing and adversarial, or all.",
+            "Any of blinded, reject_option, group_threshold, reweighing and adversarial, or all. "
+            "For regression: blinded, reduction and barycenter.",
             show_default="the first three",
         ),
     ] = None,
@@ -117,6 +118,7 @@ def compare(
     columns = Columns(target, split_names(sensitive), split_names(drop), weight, cost_columns)
     shared: dict[str, Any] = {
         "model": _choice("--model", model, ["xgboost", "lasso", "mlp"]),
+        "methods": [_name(method) for method in split_names(methods)] or None,
         "tolerance": tolerance,
         "n_splits": check_integer("--splits", splits, low=2, high=10_000),
         "cv": int(cv) if cv is not None and cv.is_integer() else cv,
@@ -130,7 +132,6 @@ def compare(
         "favorable": favorable,
         "protected": protected,
         "confidence": confidence,
-        "methods": [_name(method) for method in split_names(methods)] or None,
     }
     if is_regression:
         given = [*costs, *(f"--{key}" for key, value in classifying.items() if value is not None)]

@@ -28,7 +28,8 @@ def make_clickstream(
     """Simulate visits to an online shop. The target, ``exit``, is 1 if nothing was bought.
 
     A predicted exit earns a coupon, so 1 is also the favourable label. Men exit more often.
-    Women open more pages, which makes ``visit_depth`` and ``pages`` proxies for gender.
+    Women open more pages, which makes ``pages``, ``visit_depth`` and ``duration`` proxies
+    for gender.
 
     Parameters
     ----------

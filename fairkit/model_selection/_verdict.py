@@ -11,6 +11,8 @@ _LABELS = {
     "cost_tuned": "Cost-tuned, no constraint",
     "reject_option": "Fair: reject option",
     "group_threshold": "Fair: group thresholds",
+    "reduction": "Fair: reduction",
+    "barycenter": "Fair: barycenter",
     "reweighing": "Reweighing",
     "adversarial": "Adversarial debiasing",
 }

@@ -1,0 +1,57 @@
+"""The code in the README, the manual and the data cards runs, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+from fairkit.cli._app import app
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = sorted(
+    page
+    for pattern in ("*.md", "docs/*.md", "docs/guides/*.md", "datasets/*.md")
+    for page in ROOT.glob(pattern)
+)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def pages(chosen):
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning:__main__")
+@pages([page for page in PAGES if blocks(page, "python")])
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        exec(compile(code, page.name, "exec"), namespace)
+
+
+@pages([page for page in PAGES if "$ fairkit" in page.read_text("utf-8")])
+def test_the_commands_and_their_options_exist(page):
+    text = "".join(blocks(page, "console")).replace("\\\n", " ")
+    for line in re.findall(r"^\$ fairkit (.*)", text, re.M):
+        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        while hasattr(command, "commands") and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        known = {name for option in command.params for name in option.opts + option.secondary_opts}
+        assert {word.split("=")[0] for word in words if word.startswith("--")} <= {"--help", *known}
+
+
+def test_links_lead_somewhere():
+    broken = [
+        (page.name, target)
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
+        if not (page.parent / target).exists()
+    ]
+    assert not broken
