@@ -193,7 +193,10 @@ def main_tests(
     if tests.measure in INFLUENCES:
         rows = tests.two_way()
         terms = [row["term"] for row in rows]
-        return rows + weighted_tests(bids.advised_phase, participants, tests.measure, terms)
+        weighted = weighted_tests(bids.advised_phase, participants, tests.measure, terms)
+        if rows and not weighted:
+            tests.skip("weighted", "it needs two participants who differ in every treatment")
+        return rows + weighted
     rows = tests.one_way()
     contrasts = tests.contrasts() if rows and in_full else []
     return rows + contrasts + tests.two_way(cross_check=in_full)

@@ -92,7 +92,7 @@ class MeasureTests:
         factors = [name for name in FACTORS if len(set(levels_of(arms, name))) == 2]
         if len(arms) != 2 ** len(factors) or not factors:
             absent = [name for name in MODEL_OF if name not in arms]
-            return self._skip("two_way", f"nobody in {', '.join(absent)} has a value")
+            return self.skip("two_way", f"nobody in {', '.join(absent)} has a value")
         return [
             row | self._compare(row["term"], *FACTORS[row["term"]])
             if row["term"] in FACTORS
@@ -100,11 +100,16 @@ class MeasureTests:
             for row in self._anova("two_way", arms, factors, cross_check=cross_check)
         ]
 
+    def skip(self, test: str, reason: str) -> list[Row]:
+        """Note why a test has no rows."""
+        self.notes.append(f"{self.measure} has no {test.replace('_', '-')} test: {reason}.")
+        return []
+
     def _anova(self, test: str, arms: list[str], factors: list[str], **options: Any) -> list[Row]:
         if len(arms) < 2:
-            return self._skip(test, "fewer than two treatments have a value")
+            return self.skip(test, "fewer than two treatments have a value")
         if not any(np.ptp(self._samples[name]) for name in arms):
-            return self._skip(test, "it does not vary within any treatment")
+            return self.skip(test, "it does not vary within any treatment")
         rows = np.isin(self._levels["treatment"], arms)
         columns = {name: self._levels[name][rows] for name in factors}
         data = pd.DataFrame(columns | {self.measure: self._values[rows]})
@@ -141,7 +146,3 @@ class MeasureTests:
     def _row(self, test: str, term: str, n: int, statistic: float, p: float) -> Row:
         names = {"measure": self.measure, "test": test, "term": term}
         return names | {"n": n, "statistic": statistic, "p": p}
-
-    def _skip(self, test: str, reason: str) -> list[Row]:
-        self.notes.append(f"{self.measure} has no {test.replace('_', '-')} test: {reason}.")
-        return []

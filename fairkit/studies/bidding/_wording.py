@@ -72,6 +72,7 @@ def power_cells(power: pd.DataFrame) -> pd.DataFrame:
     """A row per test, and its power at each sample size."""
     tests = ["measure", "test", "term"]
     shares = power.pivot_table("power", tests, "n_participants", sort=False)
+    shares = shares.loc[pd.MultiIndex.from_frame(power[tests]).unique()]
     return shares.map("{:.0%}".format).rename(index=_TESTS).reset_index()
 
 

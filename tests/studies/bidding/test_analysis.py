@@ -246,6 +246,13 @@ def test_a_study_with_fewer_arms_tests_what_it_can(responses, arms, terms):
     assert terms or any("has no two-way test" in note for note in analysis.notes)
 
 
+def test_an_arm_of_one_has_no_weighted_test_and_says_so(responses, study):
+    others = study.participants.query("treatment == 'high_bias'").index[1:]
+    analysis = analyze(responses[~responses["participant"].isin(others)])
+    assert "weighted" not in set(analysis.tests["test"])
+    assert any(note.startswith("aid_below has no weighted test") for note in analysis.notes)
+
+
 def test_exclusions_that_depend_on_the_treatment_are_noted(responses):
     passed = responses["treatment"].ne("high_bias") | (responses["participant"] < "S030")
     analysis = analyze(responses.assign(attention_passed=passed), min_bid=0)
