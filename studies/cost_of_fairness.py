@@ -1,4 +1,4 @@
-"""The design of "The Cost of Fairness in AI" (von Zahn, Feuerriegel and Kuehl), on simulated visits.
+"""von Zahn, Feuerriegel and Kuehl's "The Cost of Fairness in AI", on simulated visits.
 
 The paper's 400 visits are private, and our copy lacks its tuning ranges and all costs but one.
 So its findings are compared, not its digits. Its signed "equalized odds" is read as average odds.
@@ -80,8 +80,9 @@ def report(learner, constraint, result):
     claim("reject option narrows the gap", changes.loc[("reject_option", "signed_gap")])
     claim("reject option costs more", changes.loc[("reject_option", "cost")])
     by_group = result.breakdown.loc["reject_option", "total"]
+    share = by_group.sum() / summary.at["default", "cost"]
     print(
-        f"  cost changes by {by_group.sum() / summary.at['default', 'cost']:+.1%} (paper: 8 to 10%); "
+        f"  cost changes by {share:+.1%} (paper: 8 to 10%); "
         f"men {by_group[0]:+.3f}, women {by_group[1]:+.3f} (paper: 76.7% from men)"
     )
 

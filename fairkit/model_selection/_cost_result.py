@@ -205,6 +205,6 @@ def _caveats(trials: dict[str, list[Trial]]) -> list[str]:
     n_splits = len(trials["default"])
     return [
         f"{' and '.join(names)}, in {len(splits)} of {n_splits} splits (figures from the first): "
-        f"{caveat}"
+        f"{caveat.partition(' Try ')[0]}"  # that advice is for the estimator's own user
         for caveat, names, splits in kinds.values()
     ]

@@ -35,8 +35,8 @@ def cost_verdict(result: Any) -> str:
     places = decimals(summary["cost"].max())
     default, tuned = summary.loc["default"], summary.loc["cost_tuned"]
     sentences = [
-        f"The default model costs {default['cost']:,.{places}f} per row and has a "
-        f"{result.constraint.replace('_', ' ')} gap of {default['gap']:.3f}.",
+        f"The default model costs {default['cost']:,.{places}f} per row, and its "
+        f"{result.constraint.replace('_', ' ')} gap is {default['gap']:.3f}.",
         f"With thresholds tuned to the costs and no constraint it costs "
         f"{tuned['cost']:,.{places}f}, with a gap of {tuned['gap']:.3f}.",
     ]
@@ -62,7 +62,9 @@ def cost_verdict(result: Any) -> str:
             else "."
         ),
     ]
-    if fair["within_tolerance"] < 0.8 and result.confidence is None and name in _RULES:
+    if any("cannot show" in warning for warning in result.warnings):
+        sentences.append("The groups are too small to tell gaps of this size from noise.")
+    elif fair["within_tolerance"] < 0.8 and result.confidence is None and name in _RULES:
         sentences.append(
             "A rule meets the tolerance on the rows that chose it; for a guarantee on new data, "
             "ask for a confidence."
@@ -72,7 +74,8 @@ def cost_verdict(result: Any) -> str:
     if losses.max() >= 0.0005:
         group = losses.idxmax()
         sentences.append(
-            f"Group {group_label(group)} loses most: it gets the favourable outcome "
+            f"Group {group_label(group)} loses most against the default: it gets the "
+            "favourable outcome "
             f"{rates[name][group]:.1%} of the time, down from {rates['default'][group]:.1%}."
         )
     return " ".join(sentences)

@@ -10,7 +10,7 @@ from fairkit.model_selection._verdict import decimals, method_label
 from fairkit.plotting._comparison import ComparisonDisplay
 from fairkit.plotting._frontier import FrontierDisplay
 from fairkit.plotting._report import Report
-from fairkit.plotting._style import GREY, new_figure, plain
+from fairkit.plotting._style import color, new_figure
 
 _MOST_GROUPS_SHOWN = 30
 _QUALITY = {
@@ -97,24 +97,17 @@ def cost_report(
 
 def _add_frontier(report: Report, result: CostOfFairness) -> None:
     report.heading("The price of each point of fairness")
-    figure = new_figure(8.6, 4.2)
-    ax = FrontierDisplay(result.frontier).plot(figure.subplots(), y="price").ax_
-    ax.set_ylabel("Cost per row above the cost-tuned model")
+    figure = new_figure(8.6, 3.8)
     asked = result.frontier[result.frontier["tolerance"] == result.tolerance]
-    for point in asked.itertuples():
-        ax.annotate(
-            f"tolerance {result.tolerance:g}",
-            (point.gap, point.price),
-            (30, 14),
-            textcoords="offset points",
-            arrowprops={"arrowstyle": "-", "color": GREY},
-        )
+    for ax, x in zip(figure.subplots(ncols=2, sharey=True), ("tolerance", "gap"), strict=True):
+        FrontierDisplay(result.frontier).plot(ax, x=x, y="price")
+        ax.plot(asked[x], asked["price"], "o", color=color(1), markersize=8)
+        ax.set_ylabel("Cost per row above the cost-tuned model" if x == "tolerance" else "")
     report.figure(
         figure,
-        caption=plain(
-            "The frontier: the cheapest group thresholds at each tolerance, on the same splits, "
-            "with 95% intervals" + (", and without the guarantee." if result.confidence else ".")
-        ),
+        caption="The frontier: the cheapest group thresholds at each tolerance"
+        + (", without the guarantee" if result.confidence else "")
+        + ", on the same splits, with 95% intervals. The tolerance asked for is orange.",
     )
 
 
@@ -169,8 +162,12 @@ def _add_details(report: Report, result: CostOfFairness) -> None:
             }
         ),
         caption="Paired by split, with 95% intervals. The signed gap is "
-        f"{', '.join(map(group_label, sides[:_MOST_GROUPS_SHOWN]))} minus the rest; its noise "
-        "cancels over the splits.",
+        f"{', '.join(map(group_label, sides[:_MOST_GROUPS_SHOWN]))} minus the rest"
+        + (
+            ", on the rate that differs more in each split, so opposite gaps can cancel."
+            if result.constraint == "equalized_odds"
+            else "; its noise cancels over the splits."
+        ),
     )
     report.heading("Prediction quality")
     quality = {title: _figures(summary, name, ".3f", True) for name, title in _QUALITY.items()}

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from fairkit._core.checks import listing
+from fairkit._core.checks import check_choice, listing
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_ACROSS = {"gap": "Gap on test rows (0 is fair)", "tolerance": "Tolerance"}
 _LABELS = {"cost": "Cost per row", "price": "Price per row", "error": "Mean squared error"}
 
 
@@ -56,7 +57,12 @@ class FrontierDisplay:
         return cls(frontier_of_scores(y_true, y_score, sensitive_features, **settings)).plot(ax)
 
     def plot(
-        self, ax: "Axes | None" = None, *, y: str | None = None, name: str | None = None
+        self,
+        ax: "Axes | None" = None,
+        *,
+        x: str = "gap",
+        y: str | None = None,
+        name: str | None = None,
     ) -> Self:
         """Draw the curve.
 
@@ -64,12 +70,15 @@ class FrontierDisplay:
         ----------
         ax : Axes, optional
             Where to draw. Several frontiers on one get different colours.
+        x : {"gap", "tolerance"}, default="gap"
+            The gap on test rows, or the one asked for, which is clearer where groups are small.
         y : {"cost", "price", "error"}, optional
             By default the cost or, for a regression, the error. The price has narrower intervals,
             since it compares rules on the same rows.
         name : str, optional
             The curve's name in the legend.
         """
+        check_choice("x", x, _ACROSS)
         table = self.frontier
         present = [column for column in _LABELS if column in table]
         if "gap" not in table or not present or y not in (None, *present):
@@ -86,11 +95,11 @@ class FrontierDisplay:
                 (table[column] - table[f"{column}_low"]).clip(lower=0),
                 (table[f"{column}_high"] - table[column]).clip(lower=0),
             ]
-            for axis, column in (("x", "gap"), ("y", y))
+            for axis, column in (("x", x), ("y", y))
             if f"{column}_low" in table
         }
         drawn = ax.errorbar(
-            table["gap"],
+            table[x],
             table[y],
             fmt="o-",
             color=shade,
@@ -103,7 +112,7 @@ class FrontierDisplay:
         if y == "price":
             ax.axhline(0, color=GREY, linewidth=0.8)
         ax.set_xlim(left=0, auto=None)
-        ax.set(xlabel="Gap on test rows (0 is fair)", ylabel=_LABELS[y])
+        ax.set(xlabel=_ACROSS[x], ylabel=_LABELS[y])
         if name is not None:
             ax.legend(frameon=False)
         return self
