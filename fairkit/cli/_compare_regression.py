@@ -1,24 +1,18 @@
 """The compare command for regression: run the study, print it and write its files."""
 
-import shutil
-import textwrap
 import warnings
 from pathlib import Path
 
-import joblib
-import typer
-
 from fairkit._core.checks import check_choice, check_number, show
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import fit_clone
 from fairkit.cli._compare_input import Columns, StudyTable, simulated_table
+from fairkit.cli._compare_output import print_paragraph, save_fair_model
 from fairkit.cli._printing import print_table
 from fairkit.datasets import make_listings
 from fairkit.datasets._writing import write_csv
 from fairkit.model_selection import ErrorOfFairness, error_of_fairness
 from fairkit.model_selection._learners import table_model
 from fairkit.model_selection._regression_study import METHODS
-from fairkit.model_selection._splits import seeded
 from fairkit.plotting._regression_report import headline_cells, regression_report
 
 
@@ -67,12 +61,17 @@ def run(
         caveats.append(
             "The model is all but perfect. If a column gives the target away, --drop it."
         )
+    elif result.summary.at["default", "r2"] <= 0:
+        caveats.append(
+            "The model predicts no better than the mean, so its price of fairness says little. "
+            "Look for extreme values of the target, which dominate squared error."
+        )
     for caveat in caveats:
         warnings.warn(caveat, FairnessWarning, stacklevel=1)
 
     subtitle = f"{table.name}: {len(table.X):,} rows, {model}, {n_splits} splits"
     print_table(headline_cells(result, intervals=False), title=subtitle)
-    typer.echo(textwrap.fill(result.verdict, min(shutil.get_terminal_size().columns, 100)) + "\n")
+    print_paragraph(result.verdict)
     _write_tables(result, out)
     regression_report(
         result,
@@ -80,8 +79,7 @@ def run(
         setup=_setup(table, result, cv),
         warnings=[*result.warnings, *caveats],
     ).save(out / "report.html")
-    saved = _save_model(result, table, seed, out / "fair_model.joblib")
-    typer.echo(f"Wrote {out / 'report.html'}, results.csv{saved} and the tables behind them.")
+    save_fair_model(result, table, seed, out)
 
 
 def _target_caveats(table: StudyTable) -> list[str]:
@@ -121,14 +119,3 @@ def _write_tables(result: ErrorOfFairness, out: Path) -> None:
     write_csv(result.breakdown, out / "breakdown.csv", index=True)
     if result.frontier is not None:
         write_csv(result.frontier, out / "frontier.csv")
-
-
-def _save_model(result: ErrorOfFairness, table: StudyTable, seed: int, path: Path) -> str:
-    if result.fair_estimator is None:
-        return ""
-    with warnings.catch_warnings():
-        if result.warnings:  # the study has said it already
-            warnings.filterwarnings("ignore", ".*too few to show", FairnessWarning)
-        fitted = fit_clone(seeded(result.fair_estimator, seed), table.X, table.y, table.weights)
-    joblib.dump(fitted, path)
-    return f", {path.name}"

@@ -343,8 +343,8 @@ class DemographicParityRegressor(GroupRegressor):
         if noise.max() > self.tolerance:
             smallest = noise.argmax()
             yield FairnessWarning(
-                f"The group {show(groups.names[smallest])} has {groups.sizes()[smallest]:,} rows, "
-                f"too few to show tolerance={self.tolerance:g}: chance alone makes gaps of "
+                f"In the group {show(groups.names[smallest])}, {groups.sizes()[smallest]:,} rows "
+                f"cannot show tolerance={self.tolerance:g}: chance alone makes gaps of "
                 f"{noise.max():.2g} and more. Use more rows, merge small groups, or loosen the "
                 "tolerance."
             )

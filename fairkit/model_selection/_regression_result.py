@@ -132,7 +132,7 @@ def assemble(
     trials: dict[str, Any] = {
         name: [outcome.trials[name] for outcome in outcomes] for name in outcomes[0].trials
     }
-    variance = problem.mean((problem.y - problem.mean(problem.y)) ** 2)
+    variance = problem.variance
     measures, by_group = {}, {}
     for name, own in trials.items():
         pairs = [(test, trial.predicted) for test, trial in zip(tests, own, strict=True)]
@@ -140,7 +140,7 @@ def assemble(
         by_group[name] = sum(_by_group(*pair) for pair in pairs) / len(pairs)
     splits = pd.concat(measures, names=["method", "split"])
     splits.insert(1, "price", splits["error"].sub(splits.loc["default", "error"], level="split"))
-    summary = summarize(splits, test_size)
+    summary = _summarize(splits, test_size)
 
     chance_gap = float(np.mean([outcome.chance_gap for outcome in outcomes]))
     fair_method = _fair_method(list(templates), splits, tolerance, test_size)
@@ -177,6 +177,11 @@ def assemble(
     )
 
 
+def _summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
+    table = summarize(splits, test_size)
+    return table.assign(gap_high=table["gap_high"].clip(upper=1))
+
+
 def _measures(test: RegressionProblem, predicted: np.ndarray, variance: float) -> dict[str, float]:
     error = test.error(predicted)
     return {
@@ -184,8 +189,8 @@ def _measures(test: RegressionProblem, predicted: np.ndarray, variance: float) -
         "gap": test.gap(predicted),
         "rmse": np.sqrt(error),
         "mae": test.mean(np.abs(predicted - test.y)),
-        # Against the whole table's variance, since a small test split's can be zero.
-        "r2": 1 - error / variance,
+        # A small test split can have one value throughout; the table's variance then stands in.
+        "r2": 1 - error / (test.variance if np.ptp(test.y) else variance),
     }
 
 
@@ -209,7 +214,7 @@ def _frontier(outcomes: list[SplitOutcome], test_size: float) -> pd.DataFrame | 
     }
     if not by_tolerance:
         return None
-    table = summarize(pd.concat(by_tolerance, names=["tolerance", "split"]), test_size)
+    table = _summarize(pd.concat(by_tolerance, names=["tolerance", "split"]), test_size)
     return table.drop_duplicates().reset_index()  # loose tolerances all give the plain model
 
 

@@ -52,6 +52,11 @@ class RegressionProblem:
         """The weights, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
+    @property
+    def variance(self) -> float:
+        """The error of always predicting the mean."""
+        return self.mean((self.y - self.mean(self.y)) ** 2)
+
     def take(self, rows: np.ndarray) -> "RegressionProblem":
         """Some of the rows."""
         X, weights = take_rows(self.X, rows), take_rows(self.weights, rows)

@@ -133,7 +133,7 @@ class DistributionDisplay:
         some = f"{len(self._drawn)} of {self._n_groups:,} groups"
         ax.legend(
             frameon=False,
-            loc="upper right",
+            fontsize="small" if len(self._drawn) > 3 else None,
             title=some if len(self._drawn) < self._n_groups else None,
         )
         return self

@@ -170,9 +170,10 @@ class BarycenterRegressor(GroupRegressor):
         """
         held_out = self._fit_tables(X, y, sample_weight, sensitive_features, groups, fit_params)
         self.gap_ = held_out.gap(self.strength)
-        vars(self).pop("cost_", None)
         if y is not None:
             self.cost_ = held_out.error(self.strength)
+        elif hasattr(self, "cost_"):
+            del self.cost_
         for caveat in held_out.caveats(self.strength):
             warnings.warn(caveat, stacklevel=2)
         return self

@@ -249,7 +249,7 @@ def test_too_few_rows_for_the_tolerance():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         fair(tolerance=0.02).fit(*table(200))
-    assert any("too few to show tolerance=0.02" in str(warning.message) for warning in caught)
+    assert any("rows cannot show tolerance=0.02" in str(warning.message) for warning in caught)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_the_frontier_follows_the_closed_form(method):
 
 
 def test_default_tolerances_end_at_the_plain_model_and_warn_once():
-    with pytest.warns(FairnessWarning, match="warned at tolerance 0.01.*too few") as caught:
+    with pytest.warns(FairnessWarning, match="warned at tolerance 0.01.*cannot show") as caught:
         frontier = regression_frontier(None, *table(1500), **SETTINGS)
     assert len(caught) == 1
     assert frontier["tolerance"].iloc[-1] == 0.5
