@@ -91,7 +91,8 @@ class AuditOutput:
         else:
             typer.echo("\n".join([self._subtitle(), *self._setup(), ""]))
             print_table(rate_cells(audit, most=most), title="Rates")
-            print_table(impact_cells(audit, most=most), title="The 80% rule, and errors")
+            title = "The 80% rule" + ", and cost" * bool(self.costs)
+            print_table(impact_cells(audit, most=most, counts=False), title=title)
             print_table(gap_cells(audit), title="Gaps", n_labels=3)
             typer.echo("\n".join([footnote(audit, most=most), "", *audit.findings]))
             typer.echo(f"Wrote {', '.join(_FILES)} in {out}.")

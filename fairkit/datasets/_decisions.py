@@ -104,7 +104,7 @@ def read_decisions(
 def _tidy(cells: pd.Series, counts: np.ndarray, keep_case: bool) -> pd.Series:
     """Labels in one spelling; as numbers where they are all numbers, so that 2 comes before 10."""
     column = NumberColumn(cells)
-    if column.is_numeric and not column.is_code and cells.str.fullmatch(r"\D*|-?[\d.]+").all():
+    if column.is_numeric and not column.is_code and cells.str.fullmatch(r"\D*|[+-]?[\d.]+").all():
         return column.values(None, hints=".").convert_dtypes()
     return tidy_labels(cells, keep_case=keep_case, counts=counts)
 

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from fairkit._core.draws import row_uniforms
 from fairkit._core.parallel import progress
 from fairkit.inprocessing._network import Adversary, Predictor
 
@@ -30,6 +31,15 @@ class Rows:
         """Some of the rows."""
         return Rows(*(values[rows] for values in vars(self).values()))
 
+    def distinct(self) -> "Rows":
+        """Each distinct row once, with its total weight, in an order set by the rows' content.
+
+        Training magnifies the rounding of sums, so row order would otherwise change the model.
+        """
+        keys = np.column_stack([row_uniforms(self.X, 0), self.labels, self.codes])
+        _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        return replace(self.take(firsts), weights=np.bincount(kinds.ravel(), self.weights))
+
 
 def train(
     rows: Rows,
@@ -45,7 +55,8 @@ def train(
 ) -> Predictor:
     """Let both players step in turn. The predictor's steps shrink to zero, so the game settles."""
     # Weights say how often a row counts, but shares that add up to 1 are no sign of few rows.
-    counts = rows.weights / min(rows.weights.mean(), 1)
+    unit, rows = min(rows.weights.mean(), 1), rows.distinct()
+    counts = rows.weights / unit
     priors, for_adversary = _balance(rows, counts)
     predictor, adversary = Predictor(rows.X.shape[1], n_hidden, rng), Adversary(priors)
     penalty = predictor.is_weight() * alpha / counts.sum()

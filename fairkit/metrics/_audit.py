@@ -77,6 +77,7 @@ class Audit:
         """Plain sentences for a reader in a hurry."""
         found = [
             self._about_rule(),
+            self._about_large_groups(),
             *map(self._about_gap, ("demographic_parity", "equalized_odds")),
         ]
         if "cost" in self.overall:
@@ -106,6 +107,16 @@ class Audit:
             * bool(is_open)
         )
 
+    def _about_large_groups(self) -> str:
+        """Where a small group sets the ratio, what the others show."""
+        rates = self.groups.loc[~self.groups["is_small"], "favorable_rate"]
+        if len(rates) < 2 or np.ptp(rates) in (0, np.ptp(self.groups["favorable_rate"])):
+            return ""
+        return (
+            f"Without the small groups, the ratio is {rates.min() / rates.max():.1%}: "
+            f"{group_label(rates.idxmin())} against {group_label(rates.idxmax())}."
+        )
+
     def _about_gap(self, name: str) -> str:
         gap = self.gaps.loc[name]
         if not gap["gap"] > 0:
@@ -126,7 +137,7 @@ class Audit:
             is_weighted = not np.array_equal(self.tally.rows, self.tally.weight)
             problems.append(
                 f"Small groups: {listing(map(group_label, small))}. Each has fewer than {SMALL} "
-                f"rows with one of the labels{', allowing for the weights' * is_weighted}, so "
+                f"positive, or negative, outcomes{', allowing for the weights' * is_weighted}, so "
                 "chance can make or hide a gap. Read the intervals, or merge groups."
             )
         if self.overall[SELECTION] in (0, 1):

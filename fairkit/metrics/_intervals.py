@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 
 from fairkit.metrics._constraints import Constraint
 from fairkit.metrics._tally import Outcomes, Tally
 
 _DRAWN_AT_ONCE = 2_000_000
+_FEW_CASES = 10
 
 
 def wilson(tally: Tally, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +89,7 @@ def _widest_pair(constraint: Constraint, tally: Tally, tail: float, direction: i
     for measure, values in zip(constraint.measures, constraint.values(tally), strict=True):
         below, above = np.zeros((2, len(values)))
         for rate, share in measure.items():
-            low, high = wilson(tally, rate, tail)
+            low, high = (wilson if direction > 0 else _exact_where_few)(tally, rate, tail)
             below = np.hypot(below, share * (tally.rate(rate) - low))
             above = np.hypot(above, share * (high - tally.rate(rate)))
         is_ratio = constraint.name == "disparate_impact"
@@ -103,6 +104,21 @@ def _widest_pair(constraint: Constraint, tally: Tally, tail: float, direction: i
                 bounds = values[first] - values + direction * np.hypot(larger[first], smaller)
             widest = max(widest, np.delete(bounds, first).max())
     return float(widest)
+
+
+def _exact_where_few(tally: Tally, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval, or Clopper and Pearson's for a group with few cases on either side.
+
+    Far in the tails, Wilson's is too short for such a group, and would show a gap that is not there.
+    """
+    low, high = wilson(tally, rate, tail)
+    n = tally.effective_size(rate)
+    hits = tally.rate(rate) * n
+    few = np.minimum(hits, n - hits) < _FEW_CASES
+    hits, misses = hits[few], (n - hits)[few]
+    low[few] = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)
+    high[few] = np.where(misses > 0, 1 - betaincinv(misses, hits + 1, tail), 1)
+    return low, high
 
 
 def _ratio_bounds(

@@ -40,8 +40,8 @@ def rate_cells(audit: Audit, *, most: int, rates: dict[str, str] = _RATES) -> pd
     return pd.DataFrame(cells)
 
 
-def impact_cells(audit: Audit, *, most: int) -> pd.DataFrame:
-    """Each group's side of the 80% rule, and its errors and their cost."""
+def impact_cells(audit: Audit, *, most: int, counts: bool = True) -> pd.DataFrame:
+    """Each group's side of the 80% rule, the `counts` of its errors, and their cost."""
     rows, cells = _group_rows(audit, most)
     selected = rows["selection_rate"]
     favored = selected if audit.positive_is_favorable else 1 - selected
@@ -49,7 +49,7 @@ def impact_cells(audit: Audit, *, most: int) -> pd.DataFrame:
     cells["Ratio to best"] = [
         "" if pd.isna(ratio) else f"{ratio:.3f}" for ratio in rows["impact_ratio"]
     ]
-    for count in ("false_positives", "false_negatives"):
+    for count in ("false_positives", "false_negatives") if counts else ():
         cells[_title(count)] = [f"{n:,}" for n in rows[count]]
     if "cost" in rows:
         cells["Cost per row"] = _with_intervals(rows, "cost", audit.money, audit.money)
@@ -71,7 +71,7 @@ def footnote(audit: Audit, *, most: int) -> str:
     """How to read a table of groups."""
     notes = [f"{100 * audit.confidence:g}% intervals are in brackets."]
     if audit.groups["is_small"].any():
-        notes.append(f"* Fewer than {SMALL} rows with one of the labels.")
+        notes.append(f"* Fewer than {SMALL} positive, or negative, outcomes.")
     if len(audit.groups) > most:
         notes.append(f"The {most} largest of {len(audit.groups):,} groups; groups.csv has all.")
     return " ".join(notes)
@@ -83,10 +83,12 @@ def audit_report(
     """The whole report. `setup` says how the table was read, and `check` how --max-gap went."""
     most = 200
     report = Report("Audit of decisions", subtitle)
-    report.verdict(" ".join([check, *audit.findings]).strip())
-    report.bullets(setup)
+    first, *more = audit.findings
+    report.verdict(f"{check} {first}".strip())
+    report.bullets(more)
     for warning in warnings:
         report.warning(warning)
+    report.paragraph(" ".join(setup))
 
     report.heading("Rates by group")
     figure = new_figure(9.5, 0.9 + 0.36 * min(len(audit.groups), _MOST_GROUPS_DRAWN))
@@ -103,7 +105,8 @@ def audit_report(
     report.table(
         gap_cells(audit),
         n_labels=3,
-        caption="The intervals allow for the number of groups, so a fair rule's reach zero.",
+        caption="An interval that reaches zero is consistent with no gap. The intervals allow "
+        "for the number of groups.",
     )
     report.bullets(f"{name}: {_GAPS[name]}." for name in audit.gaps.index)
 
@@ -136,10 +139,13 @@ def _group_rows(audit: Audit, most: int) -> tuple[pd.DataFrame, dict[str, list[s
 def _with_intervals(
     rows: pd.DataFrame, name: str, write: Callable[[float], str], write_end: Callable[[float], str]
 ) -> list[str]:
-    return [
-        "undefined" if pd.isna(value) else f"{write(value)} ({write_end(low)}–{write_end(high)})"
-        for value, low, high in rows[[name, f"{name}_low", f"{name}_high"]].to_numpy()
-    ]
+    def cell(value: float, low: float, high: float) -> str:
+        if pd.isna(value):
+            return "undefined"
+        # A group without errors has no spread of costs to make an interval from.
+        return write(value) + f" ({write_end(low)}–{write_end(high)})" * bool(low < high)
+
+    return [cell(*row) for row in rows[[name, f"{name}_low", f"{name}_high"]].to_numpy()]
 
 
 def _title(name: str) -> str:

@@ -125,6 +125,7 @@ class GroupRatesDisplay:
             if not together:
                 panel.set_title(_title(rate), fontsize="medium")
         for panel in self.axes_:
+            panel.margins(x=0.12)
             panel.set_xlim(left=-0.03 * panel.get_xlim()[1])
             panel.locator_params(axis="x", nbins=5)
         if together:

@@ -107,6 +107,7 @@ class _Numbers:
         numbers = as_measurement(column, self.name)
         # arcsinh is nearly linear in the bulk, and keeps an outlier from swamping the rest.
         scaled = np.arcsinh(np.nan_to_num((numbers - self.mean) / self.scale))
+        scaled = scaled.astype(np.float32).astype(float)  # hides how the mean's sum was rounded
         return np.column_stack([scaled, np.isnan(numbers)] if self.had_blanks else [scaled])
 
 

@@ -109,6 +109,13 @@ def test_compas_gives_the_published_error_rates(audit, shared, decision):
     assert "Small groups: 'Asian', 'Native American'." in result.err
 
 
+def test_the_findings_say_what_a_small_group_hides(audit):
+    rows = [f"{i % 2},{int(i < n)},{sex}" for sex, n in (("f", 30), ("m", 60)) for i in range(80)]
+    out = audit("\n".join(["y,p,sex", *rows, "0,0,x", "1,0,x"]), *DECIDED).out
+    assert "not met: group x gets the favourable decision at 0.0%" in out
+    assert "Without the small groups, the ratio is 50.0%: f against m." in out
+
+
 def test_the_review_markets_log_shows_its_gap(audit):
     log = make_review_market(3000, random_state=0).frame
     roles = ["--target", "high_skill", "--decision", "hired", "--sensitive", "group"]

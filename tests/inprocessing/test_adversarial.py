@@ -104,11 +104,12 @@ def test_the_gap_on_new_rows_narrows(constraint, metric, n_groups):
     assert np.mean(predicted == truth) > 0.72
 
 
-def test_a_weight_is_a_repeated_row():
-    X, y = population(100, 3, 0)
-    counts = np.random.default_rng(0).integers(4, size=100)
+def test_a_weight_is_a_repeated_row_and_order_does_not_matter():
+    X, y = population(1000, 3, 0)
+    counts = np.random.default_rng(0).integers(4, size=1000)
     weighted = quick(sensitive_columns="group").fit(X, y, sample_weight=counts)
-    repeated = quick(sensitive_columns="group").fit(X.loc[X.index.repeat(counts)], y.repeat(counts))
+    rows = X.index.repeat(counts)[::-1]
+    repeated = quick(sensitive_columns="group").fit(X.loc[rows], y[rows])
     np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X))
 
 

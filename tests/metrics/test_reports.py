@@ -107,6 +107,17 @@ def test_gap_intervals_cover_the_population_even_when_it_is_fair(constraint, n_g
     assert not spread or np.mean(low > 0) > 0.8
 
 
+@pytest.mark.parametrize(("size", "rate"), [(3, 0.2), (10, 0.05)])
+def test_tiny_groups_do_not_show_a_gap_that_is_not_there(size, rate):
+    sizes = np.array([2000] + [size] * 10)
+    alarms = 0
+    for selected in np.random.default_rng(0).binomial(sizes, rate, (300, 11)):
+        cells = np.column_stack([sizes - selected, selected, np.zeros((11, 2))])
+        tally = Tally(list(range(11)), ["g"], cells, cells, cells)
+        alarms += gap_interval(Constraint("demographic_parity"), tally, 0.95)[0] > 0
+    assert alarms / 300 <= 0.05
+
+
 def test_undefined_rates_are_named():
     arguments = {"y_true": [1, 0, 0, 0], "y_pred": [1, 0, 1, 0], "sensitive_features": list("aabb")}
     with pytest.warns(FairnessWarning, match="undefined for group 'b': no positive labels"):
