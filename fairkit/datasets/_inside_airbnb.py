@@ -130,8 +130,8 @@ def _require_detailed(reader: CellReader) -> None:
 def _count_bathrooms(texts: pd.Series) -> pd.Series:
     """Read "1.5 shared baths" and "Private half-bath"."""
     texts = texts.astype("str").fillna("").str.lower()
-    counts = texts.str.extract(r"^(\d+(?:[.,]\d+)?)\s", expand=False).str.replace(",", ".")
-    counts = counts.astype(float).mask(texts.str.contains("half-bath"), 0.5)
+    counts = texts.str.extract(r"^(\d+(?:[.,]\d+)?)(?:$|\s\D*bath)", expand=False)
+    counts = counts.str.replace(",", ".").astype(float).mask(texts.str.contains("half-bath"), 0.5)
     unread = counts.isna() & ~texts.isin(["", "na", "n/a"])
     if unread.any():
         raise ValueError(

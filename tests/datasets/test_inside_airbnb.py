@@ -57,9 +57,9 @@ def test_the_published_quirks_are_read(published, tmp_path, name):
 
 @pytest.mark.parametrize("column", ["price", "bathrooms_text", "amenities", "instant_bookable"])
 def test_an_unreadable_cell_is_named(published, tmp_path, column):
-    published.loc[2, column] = "ask me"
+    published.loc[2, column] = "2 or so"
     published.to_csv(tmp_path / "listings.csv", index=False)
-    with pytest.raises(ValueError, match=f"Row 4, column '{column}': 'ask me'"):
+    with pytest.raises(ValueError, match=f"Row 4, column '{column}': '2 or so'"):
         read_inside_airbnb(tmp_path / "listings.csv")
 
 

@@ -11,7 +11,7 @@ from fairkit.datasets._cells import CellReader, fold
 from fairkit.datasets._inside_airbnb import read_inside_airbnb
 from fairkit.datasets._table import read_table
 from fairkit.datasets._words import match_value, parse_booleans, tidy_labels
-from fairkit.studies.bidding.design._sample import FEATURES, FLAGS, WORDS
+from fairkit.studies.bidding.design._sample import FEATURES, FLAGS, WORDS, warn_of_other_races
 
 _IDS = ("host_id", "id")
 
@@ -123,4 +123,6 @@ def _name_races(labels: pd.Series, black: Sequence[str], white: Sequence[str]) -
                 f"Column {show(labels.name)} has no {race} host; its values are "
                 f"{listing(values) or 'all blank'}. Say which stand for that with --{race.lower()}."
             )
-    return labels.astype(object).map({value: race for race in named for value in named[race]})
+    races = labels.astype(object).map({value: race for race in named for value in named[race]})
+    warn_of_other_races(labels, races)
+    return races

@@ -1,5 +1,6 @@
 """From the user's table to the sample: usable listings, matched, and split in half."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from fairkit._core.checks import listing, show, suggest
+from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._cells import fold
 from fairkit.datasets._listings import REVIEW_SCORES
 from fairkit.datasets._words import parse_booleans
@@ -88,6 +90,19 @@ def describe_losses(counts: dict[str, int], table: pd.DataFrame) -> str:
             "those columns out of features and covariates."
         )
     return text
+
+
+def warn_of_other_races(labels: pd.Series, races: pd.Series) -> None:
+    """Name the labels that were read as neither race, since a misspelling would be among them."""
+    others = labels[races.isna()].dropna().astype("str").str.strip()
+    counts = others[others != ""].value_counts()
+    if len(counts):
+        warnings.warn(
+            f"Column {show(labels.name)}: {listing(counts.index)} read as neither Black nor White. "
+            f"Listings left out for that: {counts.sum():,}.",
+            TableWarning,
+            stacklevel=2,
+        )
 
 
 def giving_race_away(table: pd.DataFrame, covariates: Sequence[str]) -> list[str]:
@@ -226,6 +241,7 @@ def _races(column: pd.Series) -> pd.Series:
                 f"Column 'host_race' has no {race} host; its values are "
                 f"{listing(words.dropna().unique()) or 'all blank'}. Write them as Black and White."
             )
+    warn_of_other_races(words, races)
     return races.astype("str")
 
 
@@ -235,7 +251,8 @@ def _numbers(column: pd.Series) -> pd.Series:
     if bad.any():
         raise ValueError(
             f"Row {column.index[bad][0]}, column {show(column.name)}: {show(column[bad].iloc[0])} "
-            "is not a number. Read the file with fairkit.datasets.read_inside_airbnb or read_table."
+            "is not a finite number. Correct it, or leave it blank. To convert text such as '$120', "
+            "read the file with fairkit.datasets.read_inside_airbnb or read_table."
         )
     return numbers
 

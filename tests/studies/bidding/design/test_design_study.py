@@ -184,10 +184,11 @@ def test_a_variant_has_its_own_features_and_counts_what_it_leaves_out():
     table.loc["x200":"x209", "beds"] = np.nan
     table.loc["x210", "price"] = 10_000
     features = ["host_race", "host_is_superhost", "beds", "neighbourhood", "room_type", "view"]
-    with pytest.warns(TableWarning, match="uses 1,289 of 1,500"):
+    with pytest.warns(TableWarning, match="uses 1,289 of 1,500|'Asian' read as neither") as caught:
         design = design_study(table, features=features, budgets=(300, 400), random_state=0)
     assert list(design.features) == list(design.explanations["low_bias"]) == features
     assert set(design.tasks["budget"]) == {300, 400}
+    assert [warning.category for warning in caught].count(TableWarning) == 2
     assert design.tasks["source"].isin(table.index[211:]).all()
     assert list(design.counts.values())[:6] == [1500, 200, 0, 1, 10, 1289]
 
@@ -206,7 +207,7 @@ def is_in_cell(table):
         (lambda t: t.drop(columns="host_race"), {}, "does not infer it"),
         (lambda t: t.drop(columns="bathrooms"), {}, "no column 'bathrooms'"),
         (lambda t: t.assign(host_race=1), {}, "has no Black host; its values are '1'"),
-        (lambda t: t.assign(price="$5"), {}, "Row 0, column 'price': '.5' is not a number"),
+        (lambda t: t.assign(price="$5"), {}, "Row 0, column 'price': '.5' is not a finite number"),
         (lambda t: t.assign(beds=np.nan), {}, "No listing can be used.*'beds'"),
         (lambda t: t.assign(zone=t["host_race"]), {"covariates": ["beds", "zone"]}, "on 'zone',"),
         (lambda t: t, {"features": ["host_race", "beds"]}, "must include 'host_is_superhost'"),
