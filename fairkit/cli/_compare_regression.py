@@ -1,5 +1,6 @@
 """The compare command for regression: run the study, print it and write its files."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -84,6 +85,9 @@ def run(
 
 def _target_caveats(table: StudyTable) -> list[str]:
     name, n_values = show(table.y.name), table.y.nunique()
+    infinite = table.y.index[table.y.abs() == math.inf]
+    if len(infinite):
+        raise ValueError(f"Row {infinite[0]}, column {name} is infinite. Correct or remove it.")
     if n_values == 1:
         raise ValueError(
             f"--target {name} is {show(table.y.iloc[0])} in every row, so there is nothing to "

@@ -21,7 +21,13 @@ from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_and_score, is_frozen, is_share
 from fairkit._core.groups import Groups
 from fairkit._core.parallel import RandomState, draw_seeds
-from fairkit._core.targets import check_group_rows, check_regressor, predict_numbers, varying_target
+from fairkit._core.targets import (
+    check_group_rows,
+    check_regressor,
+    predict_numbers,
+    rows_by_group,
+    varying_target,
+)
 from fairkit.metrics._regression import distribution_gap
 from fairkit.postprocessing._transport import fit_transport, restore_ties
 
@@ -254,7 +260,8 @@ class BarycenterRegressor(GroupRegressor):
         if not is_count or is_frozen(self.estimator):
             return self.cv
         folds = np.empty(len(y), dtype=int)
-        folds[np.lexsort((y, groups.codes))] = np.arange(len(y)) % self.cv
+        for rows in rows_by_group(groups.codes, len(groups)):
+            folds[rows[np.argsort(y[rows], kind="stable")]] = np.arange(len(rows)) % self.cv
         return PredefinedSplit(folds)
 
     def _check_held_out(self, groups: Groups) -> None:

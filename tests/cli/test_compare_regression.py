@@ -45,6 +45,7 @@ def test_a_table_gives_results_a_report_and_a_fair_model(compare, pay, tmp_path)
     ("change", "options", "message"),
     [
         ({"wage": 7}, [], "--target 'wage' is 7"),
+        ({"wage": [1, np.inf] * 250}, [], "Row 3, column 'wage'"),
         ({"wage": "high"}, [], "'wage'"),
         ({"sex": ["x"] + ["men"] * 499}, [], "only one row in the group(s) 'x'"),
         ({}, ["--tolerance", 5], "--tolerance must be a number from 0 to 1"),
