@@ -17,15 +17,17 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_races_from_a_second_file_give_the_design_of_the_clean_table(cli):
-    clean = cli("bidding", "design", SAMPLE, "--simulated", "--out", "clean/design.json")
-    assert clean.status == 0 and "Mann-Whitney p" in clean.out and "Test gap" in clean.out
+def test_races_from_a_second_file_are_joined_to_the_listings(cli):
     table = pd.read_csv(SAMPLE).rename_axis("host_id")
     table.pop("host_race").str[0].rename("Race")[::-1].to_excel("races.xlsx")
     table.to_csv("listings.csv", sep=";", decimal=",")
     races = ["--races", "races.xlsx", "--race-column", "race", "--black", "b", "--white", "w"]
-    assert cli("bidding", "design", "listings.csv", "--simulated", *races).status == 0
-    assert StudyDesign.load("design.json") == StudyDesign.load("clean/design.json")
+    result = cli("bidding", "design", "listings.csv", "--simulated", *races, "--out", "new/d.json")
+    assert result.status == 0 and "Mann-Whitney p" in result.out and "Test gap" in result.out
+    design = StudyDesign.load("new/d.json")
+    rows = pd.read_csv(SAMPLE).iloc[design.tasks["source"].astype(int) - 2]
+    shown = design.features.join(design.tasks["asking_price"])
+    assert design.simulated and shown.to_numpy().tolist() == rows.to_numpy().tolist()
 
 
 def test_boston_with_a_stand_in_group(cli, shared):

@@ -241,9 +241,10 @@ def _with_advice(
     blind = {m: predictions[m] - explanations[m]["host_race"] for m in MODELS}
     # Unaided, people see the home, but stay near the average price that the tutorial showed.
     likely_bid = (blind["high_bias"] + train["price"].mean()) / 2
+    # All in cents: further digits vary between computers, and would break ties between tasks.
     return facts.assign(
         likely_bid=likely_bid.clip(0, facts["budget"]).round(2),
         **{m: predictions[m].round(2) for m in MODELS},
-        blind=blind["high_bias"],
-        blind_low=blind["low_bias"],
+        blind=blind["high_bias"].round(2),
+        blind_low=blind["low_bias"].round(2),
     )

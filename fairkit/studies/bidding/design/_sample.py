@@ -251,8 +251,8 @@ def _numbers(column: pd.Series) -> pd.Series:
     if bad.any():
         raise ValueError(
             f"Row {column.index[bad][0]}, column {show(column.name)}: {show(column[bad].iloc[0])} "
-            "is not a finite number. Correct it, or leave it blank. To convert text such as '$120', "
-            "read the file with fairkit.datasets.read_inside_airbnb or read_table."
+            "is not a finite number. Correct it, or leave it blank. To convert text such as "
+            "'$120', read the file with fairkit.datasets.read_inside_airbnb or read_table."
         )
     return numbers
 

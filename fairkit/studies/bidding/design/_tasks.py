@@ -21,7 +21,8 @@ POOL_PAIRS = 5
 # Influence divides by the distance from the advice to the unaided bid, so a short one is noisy.
 _CLEAR_MARGIN = 0.05
 _MOST_COMPARED = 10_000
-_KINDS = list(itertools.product((False, True), repeat=2))
+# The kinds of home, as (many beds, superhost).
+_KINDS = list(itertools.product((False, True), (False, True)))
 
 
 def choose_tasks(
@@ -46,7 +47,8 @@ def choose_tasks(
     left = winnable.drop(index=[row for pair in pairs for row in pair])
     first = _choose_phase_1(left[left["followable"]], rng)
     left = left.drop(index=first)
-    pool = [row for kind in _KINDS for row in _comparable(*_by_race(left, kind), POOL_PER_CELL)]
+    cells = [_by_race(left, kind) for kind in _KINDS]
+    pool = [row for black, white in cells for row in _comparable(black, white, POOL_PER_CELL)]
 
     parts = [(first, 1, 0), (pairs[0], 1, 1), (pool, 2, 0)]
     parts += [(pair, 2, number) for number, pair in enumerate(pairs[1:], start=2)]
@@ -177,11 +179,11 @@ def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[in
             for k, sides in enumerate(pattern)
         ]
 
-    def merit(by_kind: list[list[np.ndarray]]) -> float:
-        return sum(min(black.max(), white.max()) for black, white in by_kind)
+    def merit(pattern: np.ndarray) -> float:
+        return sum(min(black.max(), white.max()) for black, white in margins(pattern))
 
     chosen = []
-    for cell, by_race in zip(cells, max(map(margins, patterns), key=merit), strict=True):
+    for cell, by_race in zip(cells, margins(max(patterns, key=merit)), strict=True):
         black, white = (own[m == m.max()] for own, m in zip(cell, by_race, strict=True))
         chosen += _comparable(black, white, 1)
     return chosen

@@ -159,7 +159,7 @@ def test_one_seed_gives_one_design_however_the_table_is_typed(design):
 
 
 def test_a_gap_through_the_neighbourhood_gets_a_positive_weight_on_race():
-    listings = make_listings(through_neighbourhood=1, random_state=0)
+    listings = make_listings(1500, through_neighbourhood=1, random_state=0)
     with pytest.warns(FairnessWarning) as caught:
         design = design_study(listings, random_state=0)
     assert design.models.at["low_bias", "race_weight"] > 10

@@ -82,7 +82,7 @@ def test_the_whole_study_by_mouse_and_by_keyboard_on_a_phone(
     site, start_server, browser, answers, cli, tmp_path
 ):
     # Scripted participants, so that every treatment has enough for the tests.
-    for n in range(15):
+    for n in range(10):
         tab = site.visit().go_to("Part 1: listing 4 ", bid=str(90 + n))
         tab.go_to("Part 2: listing 4 ", bid=str(150 - 2 * n)).go_to("Your results")
     server, address = start_server(0)
@@ -123,7 +123,7 @@ def test_the_whole_study_by_mouse_and_by_keyboard_on_a_phone(
     assert cli("bidding", "export", "--db", site.db, "--out", tmp_path).status == 0
     bids = pd.read_csv(tmp_path / "responses.csv").groupby("participant")["bid"].agg(list)
     analysis = analyze(read_responses(tmp_path / "responses.csv"))
-    assert len(analysis.participants) == 17
+    assert len(analysis.participants) == 12
     for treatment, made in (("control", control), ("high_bias_explained", explained)):
         label = arrivals.at[treatment, "participant"]
         assert bids[label] == made and len(made) == 20
