@@ -28,6 +28,7 @@ PAPER = {
     "average_odds": ((-0.127, -0.067, -0.028), (0.508, 0.554)),
 }
 MODELS = ["default", "blinded", "reject_option"]
+OTHERS = ["reweighing", "adversarial"]
 
 
 def run(learner, constraint, options):
@@ -47,6 +48,7 @@ def run(learner, constraint, options):
         sensitive_columns="gender",
         constraint=constraint,
         protected_group=1,
+        methods=[*MODELS, "group_threshold", *(OTHERS if learner == "boosting" else [])],
         n_splits=options.splits,
         random_state=options.seed,
         n_jobs=-1,
@@ -74,11 +76,16 @@ def report(learner, constraint, result):
         figures = f"{row['difference']:+.3f} ({row['low']:+.3f} to {row['high']:+.3f})"
         print(f"  {verdict(low, high):8}{text}: {figures}")
 
-    gap = summary.loc["default", ["signed_gap", "signed_gap_low", "signed_gap_high"]]
-    claim("the default model disadvantages women", gap.set_axis(["difference", "low", "high"]), -1)
+    def gap(name):
+        row = summary.loc[name, ["signed_gap", "signed_gap_low", "signed_gap_high"]]
+        return row.set_axis(["difference", "low", "high"])
+
+    claim("the default model disadvantages women", gap("default"), -1)
     claim("blinding narrows the gap", changes.loc[("blinded", "signed_gap")])
     claim("reject option narrows the gap", changes.loc[("reject_option", "signed_gap")])
     claim("reject option costs more", changes.loc[("reject_option", "cost")])
+    for name in summary.index.intersection(OTHERS):
+        claim(f"{name} leaves a gap", gap(name), -1)
     by_group = result.breakdown.loc["reject_option", "total"]
     share = by_group.sum() / summary.at["default", "cost"]
     print(

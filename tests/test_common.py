@@ -33,10 +33,7 @@ EXPECTED_FAILURES = {
         "check_sample_weight_equivalence_on_dense_data": FOLDS,
         "check_sample_weight_equivalence_on_sparse_data": FOLDS,
     }
-    for name in ("RejectOptionClassifier", "GroupThresholdClassifier", "BarycenterRegressor")
-}
-EXPECTED_FAILURES["AdversarialDebiasingClassifier"] = {
-    "check_sample_weight_equivalence_on_dense_data": "a repeated row changes the random batches"
+    for name in ("RejectOptionClassifier", "GroupThresholdClassifier")
 }
 
 
@@ -48,15 +45,16 @@ def two_groups(X):
 
 def instance(estimator_class):
     parameters = inspect.signature(estimator_class).parameters
+    # The checks need all their columns, and a callable names none to remove.
     is_blinding = estimator_class.__name__.startswith("Blind")
-    settings = {"sensitive_columns": -1 if is_blinding else two_groups}
+    settings = {"sensitive_columns": [] if is_blinding else two_groups}
     if "estimator" in parameters:
         is_regressor = issubclass(estimator_class, RegressorMixin)
         settings["estimator"] = LinearRegression() if is_regressor else LogisticRegression()
     if "cv" in parameters:
         settings["cv"] = 2
     if "max_iter" in parameters:
-        settings["max_iter"] = parameters["max_iter"].default // 15
+        settings["max_iter"] = parameters["max_iter"].default // 6
     return estimator_class(**settings)
 
 

@@ -37,7 +37,7 @@ class GroupEstimator(BaseEstimator):
         if len(shape) == 1 and self.sensitive_columns is not None and table.dtype != object:
             raise ValueError(f"X has shape {shape}. Reshape your data into rows and columns.")
         if reset:
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         if len(shape) == 2:
             validate_data(self, table, reset=reset, skip_check_array=True)
 

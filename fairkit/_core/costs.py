@@ -44,7 +44,7 @@ def cost_by_group(name: str, cost: Mapping[Any, Any], names: list[Any]) -> np.nd
     keys = names
     if isinstance(names[0], tuple) and not any(isinstance(key, tuple) for key in cost):
         by_column = [list(values) for values in zip(*names, strict=True)]
-        coverage = [np.mean([value in cost for value in values]) for values in by_column]
+        coverage = [sum(value in cost for value in values) / len(names) for values in by_column]
         if coverage.count(1.0) > 1:
             raise ValueError(
                 f"The keys of {name} fit more than one sensitive column. "

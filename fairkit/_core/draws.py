@@ -54,7 +54,9 @@ def _cell_bits(values: Any) -> np.ndarray:
     except TypeError:  # cells that hold lists or dicts
         codes, uniques = pd.factorize(np.array([repr(cell) for cell in values], dtype=object))
     cells = np.asarray(uniques, dtype=object)
-    is_whole = np.array([isinstance(c, int | np.integer) and abs(c) < 2**63 for c in cells], bool)
+    is_whole = np.array(
+        [isinstance(c, int | np.integer) and abs(int(c)) < 2**63 for c in cells], bool
+    )
     is_real = np.array([isinstance(cell, float | np.floating | np.bool_) for cell in cells], bool)
     is_text = ~(is_whole | is_real)
     bits = np.full(len(cells) + 1, _MISSING)  # the code -1 picks the last

@@ -4,6 +4,7 @@ Command modules import the library inside their functions, so that ``--help`` an
 """
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,9 +54,12 @@ def main(args: Sequence[str] | None = None) -> None:
     """Run the command. Bad input ends in one line and status 2; FAIRKIT_DEBUG=1 shows more."""
     seen: set[str] = set()
 
-    def print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
+    def print_warning(message: Warning | str, category: type, *_: Any, **__: Any) -> None:
+        text = str(message)
+        if category.__name__ == "ConvergenceWarning":  # each fit has its own figures
+            text = re.sub(r"\d[\d.e+-]*", "", text)
+        if text not in seen:
+            seen.add(text)
             typer.echo(f"Warning: {_one_line(message)}", err=True)
 
     with warnings.catch_warnings():

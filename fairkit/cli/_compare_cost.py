@@ -1,20 +1,16 @@
 """The compare command for classification: run the study, print it and write its files."""
 
-import shutil
-import textwrap
 import warnings
 from pathlib import Path
 from typing import Any
 
-import joblib
 import pandas as pd
-import typer
 
 from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import fit_clone
 from fairkit._core.groups import group_label, resolve_groups
 from fairkit.cli._compare_input import Columns, StudyTable, simulated_table
+from fairkit.cli._compare_output import print_paragraph, save_fair_model
 from fairkit.cli._costs import match_group, match_groups
 from fairkit.cli._printing import print_table
 from fairkit.datasets import make_clickstream
@@ -23,7 +19,6 @@ from fairkit.datasets._writing import write_csv
 from fairkit.model_selection import CostOfFairness, cost_of_fairness
 from fairkit.model_selection._cost_study import METHODS
 from fairkit.model_selection._learners import table_model
-from fairkit.model_selection._splits import seeded
 from fairkit.plotting._cost_report import cost_report, headline_cells
 
 # Enough women among the rows that choose a rule to show a gap of 0.02.
@@ -102,11 +97,10 @@ def run(
     setup = _setup(table, result, settings)
     print_table(headline_cells(result, intervals=False), title=subtitle)
     for paragraph in (" ".join(setup[:2]), result.verdict):
-        typer.echo(textwrap.fill(paragraph, min(shutil.get_terminal_size().columns, 100)) + "\n")
+        print_paragraph(paragraph)
     _write_tables(result, out)
     cost_report(result, subtitle=subtitle, setup=setup, warnings=caveats).save(out / "report.html")
-    saved = _save_model(result, table, seed, out / "fair_model.joblib")
-    typer.echo(f"Wrote {out / 'report.html'}, results.csv{saved} and the tables behind them.")
+    save_fair_model(result, table, seed, out)
 
 
 def _two_labels(y: pd.Series) -> list[Any]:
@@ -166,14 +160,3 @@ def _write_tables(result: CostOfFairness, out: Path) -> None:
     write_csv(result.splits, out / "splits.csv", index=True)
     write_csv(result.breakdown, out / "breakdown.csv", index=True)
     write_csv(result.frontier, out / "frontier.csv")
-
-
-def _save_model(result: CostOfFairness, table: StudyTable, seed: int, path: Path) -> str:
-    if result.fair_estimator is None:
-        return ""
-    with warnings.catch_warnings():
-        if result.warnings:  # the study has said it already
-            warnings.filterwarnings("ignore", ".*rows cannot show", FairnessWarning)
-        fitted = fit_clone(seeded(result.fair_estimator, seed), table.X, table.y, table.weights)
-    joblib.dump(fitted, path)
-    return f", {path.name}"

@@ -49,7 +49,8 @@ def read_study_table(
     if columns.target is None or not columns.sensitive:
         lacking = "--target, the column to predict" if not columns.target else "--sensitive"
         raise ValueError(f"A table needs {lacking}; for example --target income --sensitive sex.")
-    numbers = [*columns.costs, *filter(None, [columns.weight, numeric_target and columns.target])]
+    amounts = [*columns.costs, columns.weight, columns.target if numeric_target else None]
+    numbers = [name for name in amounts if name is not None]
     needed = [columns.target, *columns.sensitive, *numbers]
     unused = [name for name in columns.drop if fold(name) not in map(fold, needed)]
     frame = read_table(path, expect=needed, numbers=numbers, drop=unused, **reading)

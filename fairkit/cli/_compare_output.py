@@ -30,4 +30,6 @@ def save_fair_model(result: Any, table: StudyTable, seed: int, out: Path) -> Non
             fitted = fit_clone(seeded(result.fair_estimator, seed), table.X, table.y, table.weights)
         joblib.dump(fitted, out / "fair_model.joblib")
         saved = ", fair_model.joblib"
+    elif (out / "fair_model.joblib").exists():
+        warnings.warn(f"{out / 'fair_model.joblib'} is from an earlier run.", stacklevel=1)
     typer.echo(f"Wrote {out / 'report.html'}, results.csv{saved} and the tables behind them.")

@@ -2,7 +2,8 @@
 
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, get_tags
 
 from fairkit._core.checks import check_weights
 from fairkit._core.columns import n_rows
@@ -32,6 +33,12 @@ class _Blinded(DelegatingEstimator):
 
     def _model_input(self, X: Any) -> Any:
         return self._blinder.transform(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        return tags
 
 
 class BlindedClassifier(_Blinded, DelegatingClassifier):

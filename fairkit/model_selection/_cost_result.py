@@ -127,7 +127,7 @@ def assemble(
         tolerance=tolerance,
         confidence=confidence,
         protected_group=sides[0] if len(sides) == 1 else sides,
-        warnings=_caveats(trials),
+        warnings=merge_caveats(trials),
     )
 
 
@@ -191,7 +191,7 @@ def _fair_method(
     return summary.loc[candidates, "gap"].idxmin() if candidates else None
 
 
-def _caveats(trials: dict[str, list[Trial]]) -> list[str]:
+def merge_caveats(trials: dict[str, list[Trial]]) -> list[str]:
     """One line for each kind of warning. Its wording is the same in all splits but for figures."""
     kinds: dict[str, tuple[str, dict[str, None], set[int]]] = {}
     for name, own in trials.items():

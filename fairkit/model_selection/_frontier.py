@@ -153,7 +153,7 @@ class Frontier:
         weights = np.ones(len(point.paid)) if self._test.weights is None else self._test.weights
         deviations = weights * (point.paid - self._free.paid - measured["price"])
         half = ndtri(0.975) * np.linalg.norm(deviations) / weights.sum()
-        bounds = {
+        bounds: dict[str, Any] = {
             "gap": gap_interval(constraint, point.tally, 0.95),
             "cost": np.ravel(cost_interval(point.tally.pooled(), 0.025)),
             "price": (measured["price"] - half, measured["price"] + half),

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairkit._core.groups import group_index, group_label
-from fairkit.model_selection._cost_result import _caveats
+from fairkit.model_selection._cost_result import merge_caveats
 from fairkit.model_selection._regression_trials import RegressionProblem, RegressionTrial
 from fairkit.model_selection._splits import mean_over_splits, paired_with, summarize
 from fairkit.model_selection._verdict import decimals
@@ -140,7 +140,7 @@ def assemble(
         by_group[name] = sum(_by_group(*pair) for pair in pairs) / len(pairs)
     splits = pd.concat(measures, names=["method", "split"])
     splits.insert(1, "price", splits["error"].sub(splits.loc["default", "error"], level="split"))
-    summary = _summarize(splits, test_size)
+    summary = summarize(splits, test_size)
 
     chance_gap = float(np.mean([outcome.chance_gap for outcome in outcomes]))
     fair_method = _fair_method(list(templates), splits, tolerance, test_size)
@@ -173,13 +173,8 @@ def assemble(
         fair_method=fair_method,
         fair_estimator=fair_estimator,
         tolerance=tolerance,
-        warnings=_caveats(trials) + unfair,
+        warnings=merge_caveats(trials) + unfair,
     )
-
-
-def _summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
-    table = summarize(splits, test_size)
-    return table.assign(gap_high=table["gap_high"].clip(upper=1))
 
 
 def _measures(test: RegressionProblem, predicted: np.ndarray, variance: float) -> dict[str, float]:
@@ -214,7 +209,7 @@ def _frontier(outcomes: list[SplitOutcome], test_size: float) -> pd.DataFrame | 
     }
     if not by_tolerance:
         return None
-    table = _summarize(pd.concat(by_tolerance, names=["tolerance", "split"]), test_size)
+    table = summarize(pd.concat(by_tolerance, names=["tolerance", "split"]), test_size)
     return table.drop_duplicates().reset_index()  # loose tolerances all give the plain model
 
 

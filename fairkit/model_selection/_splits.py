@@ -15,6 +15,13 @@ from fairkit._core.fitting import is_frozen, stratified_split
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
 
 T = TypeVar("T")
+# No interval reaches past what its measure can be. Those not listed run from zero up.
+_RANGES: dict[str, tuple[float, float]] = {
+    "price": (-np.inf, np.inf),
+    "r2": (-np.inf, 1),
+    "signed_gap": (-1, 1),
+    **dict.fromkeys(["gap", "auroc", "auprc", "balanced_accuracy", "f1"], (0, 1)),
+}
 
 
 @dataclass(frozen=True)
@@ -82,18 +89,14 @@ def summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
     rows = {}
     for name, own in splits.groupby(level=0, sort=False):
         means = mean_over_splits(own, test_size)
-        # A measure that cannot be negative has no negative bound.
-        means["low"] = means["low"].where(_is_signed(means.index), means["low"].clip(lower=0))
+        floors, ceilings = np.transpose([_RANGES.get(m, (0, np.inf)) for m in means.index])
+        means["low"], means["high"] = means["low"].clip(floors), means["high"].clip(None, ceilings)
         rows[name] = {
             f"{measure}{suffix}": means.at[measure, column]
             for measure in means.index
             for column, suffix in (("mean", ""), ("low", "_low"), ("high", "_high"))
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(splits.index.names[0])
-
-
-def _is_signed(measures: pd.Index) -> np.ndarray:
-    return measures.isin(["signed_gap", "price", "r2"])
 
 
 def paired_with(splits: pd.DataFrame, baseline: str, test_size: float) -> pd.DataFrame:

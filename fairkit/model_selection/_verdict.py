@@ -40,6 +40,8 @@ def cost_verdict(result: Any) -> str:
         f"With thresholds tuned to the costs and no constraint it costs "
         f"{tuned['cost']:,.{places}f}, with a gap of {tuned['gap']:.3f}.",
     ]
+    if tuned["cost"] > default["cost"]:
+        sentences.append("Tuning did not pay here, which makes the price look lower.")
     if name is None:
         return " ".join(sentences)
     fair = summary.loc[name]

@@ -43,11 +43,11 @@ def headline_cells(result: CostOfFairness, *, intervals: bool) -> pd.DataFrame:
     }
     cells = {"Model": summary.index.map(method_label)}
     for title, (measure, style) in formats.items():
-        cells[title] = _figures(summary, measure, style, intervals)
+        cells[title] = format_means(summary, measure, style, intervals)
     within = [f"{round(share * n_splits)}/{n_splits}" for share in summary["within_tolerance"]]
     cells["Splits within tolerance"] = within
     if not intervals:
-        cells["AUROC"] = _figures(summary, "auroc", ".3f", False)
+        cells["AUROC"] = format_means(summary, "auroc", ".3f", False)
     return pd.DataFrame(cells)
 
 
@@ -156,9 +156,9 @@ def _add_details(report: Report, result: CostOfFairness) -> None:
         pd.DataFrame(
             {
                 "Model": summary.index.map(method_label),
-                "Change in cost": ["", *_figures(renamed, "x", style, True)],
+                "Change in cost": ["", *format_means(renamed, "x", style, True)],
                 "p": ["", *("< 0.001" if p < 0.001 else f"{p:.3f}" for p in changes["p"])],
-                "Signed gap": _figures(summary, "signed_gap", "+z.3f", True),
+                "Signed gap": format_means(summary, "signed_gap", "+z.3f", True),
             }
         ),
         caption="Paired by split, with 95% intervals. The signed gap is "
@@ -170,14 +170,15 @@ def _add_details(report: Report, result: CostOfFairness) -> None:
         ),
     )
     report.heading("Prediction quality")
-    quality = {title: _figures(summary, name, ".3f", True) for name, title in _QUALITY.items()}
+    quality = {title: format_means(summary, name, ".3f", True) for name, title in _QUALITY.items()}
     report.table(
         pd.DataFrame({"Model": summary.index.map(method_label), **quality}),
         caption="A rule's AUROC and AUPRC rank rows by how far they are above their own threshold.",
     )
 
 
-def _figures(table: pd.DataFrame, measure: str, style: str, intervals: bool) -> list[str]:
+def format_means(table: pd.DataFrame, measure: str, style: str, intervals: bool) -> list[str]:
+    """A measure's column as text, with its `_low` and `_high` where they differ."""
     rows = zip(table[measure], table[f"{measure}_low"], table[f"{measure}_high"], strict=True)
     return [
         f"{mean:{style}}"

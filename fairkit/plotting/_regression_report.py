@@ -9,7 +9,7 @@ from fairkit._core.groups import group_label
 from fairkit.model_selection import ErrorOfFairness
 from fairkit.model_selection._verdict import decimals, method_label
 from fairkit.plotting._comparison import ComparisonDisplay
-from fairkit.plotting._cost_report import _figures
+from fairkit.plotting._cost_report import format_means
 from fairkit.plotting._distribution import DistributionDisplay
 from fairkit.plotting._frontier import FrontierDisplay
 from fairkit.plotting._report import Report
@@ -36,7 +36,7 @@ def headline_cells(result: ErrorOfFairness, *, intervals: bool) -> pd.DataFrame:
         "Gap": ("gap", ".3f"),
         "R²": ("r2", "z.3f"),
     }
-    cells = {title: _figures(summary, *how, intervals) for title, how in formats.items()}
+    cells = {title: format_means(summary, *how, intervals) for title, how in formats.items()}
     return pd.DataFrame({"Model": summary.index.map(method_label), **cells})
 
 

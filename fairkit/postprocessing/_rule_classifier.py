@@ -173,7 +173,7 @@ class RuleClassifier(GroupClassifier):
     def _fit_on_scores(self, scorer: "RuleClassifier", choosing: Choosing, X: Any) -> list[str]:
         """Fit on the model and scores that `scorer` has made of X. Returns the warnings."""
         settings = scorer.get_params(deep=False)
-        vars(self).update({k: v for k, v in vars(scorer).items() if k not in settings})
+        self.__dict__.update({k: v for k, v in vars(scorer).items() if k not in settings})
         self._needs_probabilities = scorer._needs_probabilities
         self._check_parameters(choosing.rows.groups)
         return list(self._choose(choosing, X))
