@@ -182,7 +182,7 @@ def summarize_prices(prices: pd.Series) -> dict[str, Any]:
         "q1": q1,
         "median": median,
         "q3": q3,
-        "edges": edges.round(6).tolist(),
+        "edges": np.round(edges, 6).tolist(),
         "counts": np.histogram(prices, [*edges, np.inf])[0].tolist(),
     }
 
