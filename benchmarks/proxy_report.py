@@ -28,9 +28,7 @@ def main():
     end = time.process_time()
 
     print(pd.DataFrame({"proxy_report": ours, "shap": theirs}).round(4))
-    print(
-        f"       proxy_report {middle - start:.2f} s; shap, compiling included, {end - middle:.1f} s"
-    )
+    print(f"       proxy_report {middle - start:.2f} s; shap {end - middle:.1f} s with compiling")
     difference = (ours / ours.sum() - theirs / theirs.sum()).abs().max()
     target("Largest difference in a feature's share of the importance", difference, at_most=0.03)
 

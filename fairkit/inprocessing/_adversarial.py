@@ -21,7 +21,7 @@ class AdversarialDebiasingClassifier(GroupClassifier):
     It narrows the gap but does not bound it, and knows no costs: for those, see
     :class:`~fairkit.postprocessing.GroupThresholdClassifier`. It takes a table as it is. Numbers
     are scaled, blanks are filled and flagged, and a text column's 100 commonest values become
-    indicators.
+    indicators (all values, for a sensitive column).
 
     Parameters
     ----------
@@ -126,7 +126,9 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         weights = check_weights(sample_weight, n)
         weights = np.ones(n) if weights is None else weights
         features = self._features(X)
-        self._encoder = TableEncoder(features, weights)
+        is_named = not (self.drop_sensitive or callable(self.sensitive_columns))
+        sensitive = self._sensitive_positions(X) if is_named else []
+        self._encoder = TableEncoder(features, weights, whole=sensitive)
         strata = labels.astype(np.intp) * (self.constraint == "equalized_odds")
         rows = Rows(self._encoder.encode(features), labels, strata, groups.codes, weights)
         self._network = train(rows.take(np.flatnonzero(weights)), **settings)

@@ -58,7 +58,8 @@ def train(
     unit, rows = min(rows.weights.mean(), 1), rows.distinct()
     counts = rows.weights / unit
     priors, for_adversary = _balance(rows, counts)
-    predictor, adversary = Predictor(rows.X.shape[1], n_hidden, rng), Adversary(priors)
+    predictor = Predictor(rows.X.shape[1], n_hidden, rng)
+    adversary = Adversary(priors, batch_size)
     penalty = predictor.is_weight() * alpha / counts.sum()
     optimizer = _Adam(predictor.parameters)
     batches = _batches(rows, counts / counts.sum(), for_adversary, batch_size, rng)

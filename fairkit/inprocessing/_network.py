@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_NEWTON_SHARE = 0.5
+_ROWS_FOR_FULL_STEP = 20
 
 
 class Predictor:
@@ -52,7 +52,9 @@ class Adversary:
     `priors` (stratum, group) is the guess to beat. A group is never guessed where it has none.
     """
 
-    def __init__(self, priors: np.ndarray) -> None:
+    def __init__(self, priors: np.ndarray, batch_size: int) -> None:
+        # Where a batch has few rows of a group, shorter steps average over several batches.
+        self._step = 0.5 * np.minimum(1, batch_size * priors / _ROWS_FOR_FULL_STEP)
         self._priors = priors
         with np.errstate(divide="ignore"):
             self._log_priors = np.log(priors)
@@ -73,7 +75,7 @@ class Adversary:
         variances = self._centers * (1 - self._centers) + 0.01
         curvature = np.array([variances[:, None] * self._priors, self._priors]) + 1e-12
         gradient = self.gradients(decisions, strata, codes, weights)[0]
-        self.parameters -= _NEWTON_SHARE * np.clip(gradient / curvature, -2, 2)
+        self.parameters -= np.clip(self._step * gradient / curvature, -1, 1)
 
     def gradients(
         self, decisions: np.ndarray, strata: np.ndarray, codes: np.ndarray, weights: np.ndarray

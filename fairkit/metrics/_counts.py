@@ -1,5 +1,6 @@
 """Counts that add up across chunks, for data that does not fit in memory."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -142,5 +143,7 @@ def _distinct(sensitive_features: Any) -> list[Any] | None:
         columns = [column_at(table, position) for position in range(table.shape[1])]
     else:
         return None
-    rows = pd.MultiIndex.from_arrays(columns).unique().sort_values()
+    rows = pd.MultiIndex.from_arrays(columns).unique()
+    with contextlib.suppress(TypeError):  # text beside numbers has no order
+        rows = rows.sort_values()
     return (rows if len(columns) > 1 else rows.get_level_values(0)).tolist()

@@ -109,7 +109,7 @@ def _widest_pair(constraint: Constraint, tally: Tally, tail: float, direction: i
 def _exact_where_few(tally: Tally, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's interval, or Clopper and Pearson's for a group with few cases on either side.
 
-    Far in the tails, Wilson's is too short for such a group, and would show a gap that is not there.
+    Far in the tails, Wilson's is too short for such a group, and would invent a gap.
     """
     low, high = wilson(tally, rate, tail)
     n = tally.effective_size(rate)

@@ -1,5 +1,6 @@
 """From a user's table, with text and blanks, to numbers of like size."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,9 +59,12 @@ def as_words(column: Any) -> pd.Series:
 
 
 class TableEncoder:
-    """Learns each column's scale or categories. Sparse input stays sparse and is only scaled."""
+    """Learns each column's scale or categories. Sparse input stays sparse and is only scaled.
 
-    def __init__(self, X: Any, weights: np.ndarray) -> None:
+    The columns at the positions in `whole` keep all their categories, not just the commonest.
+    """
+
+    def __init__(self, X: Any, weights: np.ndarray, whole: Collection[int] = ()) -> None:
         X = as_table(X)
         self._columns: list[_Numbers | _Categories] = []
         self._largest = None
@@ -70,8 +74,11 @@ class TableEncoder:
             return
         for position, name in enumerate(feature_names(X)):
             column = column_at(X, position)
-            kind = _Numbers if is_measurement(column) else _Categories
-            self._columns.append(kind.learn(column, name, weights))
+            if is_measurement(column):
+                self._columns.append(_Numbers.learn(column, name, weights))
+            else:
+                most = len(column) if position in whole else _MOST_CATEGORIES
+                self._columns.append(_Categories.learn(column, weights, most))
 
     def encode(self, X: Any) -> Any:
         """An array or, where there are categories, a sparse matrix with a row per row of X."""
@@ -116,9 +123,9 @@ class _Categories:
     common: list[str]
 
     @classmethod
-    def learn(cls, column: Any, name: Any, weights: np.ndarray) -> "_Categories":
+    def learn(cls, column: Any, weights: np.ndarray, most: int) -> "_Categories":
         counts = as_words(column)[weights > 0].value_counts().sort_index()
-        return cls(sorted(counts[counts > 1].nlargest(_MOST_CATEGORIES).index))
+        return cls(sorted(counts[counts > 1].nlargest(most).index))
 
     def encode(self, column: Any) -> Any:
         # Rare and unseen values share the first column.

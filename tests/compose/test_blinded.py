@@ -5,7 +5,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from fairkit import BlindedClassifier, BlindedRegressor
@@ -20,7 +20,7 @@ WEIGHTS = np.random.default_rng(0).random(300)
 @pytest.mark.parametrize("routing", [False, True])
 def test_it_is_the_model_fitted_without_the_column(routing):
     labels = y.map({0: "buy", 1: "exit"})
-    plain = make_pipeline(StandardScaler(), LogisticRegression())
+    plain = make_pipeline(MinMaxScaler(), LogisticRegression())
     with config_context(enable_metadata_routing=routing):
         model = BlindedClassifier(plain, sensitive_columns="gender")
         model.fit(X, labels, sample_weight=WEIGHTS)

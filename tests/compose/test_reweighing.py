@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, MinMaxScaler
 
 from fairkit import FairnessWarning, ReweighingClassifier
 from fairkit.datasets import make_clickstream, to_aif360
@@ -48,7 +48,7 @@ def test_all_intersections_get_the_overall_base_rate():
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_weights_reach_the_last_step_of_a_pipeline(routing):
-    encode = make_column_transformer((OneHotEncoder(), ["gender"]), remainder=StandardScaler())
+    encode = make_column_transformer((OneHotEncoder(), ["gender"]), remainder=MinMaxScaler())
     pipeline = make_pipeline(encode, LogisticRegression())
     with config_context(enable_metadata_routing=routing):
         model = ReweighingClassifier(pipeline, sensitive_columns="gender").fit(X, y)
