@@ -48,7 +48,8 @@ class StudyAnalysis:
         ``estimate``, ``ci_low`` and ``ci_high``). Where two levels are compared, there are
         ``median_1``, ``median_2`` and ``rank_biserial``, negative if ``level_1`` is lower.
         Two-way tests of demographic disparity also have ``p_permutation``, a second opinion
-        that tied bids do not mislead.
+        that tied bids do not mislead. On influence disparity ART rejects a true null too often,
+        so go by the weighted test.
     summary : DataFrame
         For each measure and treatment: ``n``, ``n_undefined``, ``mean``, ``sd``, ``q1``,
         ``median``, ``q3`` and ``ai``, the disparity of the advice itself.
