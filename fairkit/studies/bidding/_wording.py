@@ -20,8 +20,8 @@ SIMULATED = (
 )
 INFLUENCE_CAVEAT = (
     "On influence disparity the paper's ART can reject a true null far more often than 5%: "
-    "every participant's value shares the error of the control means, and advice near a control mean "
-    "divides by almost nothing. The weighted test allows for both, so go by that one."
+    "every participant's value shares the error of the control means, and advice near a control "
+    "mean divides by almost nothing. The weighted test allows for both, so go by that one."
 )
 _TESTS = {"one_way": "one-way ART", "two_way": "two-way ART", "weighted": "weighted"}
 _EFFECTS = {"bias": "the high-bias model", "explanation": "explanations"}
