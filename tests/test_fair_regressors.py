@@ -50,7 +50,7 @@ def test_communities_and_crime_matches_the_authors_error(crime):
 def test_error_falls_as_the_tolerance_is_loosened(crime):
     fits = [
         fit_on_even_rows(DemographicParityRegressor, None, *crime, tolerance=tolerance)
-        for tolerance in (0.005, 0.02, 0.05, 0.1, 0.2, 1)
+        for tolerance in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 1)
     ]
     assert (np.diff([(model.cost_, error) for model, error, _ in fits], axis=0) < 0).all()
     assert fits[-1][1:] == pytest.approx((0.0200, 0.46), rel=0.005)

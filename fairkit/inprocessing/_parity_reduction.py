@@ -24,6 +24,9 @@ _LOG_LIMITS = (-4.0, 8.0)
 # Responses aim at these shares of the tolerance. The early ones end up well inside it, as a
 # mixture needs; the later ones use up the room that is left.
 _EARLY_AIM, _LATE_AIM = 0.5, 0.95
+# The later ones still leave this much for the gap between thresholds. Without it, a tight
+# tolerance can be met there only by mixing in the constant model.
+_MARGIN = 0.005
 # How strongly a response is held to the one before, which keeps the rounds from oscillating.
 _DAMPING = 3.0
 _ROUNDS_PER_CHECK = 20
@@ -103,8 +106,10 @@ def _play(
     log_multipliers = np.zeros((2, *violations.shape))  # for too many above z, and for too few
     target = sample.y
     while True:
-        aim = _EARLY_AIM if len(candidates.models) <= _ROUNDS_PER_CHECK else _LATE_AIM
-        log_multipliers += _LEARNING_RATE * (np.array([violations, -violations]) - aim * tolerance)
+        aim = _EARLY_AIM * tolerance
+        if len(candidates.models) > _ROUNDS_PER_CHECK:
+            aim = max(aim, _LATE_AIM * tolerance - _MARGIN)
+        log_multipliers += _LEARNING_RATE * (np.array([violations, -violations]) - aim)
         np.clip(log_multipliers, *_LOG_LIMITS, out=log_multipliers)
         multipliers = start * (np.exp(log_multipliers[0]) - np.exp(log_multipliers[1]))
         # A row counts towards its own group's share and, against it, towards the overall share.
