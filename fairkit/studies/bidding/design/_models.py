@@ -16,6 +16,8 @@ from fairkit.studies.bidding.design._sample import is_number
 # Rarer values share one weight: their own would only repeat their few prices.
 _RARE_BELOW = 5
 _MOST_WEIGHTS = 100
+# Far above what a fit needs, since a design's user has no max_iter to raise.
+_MOST_ROUNDS = 3000
 
 
 class Encoding:
@@ -51,7 +53,7 @@ class Adviser:
         self._encoding, self._tolerance = encoding, tolerance
         X = encoding.transform(train)
         mixture = DemographicParityRegressor(
-            tolerance=tolerance, prediction="mean", random_state=seed
+            tolerance=tolerance, prediction="mean", max_iter=_MOST_ROUNDS, random_state=seed
         )
         with warnings.catch_warnings():
             # A mixture's mean is known to exceed the tolerance; `evaluate` says by how much.
