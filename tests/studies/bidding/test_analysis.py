@@ -148,6 +148,7 @@ def test_row_order_and_types_do_not_matter_and_the_input_is_untouched(responses,
     pd.testing.assert_frame_equal(other, before)
 
 
+@pytest.mark.filterwarnings("ignore::fairkit.stats.ARTWarning")
 def test_tests_equal_scipy_pingouin_and_the_public_measures(responses, study):
     people, tests = study.participants, study.tests.query("measure == 'dd_phase1_all'")
     values = people["dd_phase1_all"].round(12)
