@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fairkit._core.checks import show, suggest
+from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._cells import fold
 from fairkit.datasets._table import read_table, require_filled
+from fairkit.model_selection._learners import MOST_CATEGORIES
 
 
 @dataclass(frozen=True)
@@ -69,25 +71,40 @@ def study_table(
     if columns.weight not in (None, *columns.costs, *columns.sensitive):
         X = X.drop(columns=columns.weight)
     hidden = {fold(column) for column in columns.drop}
-    features = [c for c in X if fold(c) not in hidden and X[c].notna().any()]
+    # Sorted, so that the order of the columns cannot change a model.
+    features = sorted((c for c in X if fold(c) not in hidden and X[c].notna().any()), key=fold)
     if not set(features) - set(columns.sensitive):
         raise ValueError(f"{name} has no column to predict from but the sensitive ones.")
     for column in features:
-        _warn_of_id(X[column])
+        _check_feature(X[column])
     weights = None if columns.weight is None else frame[columns.weight]
     return StudyTable(
         name, X, frame[columns.target], columns.sensitive, features, weights, is_simulated
     )
 
 
-def _warn_of_id(column: pd.Series) -> None:
-    if len(column) < 50 or not column.is_unique:
-        return
-    is_numeric = pd.api.types.is_numeric_dtype(column)
-    if not is_numeric or column.max() - column.min() == len(column) - 1:
+def _check_feature(column: pd.Series) -> None:
+    name, n_values = show(column.name), column.nunique()
+    is_id = len(column) >= 50 and n_values == len(column)
+    if pd.api.types.is_numeric_dtype(column):
+        infinite = column.index[column.isin([np.inf, -np.inf])]
+        if len(infinite):
+            raise ValueError(
+                f"Row {infinite[0]}, column {name}: the value is infinite. Correct it."
+            )
+        is_id = is_id and column.max() - column.min() == len(column) - 1
+    elif n_values > MOST_CATEGORIES and not is_id:
         warnings.warn(
-            f"Column {show(column.name)} differs in every row, like an id, and is used as a "
-            "feature. Leave it out with --drop.",
+            f"Column {name} is text with {n_values:,} values, such as "
+            f"{listing(column.dropna().unique()[:3])}; only the {MOST_CATEGORIES} commonest are "
+            "told apart. If they are amounts or dates, turn them into plain numbers.",
+            TableWarning,
+            stacklevel=2,
+        )
+    if is_id:
+        warnings.warn(
+            f"Column {name} differs in every row, like an id. Leave it out with --drop or, if it "
+            "holds amounts or dates, turn them into plain numbers.",
             TableWarning,
             stacklevel=2,
         )

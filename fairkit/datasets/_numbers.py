@@ -150,6 +150,7 @@ def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
 def _read_formatted(texts: pd.Series) -> dict[str, np.ndarray]:
     texts = texts.str.replace("[−–]", "-", regex=True).str.removeprefix("'")
     texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    texts = texts.str.replace(r"^([0-9].*)-$", r"-\1", regex=True)  # as accounting systems write it
     texts = texts.str.replace(rf"^([+-]?){_CURRENCY}[{_SPACES}]?", r"\1", regex=True)
     is_percent = texts.str.endswith("%").to_numpy()
     texts = texts.str.replace(rf"[{_SPACES}]?(?:{_CURRENCY}|%)$", "", regex=True)

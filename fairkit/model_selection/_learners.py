@@ -20,7 +20,7 @@ from fairkit._core.checks import check_choice
 from fairkit._core.fitting import fit_clone
 
 # Rarer values of a text column count as blank, which keeps a column of names harmless.
-_MOST_CATEGORIES = 50
+MOST_CATEGORIES = 50
 
 
 class LabelledClassifier(ClassifierMixin, BaseEstimator):
@@ -74,7 +74,7 @@ def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> Col
 
 def _common_values(column: pd.Series) -> list[Any]:
     counts = column.value_counts()
-    return sorted(counts.index[counts > 1][:_MOST_CATEGORIES])
+    return sorted(counts.index[counts > 1][:MOST_CATEGORIES])
 
 
 def _classifier(name: str) -> Any:

@@ -60,15 +60,24 @@ def test_a_file_as_people_save_it_gives_the_same_result(compare, people, tmp_pat
     untidy.loc[::7, " Sex"] = untidy[" Sex"].str.upper() + " "
     text = "Survey 2026\n\n" + untidy.to_csv(index=False, sep=";", decimal=",")
     (tmp_path / "untidy.csv").write_text(text, encoding="utf-8-sig")
-    people.to_excel(tmp_path / "people.xlsx", index=False)
+    people.iloc[:, ::-1].to_excel(tmp_path / "people.xlsx", index=False)
     for name in ("untidy.csv", "people.xlsx"):
         assert results(table=None, name=name) == expected
+
+
+def test_amounts_that_stay_text_are_not_passed_over(compare, people):
+    done = compare(
+        "--model", "lasso", table=people.assign(skill=people["skill"].map("{} kg".format))
+    )
+    assert done.status == 0 and "Column 'skill' is text with" in done.err
+    done = compare(table=people.replace({"stake": {people["stake"][0]: np.inf}}))
+    assert done.status == 2 and "Row 2, column 'stake': the value is infinite" in done.err
 
 
 def test_a_dropped_column_can_still_hold_costs_or_groups(compare, tmp_path):
     done = compare("--fn-cost", "stake", "--drop", "stake,sex", "--methods", "all")
     assert done.status == 0 and "Adversarial" in done.out and "Reweighing" in done.out
-    assert "Features: skill, job." in (tmp_path / "out/report.html").read_text()
+    assert "Features: job, skill." in (tmp_path / "out/report.html").read_text()
     results = pd.read_csv(tmp_path / "out/results.csv", index_col="method")
     assert results.loc["default"].equals(results.loc["blinded"])
 

@@ -384,3 +384,8 @@ def test_real_files_agree_with_pandas(shared, name):
             expected = texts.map(lambda text: " ".join(text.split()))
             assert ours[label].fillna("").tolist() == expected[codes].tolist(), label
             assert pd.to_numeric(texts[texts != ""], errors="coerce").isna().any() or not any(texts)
+
+
+def test_a_trailing_minus_sign(read):
+    table = read("balance;band\n1.234,50-;25-\n7,25;26+\n")
+    assert table.to_dict("list") == {"balance": [-1234.5, 7.25], "band": ["25-", "26+"]}
