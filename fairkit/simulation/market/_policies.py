@@ -283,4 +283,5 @@ def _pair(workers: np.ndarray, employers: np.ndarray) -> tuple[np.ndarray, np.nd
 def _rank(score: np.ndarray, age: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Positions by rising score. Near ties go to the youngest, and then by lot."""
     # One sort on a nudged score takes a fraction of the time of a sort on three keys.
-    return np.argsort(score + 1e-8 * (age + rng.random(len(score))))
+    # It must be stable, or the rare ties would fall differently on each kind of processor.
+    return np.argsort(score + 1e-8 * (age + rng.random(len(score))), kind="stable")
