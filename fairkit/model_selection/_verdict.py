@@ -76,7 +76,8 @@ def cost_verdict(result: Any) -> str:
     if losses.max() >= 0.0005:
         group = losses.idxmax()
         sentences.append(
-            f"Group {group_label(group)} loses most against the default: it gets the "
+            f"Against the default, {group_label(tuple(rates.index.names))} = {group_label(group)} "
+            "loses most: it gets the "
             "favourable outcome "
             f"{rates[name][group]:.1%} of the time, down from {rates['default'][group]:.1%}."
         )

@@ -121,7 +121,7 @@ def _add_groups(report: Report, result: CostOfFairness, method: str) -> None:
     }
     cells = pd.DataFrame(
         {
-            "Group": [group_label(name) for name in rates.index],
+            group_label(tuple(rates.index.names)): [group_label(name) for name in rates.index],
             "Favourable outcome, default": [f"{rate:.1%}" for rate in rates["default"]],
             "Favourable outcome, fair": [f"{rate:.1%}" for rate in rates[method]],
         }
