@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint docs benchmarks clean
@@ -17,10 +18,14 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.dev
+	rm -rf docs/generated
 	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build
 
+benchmarks: $(PEERS)/.peers
+	for script in benchmarks/[a-z]*.py; do echo "== $$script"; $(PEERS)/bin/python $$script || exit; done
+
 clean:
-	rm -rf $(VENV) docs/_build docs/generated fairkit-demo
+	rm -rf $(VENV) $(PEERS) docs/_build docs/generated fairkit-demo
 
 # uv installs in seconds what takes pip minutes.
 $(BIN)/uv:
@@ -34,3 +39,8 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/uv
 $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[dev]"
 	touch $@ $(VENV)/.runtime
+
+$(PEERS)/.peers: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(PEERS)
+	$(BIN)/uv pip install -q --python $(PEERS)/bin/python -e ".[aif360,serve]" --group peers
+	touch $@

@@ -29,7 +29,7 @@ class GroupThresholdClassifier(RuleClassifier):
         Any classifier, Pipeline or ``FrozenEstimator``. Scores are its probabilities of
         `pos_label`, or else its ``decision_function``.
     sensitive_columns, constraint, tolerance, fp_cost, fn_cost
-        As in :class:`RejectOptionClassifier`. ``"average_odds"`` needs two groups.
+        As in :class:`RejectOptionClassifier`, but ``"average_odds"`` needs two groups.
     confidence : float, optional
         With at least this probability the gap in the population, and not only on the rows that
         chose the rule, is within the tolerance. It needs a frozen model or a held-out share as
