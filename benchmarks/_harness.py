@@ -45,7 +45,7 @@ def capped(work, *, seconds=300, gigabytes=8):
         try:
             sender.send((work(), None))
         except Exception as error:
-            sender.send((None, f"{type(error).__name__}: {error}"))
+            sender.send((None, f"{type(error).__name__}: {error}"[:100]))
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()

@@ -55,12 +55,12 @@ def simulated_rows(n, n_groups=2, seed=0):
     return Rows(scores, groups, (rng.random(n) < scores).astype(int))
 
 
-def fit_ours(estimator_class, rows, costs, **settings):
+def fit_ours(estimator_class, rows, costs, weights=None, **settings):
     fp_cost, fn_cost = (dict(enumerate(by_group)) for by_group in costs)
     rule = estimator_class(
         FrozenEstimator(MODEL), fp_cost=fp_cost, fn_cost=fn_cost, random_state=0, **settings
     )
-    return rule.fit(rows.X, rows.labels, sensitive_features=rows.groups)
+    return rule.fit(rows.X, rows.labels, sensitive_features=rows.groups, sample_weight=weights)
 
 
 def fairkit(rows, constraint, costs):

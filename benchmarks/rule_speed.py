@@ -14,15 +14,23 @@ from fairkit.metrics import group_report
 COSTS = ([2.0, 1.0], [5.0, 3.0])
 
 
+def beside_argsort(name, fit, rows, most):
+    """Times both in turns, so that both meet the same state of the machine."""
+    works = (fit, partial(np.argsort, rows.scores))
+    ours, sort = np.min([[best_time(work, 2) for work in works] for _ in range(8)], axis=0)
+    target(f"{name}, 10⁶ rows ({ours:.3f} s) / argsort ({sort:.3f} s)", ours / sort, at_most=most)
+    return ours
+
+
 def reject_option():
     rows = simulated_rows(10**6)
-    sort = best_time(partial(np.argsort, rows.scores), 9)
-    for threshold in (0.5, "auto"):
-        ours = best_time(
-            partial(fit_ours, RejectOptionClassifier, rows, COSTS, threshold=threshold), 9
-        )
-        name = f"reject option, threshold={threshold}, 10⁶ rows ({ours:.3f} s) / argsort"
-        target(name, ours / sort, at_most=3)
+    fit = partial(fit_ours, RejectOptionClassifier, rows, COSTS)
+    beside_argsort("reject option", fit, rows, 3)
+    beside_argsort("reject option, auto", partial(fit, threshold="auto"), rows, 3)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 10**6)
+    beside_argsort("reject option, weights", partial(fit, weights), rows, 3)
+    fit = partial(fit_ours, GroupThresholdClassifier, rows, COSTS, weights)
+    beside_argsort("group thresholds, weights", fit, rows, 4)
 
     rows = simulated_rows(10**4)
     ours = best_time(partial(fit_ours, RejectOptionClassifier, rows, COSTS, threshold="auto"), 20)
@@ -36,12 +44,10 @@ def group_thresholds():
     for n_groups, most in ((2, 4), (50, 10)):
         rows = simulated_rows(10**6, n_groups)
         costs = [np.resize(by_group, n_groups) for by_group in COSTS]
-        sort = best_time(partial(np.argsort, rows.scores), 9)
         for constraint in ("demographic_parity", "equalized_odds"):
             fit = partial(fit_ours, GroupThresholdClassifier, rows, costs, constraint=constraint)
-            ours = best_time(fit, 5)
             name = f"group thresholds, {constraint}, {n_groups} groups"
-            target(f"{name} ({ours:.3f} s) / argsort", ours / sort, at_most=most)
+            ours = beside_argsort(name, fit, rows, most)
             for peer, tool in PEERS.items():
                 warm_up = partial(tool, simulated_rows(1000), constraint, COSTS)
                 work = partial(tool, rows, constraint, costs)
@@ -82,6 +88,9 @@ def memory():
         "reject option": partial(fit_ours, RejectOptionClassifier, rows, COSTS),
         "reject option, auto": partial(
             fit_ours, RejectOptionClassifier, rows, COSTS, threshold="auto"
+        ),
+        "reject option, weights": partial(
+            fit_ours, RejectOptionClassifier, rows, COSTS, rows.scores + 1
         ),
         "group thresholds": partial(fit_ours, GroupThresholdClassifier, rows, COSTS),
         "group_report": partial(

@@ -69,8 +69,8 @@ class CurveBuilder:
     def curve(self, members: np.ndarray, n_groups: int) -> Curve:
         """The curve of `members`, which are all the rows of `n_groups`, under one threshold."""
         scores = self.rows.scores[members]
-        if n_groups == 1 and self.rows.are_counted and scores.min() >= 0:
-            return self._counted_curve(scores, members)
+        if n_groups == 1 and self.rows.costs.by_group:
+            return self._curve_of_labels(scores, members)
         order = np.argsort(scores)[::-1]
         cost = _running_sum(self.rows.extra_costs(members)[order])
         scores, members = scores[order], members[order]
@@ -86,24 +86,24 @@ class CurveBuilder:
             high.append(largest)
         return Curve(scores, cost[states], low, high)
 
-    def _counted_curve(self, scores: np.ndarray, members: np.ndarray) -> Curve:
-        """One group's curve where only the labels must follow the sort. It consumes `scores`.
-
-        Floats from zero up sort like their bits, and the unused sign leaves a bit for the label.
-        Sorting those keys is several times faster than an argsort and the look-ups after it.
-        """
-        keys = scores.view(np.uint64)
-        keys <<= np.uint64(1)
-        keys |= self.rows.actual[members]
-        keys.sort()
-        positives = np.zeros(len(keys) + 1, dtype=np.int32)
-        np.cumsum(keys.astype(np.uint8)[::-1] & 1, dtype=np.int32, out=positives[1:])
-        keys >>= np.uint64(1)
-        scores, states = _distinct(scores[::-1])
-
-        counts = {SELECTION: np.arange(len(positives), dtype=np.int32)[states]}
-        counts[TPR] = positives[states]
-        counts[FPR] = counts[SELECTION] - counts[TPR]
+    def _curve_of_labels(self, scores: np.ndarray, members: np.ndarray) -> Curve:
+        """The curve of one group with one pair of costs: all follows from its labels' weights."""
+        actual, weights = self.rows.actual[members], self.rows.weights
+        if weights is None and scores.min() >= 0:
+            scores, actual = _sort_together(scores, actual)
+        else:
+            order = np.argsort(scores)[::-1]
+            scores, actual = scores[order], actual[order]
+            weights = None if weights is None else weights[members][order]
+        scores, states = _distinct(scores)
+        if weights is None:
+            counts = {SELECTION: np.arange(len(actual) + 1, dtype=np.int32)[states]}
+            counts[TPR] = _running_sum(actual, np.int32)[states]
+            counts[FPR] = counts[SELECTION] - counts[TPR]
+        else:
+            counts = {TPR: _running_sum(weights * actual)[states]}
+            counts[FPR] = _running_sum(weights * ~actual)[states]
+            counts[SELECTION] = counts[TPR] + counts[FPR]
         fp, fn = self.rows.row_costs(members[0])
         cost = counts[FPR] * fp
         cost -= counts[TPR] * fn
@@ -180,7 +180,22 @@ def _distinct(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
     return scores[is_last], np.flatnonzero(np.append(True, is_last))
 
 
-def _running_sum(values: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(values) + 1)
+def _sort_together(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores from the highest down, with their labels. None may be negative; they are consumed.
+
+    Such floats sort like their bits, and the unused sign leaves a bit for the label. Sorting
+    those keys is several times faster than an argsort and the look-ups after it.
+    """
+    keys = scores.view(np.uint64)
+    keys <<= np.uint64(1)
+    keys |= labels
+    keys.sort()
+    labels = (keys.astype(np.uint8) & 1).view(bool)
+    keys >>= np.uint64(1)
+    return scores[::-1], labels[::-1]
+
+
+def _running_sum(values: np.ndarray, dtype: type = float) -> np.ndarray:
+    sums: np.ndarray = np.empty(len(values) + 1, dtype)
     sums[0], sums[1:] = 0, values
     return np.cumsum(sums, out=sums)

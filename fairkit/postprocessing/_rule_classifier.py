@@ -237,7 +237,9 @@ class RuleClassifier(GroupClassifier):
         self.constraint_met_ = bool(is_within(self.gap_, self.tolerance))
 
         cells = [FP, TP] if constraint.positive_is_favorable else [TN, FN]
-        earlier, now = (counts.rows[:, cells].sum(axis=1) for counts in (rows.tally(before), tally))
+        earlier, now = (
+            counts[:, cells].sum(axis=1) for counts in (rows.counts(before), tally.rows)
+        )
         self.favorable_decisions_ = pd.DataFrame(
             {
                 "rows": tally.rows.sum(axis=1),

@@ -44,11 +44,6 @@ class ScoredRows:
     weights: np.ndarray | None
     costs: ErrorCosts
 
-    @property
-    def are_counted(self) -> bool:
-        """Whether rows of one group and label are all alike, so that counting them is enough."""
-        return self.weights is None and self.costs.by_group
-
     def take(self, rows: np.ndarray) -> "ScoredRows":
         """Some of the rows."""
         costs = self.costs
@@ -79,20 +74,32 @@ class ScoredRows:
         return extra
 
     def tally(self, predicted: np.ndarray, *, with_costs: bool = False) -> Tally:
-        """Count the outcomes of these decisions."""
-        if self.weights is not None or (with_costs and not self.costs.by_group):
-            costs = self.row_costs() if with_costs else None
+        """Sum the outcomes of these decisions."""
+        if with_costs and not self.costs.by_group:
+            costs = self.row_costs()
             return Outcomes.of(self.actual, predicted, self.groups, self.weights, costs).tally()
-        counts = self._counts(predicted)
-        counted = Tally(self.groups.names, self.groups.columns, counts, counts * 1.0, counts * 1.0)
+        counts = self.counts(predicted)
+        weight = squared = counts.astype(float)
+        if self.weights is not None:
+            cells = Outcomes.of(self.actual, predicted, self.groups).cells
+            weight, squared = (
+                np.bincount(cells, values, counts.size).reshape(-1, 4)
+                for values in (self.weights, self.weights**2)
+            )
+        summed = Tally(self.groups.names, self.groups.columns, counts, weight, squared)
         if not with_costs:
-            return counted
+            return summed
         each = np.zeros(counts.shape)
         each[:, FP], each[:, FN] = self.costs.fp, self.costs.fn
-        cost = counts * each
-        return replace(counted, cost=cost, cost_by_weight=cost, cost_squared=cost * each)
+        return replace(
+            summed,
+            cost=weight * each,
+            cost_by_weight=squared * each,
+            cost_squared=squared * each**2,
+        )
 
-    def _counts(self, predicted: np.ndarray) -> np.ndarray:
+    def counts(self, predicted: np.ndarray) -> np.ndarray:
+        """The number of rows in each group's four cells, whatever their weights."""
         if len(self.groups) > FEW_GROUPS:
             return Outcomes.of(self.actual, predicted, self.groups).tally().rows
         positive = np.array([np.count_nonzero(cell & predicted) for cell in self._cells])
