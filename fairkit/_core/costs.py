@@ -39,6 +39,18 @@ def resolve_cost(name: str, cost: Any, n: int, groups: Groups | None, X: Any = N
     return _per_row(name, cost, n)
 
 
+def optional_costs(
+    fp_cost: Any, fn_cost: Any, groups: Groups
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Both errors' costs on each row, or None where neither was given."""
+    if (fp_cost is None) != (fn_cost is None):
+        raise ValueError("Only one of fp_cost and fn_cost was given; give both, or neither.")
+    if fp_cost is None:
+        return None
+    n = len(groups.codes)
+    return resolve_cost("fp_cost", fp_cost, n, groups), resolve_cost("fn_cost", fn_cost, n, groups)
+
+
 def cost_by_group(name: str, cost: Mapping[Any, Any], names: list[Any]) -> np.ndarray:
     """A cost for each group. With several sensitive columns, the keys may be those of one."""
     keys = names

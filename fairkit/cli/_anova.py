@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from fairkit.cli._options import Decimal, Encoding, KeepCase, Quiet, Seed, Sheet, split_names
+from fairkit.cli._options import (
+    Decimal,
+    Encoding,
+    KeepCase,
+    Quiet,
+    Seed,
+    Sheet,
+    check_folder,
+    split_columns,
+    split_names,
+)
 from fairkit.cli._printing import print_table
 
 if TYPE_CHECKING:
@@ -74,9 +84,14 @@ def anova(
     from fairkit.datasets import read_table
     from fairkit.stats import art_anova, art_contrasts
 
-    _check_output(out, table_format)
+    if out is not None:
+        check_folder(out, table, ["anova.csv", "contrasts.csv", "sentences.txt"])
+    elif table_format != "csv":
+        raise ValueError(f"--format {table_format} needs --out, the folder to write to.")
     source: dict[str, Any] = {"sheet": sheet, "encoding": encoding}
-    between, within = (_factor_names(names, table, dv, source) for names in (between, within))
+    between, within = (
+        split_columns(names, table, expect=[dv], **source) for names in (between, within)
+    )
     factors = between + within
     ids = [] if subject is None else [subject]
     data = read_table(
@@ -116,26 +131,6 @@ def anova(
         written[-1].write_text(sentences, encoding="utf-8")
         written += _write_plot(data, design, out / "interaction.png")
         typer.echo(f"Wrote {', '.join(path.name for path in written)} to {out}")
-
-
-def _check_output(out: Path | None, table_format: str) -> None:
-    if out is None and table_format != "csv":
-        raise ValueError(f"--format {table_format} needs --out, the folder to write to.")
-    if out is not None and (out.is_file() or out.suffix.lower() in _SUFFIXES.values()):
-        raise ValueError(
-            f"--out must be a folder; got the file name {out}. --format chooses the kind of table."
-        )
-
-
-def _factor_names(
-    values: list[str] | None, table: Path, dv: str, source: dict[str, Any]
-) -> list[str]:
-    from fairkit.datasets._cells import CellReader
-
-    if not any("," in value for value in values or []):
-        return split_names(values)
-    columns = CellReader(table, expect=[dv], **source).columns
-    return [name for value in values or [] for name in _split_unless_named(value, columns)]
 
 
 def _split_unless_named(value: str, columns: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import fairkit
-from fairkit.cli import _anova, _audit, _bidding, _compare, _lending, _market, _site
+from fairkit.cli import _anova, _audit, _bidding, _compare, _design, _lending, _market, _site
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,8 +25,8 @@ for _module in (_compare, _audit, _anova):
     app.add_typer(_module.app)
 
 _bidding_group = typer.Typer(no_args_is_help=True, help="Design, run and analyse a bidding study.")
-_bidding_group.add_typer(_bidding.app)
-_bidding_group.add_typer(_site.app)
+for _module in (_design, _site, _bidding):
+    _bidding_group.add_typer(_module.app)
 app.add_typer(_bidding_group, name="bidding")
 
 _simulate_group = typer.Typer(no_args_is_help=True, help="Simulate a lending or a review market.")

@@ -7,7 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from fairkit.cli._costs import FnCost, FpCost, match_groups, parse_cost
-from fairkit.cli._options import Decimal, Encoding, KeepCase, Out, Quiet, Sheet, split_names
+from fairkit.cli._options import (
+    Decimal,
+    Encoding,
+    KeepCase,
+    Out,
+    Quiet,
+    Sheet,
+    check_folder,
+    choose,
+    split_columns,
+)
 
 app = typer.Typer()
 
@@ -80,8 +90,8 @@ def audit(
 
     Writes report.html, groups.csv, gaps.csv and audit.json.
     """
-    from fairkit._core.checks import check_choice, check_number
-    from fairkit.cli._audit_output import AuditOutput, check_folder
+    from fairkit._core.checks import check_number
+    from fairkit.cli._audit_output import FILES, AuditOutput
     from fairkit.datasets._decision_sums import DecisionColumns
     from fairkit.datasets._decisions import read_decisions
     from fairkit.datasets._words import match_value
@@ -90,17 +100,18 @@ def audit(
 
     _check_source(decision, positive_decision, score, threshold)
     check_number("--confidence", confidence, low=0, high=1, exclusive=True)
-    constraint = "_".join(constraint.lower().replace("-", " ").split())
-    check_choice("--constraint", constraint, CONSTRAINTS)
+    constraint = choose("--constraint", constraint, CONSTRAINTS)
     if max_gap is not None:
         check_number("--max-gap", max_gap, low=0, high=1)
     if (fp_cost is None) != (fn_cost is None):
         raise ValueError("Only one of --fp-cost and --fn-cost was given; give both, or neither.")
-    check_folder(out, table)
+    check_folder(out, table, FILES)
     typed = {"--fp-cost": fp_cost, "--fn-cost": fn_cost}
     costs = {option: parse_cost(option, text) for option, text in typed.items() if text is not None}
     source: dict[str, Any] = {"sheet": sheet, "encoding": encoding}
-    groups = _sensitive_names(sensitive, table, target, source)
+    groups = split_columns(sensitive, table, expect=[target], **source)
+    if not groups or target in groups:
+        raise ValueError("--sensitive must name the groups' column, which is not the --target.")
     cost_columns = tuple(cost for cost in costs.values() if isinstance(cost, str))
     columns = DecisionColumns(target, groups, decision, score, threshold, weight, cost_columns)
 
@@ -149,17 +160,3 @@ def _check_source(
         check_number("--threshold", threshold)
     if positive and decision is None:
         raise ValueError("--positive-decision goes with --decision; leave it out for --score.")
-
-
-def _sensitive_names(
-    typed: list[str], table: Path, target: str, source: dict[str, Any]
-) -> list[str]:
-    """Commas part names, except inside a column's own."""
-    from fairkit.datasets._cells import CellReader
-
-    whole = [text for text in typed if "," in text]
-    known = CellReader(table, expect=[target], optional=whole, **source).columns if whole else []
-    names = [name for text in typed for name in ([text] if text in known else split_names([text]))]
-    if not names or target in names:
-        raise ValueError("--sensitive must name the groups' column, which is not the --target.")
-    return list(dict.fromkeys(names))

@@ -11,6 +11,7 @@ import typer
 
 from fairkit._core.checks import listing, show
 from fairkit._core.groups import group_label
+from fairkit.cli._costs import describe_cost
 from fairkit.cli._printing import print_table
 from fairkit.datasets._decision_sums import DecisionColumns
 from fairkit.datasets._decisions import Decisions
@@ -25,16 +26,8 @@ from fairkit.plotting._audit_report import (
     rate_cells,
 )
 
-_FILES = ("report.html", "groups.csv", "gaps.csv", "audit.json")
+FILES = ("report.html", "groups.csv", "gaps.csv", "audit.json")
 _MOST_GROUPS_PRINTED = 40
-
-
-def check_folder(out: Path, table: Path) -> None:
-    """Refuse an --out that is no folder, or in which a result would replace the table."""
-    if out.is_file() or out.suffix.lower() in (".html", ".json", ".csv"):
-        raise ValueError(f"--out must be a folder; got the file name {out}.")
-    if table.resolve() in [(out / name).resolve() for name in _FILES]:
-        raise ValueError(f"The results would overwrite {table}; choose another --out.")
 
 
 @dataclass(frozen=True)
@@ -95,7 +88,7 @@ class AuditOutput:
             print_table(impact_cells(audit, most=most, counts=False), title=title)
             print_table(gap_cells(audit), title="Gaps", n_labels=3)
             typer.echo("\n".join([footnote(audit, most=most), "", *audit.findings]))
-            typer.echo(f"Wrote {', '.join(_FILES)} in {out}.")
+            typer.echo(f"Wrote {', '.join(FILES)} in {out}.")
         for warning in self.warnings:
             typer.echo(f"Warning: {warning}", err=True)
         if self.check is not None:
@@ -126,7 +119,7 @@ class AuditOutput:
         if self.costs:
             lines.append(
                 "A false positive costs {}, and a false negative {}.".format(
-                    *map(_price, self.costs)
+                    *map(describe_cost, self.costs)
                 )
             )
         return lines
@@ -158,13 +151,6 @@ class AuditOutput:
             "warnings": self.warnings,
         }
         return json.dumps(_without_nan(result), indent=2, allow_nan=False)
-
-
-def _price(cost: Any) -> str:
-    if isinstance(cost, dict):
-        entries = [f"{amount:g} for {group_label(name)}" for name, amount in cost.items()]
-        return ", ".join(entries) if len(entries) <= 8 else "its group's amount"
-    return f"the row's {cost}" if isinstance(cost, str) else f"{cost:g}"
 
 
 def _without_nan(value: Any) -> Any:

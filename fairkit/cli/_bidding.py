@@ -15,6 +15,7 @@ from fairkit.cli._options import (
     Quiet,
     Seed,
     Sheet,
+    check_folder,
     split_names,
 )
 from fairkit.cli._printing import print_table
@@ -140,11 +141,10 @@ def analyze(
     from fairkit.studies import bidding
     from fairkit.studies.bidding._analysis import TABLES
 
+    check_folder(out, file, [f"{name}.csv" for name in TABLES])
     if file is None:
         responses = bidding.simulate_responses(_load(design), random_state=seed)
     else:
-        if any(file.resolve() == (out / f"{name}.csv").resolve() for name in TABLES):
-            raise ValueError(f"The results would replace {file}. Choose another --out.")
         responses = bidding.read_responses(
             file,
             columns={name: yours or None for name, yours in _pairs("--column", column).items()},

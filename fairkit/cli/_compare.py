@@ -15,10 +15,16 @@ from fairkit.cli._options import (
     Quiet,
     Seed,
     Sheet,
+    as_word,
+    check_folder,
+    choose,
+    split_columns,
     split_names,
 )
 
 app = typer.Typer()
+
+_TABLES = ("results.csv", "splits.csv", "breakdown.csv", "frontier.csv")
 
 
 def _fairness(text: str, **more: Any) -> Any:
@@ -108,17 +114,23 @@ def compare(
     from fairkit._core.checks import check_integer
     from fairkit.cli._compare_input import Columns, read_study_table
 
-    is_regression = _choice("--task", task, ["classification", "regression"]) == "regression"
+    is_regression = choose("--task", task, ["classification", "regression"]) == "regression"
     costs = {
         option: parse_cost(option, typed)
         for option, typed in (("--fp-cost", fp_cost), ("--fn-cost", fn_cost))
         if typed is not None
     }
     cost_columns = [cost for cost in costs.values() if isinstance(cost, str)]
-    columns = Columns(target, split_names(sensitive), split_names(drop), weight, cost_columns)
+    check_folder(out, table, _TABLES)
+    source: dict[str, Any] = {"sheet": sheet, "encoding": encoding}
+    groups, dropped = (
+        split_columns(names, table, expect=[target] if target else [], **source)
+        for names in (sensitive, drop)
+    )
+    columns = Columns(target, groups, dropped, weight, cost_columns)
     shared: dict[str, Any] = {
-        "model": _choice("--model", model, ["xgboost", "lasso", "mlp"]),
-        "methods": [_name(method) for method in split_names(methods)] or None,
+        "model": choose("--model", model, ["xgboost", "lasso", "mlp"]),
+        "methods": [as_word(method) for method in split_names(methods)] or None,
         "tolerance": tolerance,
         "n_splits": check_integer("--splits", splits, low=2, high=10_000),
         "cv": int(cv) if cv is not None and cv.is_integer() else cv,
@@ -135,13 +147,13 @@ def compare(
     }
     if is_regression:
         given = [*costs, *(f"--{key}" for key, value in classifying.items() if value is not None)]
-        given += ["--constraint"] if _name(constraint) != "demographic_parity" else []
+        given += ["--constraint"] if as_word(constraint) != "demographic_parity" else []
         if given:
             raise ValueError(f"{given[0]} is for classification; leave it out of a regression.")
 
     study = None
     if table is not None:
-        reading = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "keep_case": keep_case}
+        reading = source | {"decimal": decimal, "keep_case": keep_case}
         study = read_study_table(table, columns, numeric_target=is_regression, **reading)
     if is_regression:
         from fairkit.cli import _compare_regression
@@ -151,16 +163,5 @@ def compare(
         from fairkit.cli import _compare_cost
 
         _compare_cost.run(
-            study, columns, costs=costs, constraint=_name(constraint), **classifying, **shared
+            study, columns, costs=costs, constraint=as_word(constraint), **classifying, **shared
         )
-
-
-def _name(typed: str) -> str:
-    return "_".join(typed.lower().replace("-", " ").split())
-
-
-def _choice(option: str, typed: str, choices: list[str]) -> str:
-    from fairkit._core.checks import check_choice
-
-    check_choice(option, _name(typed), choices)
-    return _name(typed)

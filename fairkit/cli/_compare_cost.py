@@ -8,10 +8,10 @@ import pandas as pd
 
 from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.groups import group_label, resolve_groups
+from fairkit._core.groups import resolve_groups
 from fairkit.cli._compare_input import Columns, StudyTable, simulated_table
 from fairkit.cli._compare_output import print_paragraph, save_fair_model
-from fairkit.cli._costs import match_group, match_groups
+from fairkit.cli._costs import describe_cost, match_group, match_groups
 from fairkit.cli._printing import print_table
 from fairkit.datasets import make_clickstream
 from fairkit.datasets._words import match_value
@@ -126,19 +126,14 @@ def _protected(typed: list[str] | None, groups: list[Any]) -> list[Any] | None:
 
 
 def _setup(table: StudyTable, result: CostOfFairness, settings: dict[str, Any]) -> list[str]:
-    def describe(cost: Any) -> str:
-        if isinstance(cost, dict):
-            return ", ".join(f"{amount:g} ({group_label(name)})" for name, amount in cost.items())
-        return f"the row's {cost}" if isinstance(cost, str) else f"{cost:g}"
-
     cv = settings["cv"]
     where = f"a held-out {cv:.0%} of" if cv < 1 else f"{cv}-fold out-of-fold scores of"
     guarantee = f", with {result.confidence:.1%} confidence" if result.confidence else ""
     lines = [
         f"Positive means {table.y.name} = {settings['pos_label']}, and the favourable outcome is "
         f"{settings['favorable_label']}.",
-        f"A false positive costs {describe(settings['fp_cost'])}; a false negative "
-        f"{describe(settings['fn_cost'])}.",
+        f"A false positive costs {describe_cost(settings['fp_cost'])}; a false negative "
+        f"{describe_cost(settings['fn_cost'])}.",
         f"The constraint is {result.constraint.replace('_', ' ')} within {result.tolerance:g}"
         f"{guarantee}, across the groups of {' × '.join(table.sensitive)}.",
         f"Each split tests on 20% of the rows, stratified on label and group. Rules are chosen on "
@@ -155,7 +150,7 @@ def _setup(table: StudyTable, result: CostOfFairness, settings: dict[str, Any]) 
 def _write_tables(result: CostOfFairness, out: Path) -> None:
     change = result.comparison.xs("cost", level="measure").add_prefix("cost_change_")
     change = change.rename(columns={"cost_change_difference": "cost_change"})
-    results = result.summary.join(change).fillna({"cost_change_p": 1.0}).fillna(0.0)
+    results = result.summary.join(change).fillna(dict.fromkeys(change, 0.0) | {"cost_change_p": 1})
     write_csv(results, out / "results.csv", index=True)
     write_csv(result.splits, out / "splits.csv", index=True)
     write_csv(result.breakdown, out / "breakdown.csv", index=True)

@@ -58,6 +58,16 @@ def match_group(option: str, typed: str, names: Sequence[Any]) -> Any:
     return joined.get(found, found)
 
 
+def describe_cost(cost: float | str | dict[Any, float]) -> str:
+    """A cost as the end of the sentence "A false positive costs …"."""
+    from fairkit._core.groups import group_label
+
+    if isinstance(cost, dict):
+        entries = [f"{amount:g} for {group_label(name)}" for name, amount in cost.items()]
+        return ", ".join(entries) if len(entries) <= 8 else "its group's amount"
+    return f"the row's {cost}" if isinstance(cost, str) else f"{cost:g}"
+
+
 def _amount(option: str, typed: str) -> float:
     text = typed.strip(" $€£")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):

@@ -1,11 +1,13 @@
-"""Options that several commands share."""
+"""Options that several commands share, and how they are read."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 _READING = "Reading the table"
+_FILE_SUFFIXES = (".csv", ".html", ".json", ".md", ".png", ".tex", ".xlsx")
 
 Out = Annotated[Path, typer.Option(help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
@@ -35,3 +37,39 @@ def split_names(values: list[str] | None) -> list[str]:
     """Read a list option that was repeated, comma-separated, or both."""
     names = (name.strip() for value in values or [] for name in value.split(","))
     return list(dict.fromkeys(name for name in names if name))
+
+
+def split_columns(values: list[str] | None, table: Path | None, **reading: Any) -> list[str]:
+    """`split_names` for columns of a table, whose own names may hold commas."""
+    whole = [value for value in values or [] if "," in value]
+    if table is None or not whole:
+        return split_names(values)
+    from fairkit.datasets._cells import CellReader
+
+    known = CellReader(table, optional=whole, **reading).columns
+    parts = ([value] if value in known else split_names([value]) for value in values or [])
+    return list(dict.fromkeys(name for names in parts for name in names))
+
+
+def as_word(typed: str) -> str:
+    """Read "Equalized odds" or "equalized-odds" as equalized_odds."""
+    return "_".join(typed.lower().replace("-", " ").split())
+
+
+def choose(option: str, typed: str, choices: Collection[str]) -> str:
+    """The one of `choices` that was typed."""
+    from fairkit._core.checks import check_choice
+
+    check_choice(option, as_word(typed), choices)
+    return as_word(typed)
+
+
+def check_folder(out: Path, table: Path | None, results: Iterable[str]) -> None:
+    """Refuse an --out that is no folder, or in which one of the results would replace the table."""
+    if out.is_file() or (out.suffix.lower() in _FILE_SUFFIXES and not out.is_dir()):
+        raise ValueError(f"--out must be a folder; got the file name {out}.")
+    if table is not None and table.exists():
+        # Not a comparison of paths: some file systems ignore case.
+        paths = (out / name for name in results)
+        if any(path.exists() and path.samefile(table) for path in paths):
+            raise ValueError(f"The results would overwrite {table}; choose another --out.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairkit._core.checks import check_weights, listing, show
 from fairkit._core.columns import as_table, as_vector, column_at
-from fairkit._core.costs import resolve_cost
+from fairkit._core.costs import optional_costs
 from fairkit._core.groups import check_group_count, encode_groups
 from fairkit._core.labels import label_position, positive_masks
 from fairkit.metrics._reports import gap_table, group_table
@@ -55,12 +55,7 @@ class GroupCounts:
         # The other chunks may hold all the weight.
         is_weightless = np.shape(sample_weight) == (n,) and not np.asarray(sample_weight).any()
         weights = np.zeros(n) if is_weightless else check_weights(sample_weight, n)
-        if (fp_cost is None) != (fn_cost is None):
-            raise ValueError("Only one of fp_cost and fn_cost was given; give both, or neither.")
-        costs = None
-        if fp_cost is not None:
-            false_positive = resolve_cost("fp_cost", fp_cost, n, groups)
-            costs = false_positive, resolve_cost("fn_cost", fn_cost, n, groups)
+        costs = optional_costs(fp_cost, fn_cost, groups)
         self._tally = Outcomes.of(actual, predicted, groups, weights, costs).tally()
         self._pos_label = pos_label
         self._other_labels = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import check_weights, listing
-from fairkit._core.costs import resolve_cost
+from fairkit._core.costs import optional_costs
 from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import positive_masks
 
@@ -127,21 +127,12 @@ class Outcomes:
         pos_label: Any,
         fp_cost: Any = None,
         fn_cost: Any = None,
-        *,
-        allow_single: bool = False,
     ) -> "Outcomes":
         """From a user's input."""
         actual, predicted = positive_masks(y_true, y_pred, pos_label)
         n = len(actual)
-        groups = encode_groups(sensitive_features, n=n, allow_single=allow_single)
-        if (fp_cost is None) != (fn_cost is None):
-            raise ValueError("Only one of fp_cost and fn_cost was given; give both, or neither.")
-        costs = None
-        if fp_cost is not None:
-            costs = (
-                resolve_cost("fp_cost", fp_cost, n, groups),
-                resolve_cost("fn_cost", fn_cost, n, groups),
-            )
+        groups = encode_groups(sensitive_features, n=n)
+        costs = optional_costs(fp_cost, fn_cost, groups)
         return cls.of(actual, predicted, groups, check_weights(sample_weight, n), costs)
 
     def tally(self) -> Tally:

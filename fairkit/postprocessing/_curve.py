@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from fairkit._core.targets import rows_by_group
 from fairkit.metrics._constraints import FPR, SELECTION, TPR, Constraint
 from fairkit.metrics._tally import TN, TP, undefined_message
 from fairkit.postprocessing._scored import FEW_GROUPS, ScoredRows
@@ -61,9 +62,7 @@ class CurveBuilder:
         if self._n_groups <= FEW_GROUPS:
             members = [np.flatnonzero(codes == group) for group in range(self._n_groups)]
         else:
-            # NumPy sorts 16-bit keys in linear time.
-            order = np.argsort(codes.astype(np.uint16), kind="stable")
-            members = np.split(order, np.cumsum(self.rows.groups.sizes())[:-1])
+            members = rows_by_group(codes, self._n_groups)
         return [self.curve(rows, 1) for rows in members]
 
     def curve(self, members: np.ndarray, n_groups: int) -> Curve:
@@ -132,8 +131,7 @@ class CurveBuilder:
         self, measure: dict[str, float], members: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The smallest and the largest value of a measure over several groups, row by row."""
-        codes = self.rows.groups.codes[members].astype(np.uint16)
-        by_group = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        by_group = rows_by_group(self.rows.groups.codes[members], self._n_groups)
         before, after = np.ones(len(members) + 1), np.zeros(len(members) + 1)
         for steps in by_group:
             if len(steps):

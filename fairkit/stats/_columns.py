@@ -34,8 +34,8 @@ def as_names(table: pd.DataFrame, names: Any) -> list[Any]:
     return list(names)
 
 
-def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
-    """Return the column or index level `name`, which must have a value in every row."""
+def named_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
+    """Return the column or index level `name`."""
     if not isinstance(name, Hashable):
         raise ValueError(f"{parameter} must be the name of one column; got {show(name)}.")
     if name in table.columns:
@@ -51,6 +51,12 @@ def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series
             f"{parameter} names {show(name)}, which {column.shape[1]} columns are called; "
             "rename all but one."
         )
+    return column
+
+
+def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
+    """Return a column that must have a value in every row."""
+    column = named_column(table, name, parameter)
     _refuse_rows(column, column.isna().to_numpy(), parameter, "missing")
     return column
 

@@ -1,15 +1,14 @@
 """Checked columns of an experiment's long table."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairkit._core.checks import show, suggest
+from fairkit._core.checks import show
 from fairkit._core.columns import as_keys
 from fairkit._core.groups import Groups, encode_groups, protected_mask
-from fairkit.stats._columns import as_frame
+from fairkit.stats._columns import as_frame, named_column
 
 
 class LongTable:
@@ -20,16 +19,7 @@ class LongTable:
 
     def column(self, parameter: str, name: Any) -> pd.Series:
         """A column or an index level."""
-        data = self.data
-        if not isinstance(name, Hashable):
-            raise ValueError(f"{parameter} must be a column's name; got {type(name).__name__}.")
-        if list(data.columns).count(name) > 1:
-            raise ValueError(f"{parameter}: several columns are named {show(name)}; rename them.")
-        if name in data.columns:
-            return data[name]
-        if name is not None and name in data.index.names:
-            return pd.Series(data.index.get_level_values(name), index=data.index)
-        raise ValueError(f"{parameter}={show(name)} is not a column. {suggest(name, data.columns)}")
+        return named_column(self.data, name, parameter)
 
     def filled(self, parameter: str, name: Any) -> pd.Series:
         """A column that has no missing value."""

@@ -52,7 +52,7 @@ def test_real_responses_are_never_overwritten(cli, tmp_path):
     assert cli("bidding", "simulate", "--participants", 5, "--out", real).status == 0
     real.write_text("participant,bid\nA,100\n")
     assert "--force" in cli("bidding", "simulate", "--out", real).err
-    assert "would replace" in cli("bidding", "analyze", real, "--out", tmp_path).err
+    assert "would overwrite" in cli("bidding", "analyze", real, "--out", tmp_path).err
     assert real.read_text() == "participant,bid\nA,100\n"
 
 

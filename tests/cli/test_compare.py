@@ -142,3 +142,17 @@ def test_costs_for_combined_groups():
     assert match_groups("cost", {"1": 3, "2": 4}, names) == {1: 3, 2: 4}
     whole = {"1/old": 1, "1 × Young": 2, "2/old": 3}
     assert match_groups("cost", whole, names) == dict(zip(names, [1, 2, 3], strict=True))
+
+
+def test_results_never_replace_the_table(compare, tmp_path):
+    done = compare("--out", tmp_path, name="results.csv")
+    assert done.status == 2 and "would overwrite" in done.err
+    assert "income" in pd.read_csv(tmp_path / "results.csv")
+    assert "must be a folder" in compare("--out", tmp_path / "report.html").err
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_column_may_have_a_comma_in_its_name(compare, people, tmp_path):
+    table = people.rename(columns={"job": "job, last"})
+    assert compare("--drop", "job, last", "--model", "lasso", table=table).status == 0
+    assert "job, last" not in joblib.load(tmp_path / "out/fair_model.joblib").feature_names_in_
