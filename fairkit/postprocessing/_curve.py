@@ -1,7 +1,6 @@
 """What each threshold does to the rows' cost and rates: one sort, and running sums."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -104,12 +103,15 @@ class CurveBuilder:
             counts[FPR] = _running_sum(weights * ~actual)[states]
             counts[SELECTION] = counts[TPR] + counts[FPR]
         fp, fn = self.rows.row_costs(members[0])
-        cost = counts[FPR] * fp
-        cost -= counts[TPR] * fn
-        values = [
-            reduce(np.add, (counts[rate] / (counts[rate][-1] / share) for rate, share in m.items()))
-            for m in self.constraint.measures
-        ]
+        # Fresh memory takes longer than the arithmetic, so the results are made in one block.
+        cost, *values = np.empty((1 + len(self.constraint.measures), len(scores) + 1))
+        np.multiply(counts[FPR], fp, out=cost)
+        cost -= np.multiply(counts[TPR], fn, out=values[0])
+        for measure, own in zip(self.constraint.measures, values, strict=True):
+            (rate, share), *others = measure.items()
+            np.divide(counts[rate], counts[rate][-1] / share, out=own)
+            for rate, share in others:
+                own += counts[rate] / (counts[rate][-1] / share)
         return Curve(scores, cost, values, values)
 
     def _measure(self, measure: dict[str, float], members: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_number, show
+from fairkit._core.columns import take_rows
 from fairkit._core.draws import row_uniforms
 from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import Groups, group_index
@@ -131,10 +132,7 @@ class GroupThresholdClassifier(RuleClassifier):
             index=index.repeat(used.sum(axis=1)),
         )
 
-        uniforms = self._uniforms(X)
-        if uniforms is not None and choosing.positions is not None:
-            uniforms = uniforms[choosing.positions]
-        positive = rows.scores > rule.row_thresholds(rows.groups.codes, uniforms)
+        positive = self._decide(choosing, X)
         tally = self._measure(choosing, positive, self._unadjusted(rows.scores))
         self.expected_gap_, self.expected_cost_ = self.gap_, self.cost_
         if rule.is_random:
@@ -146,6 +144,17 @@ class GroupThresholdClassifier(RuleClassifier):
                 "The cheapest rule that can be guaranteed gives everyone the same label. The "
                 "costs may ask for that, or the scores be too coarse for this tolerance."
             )
+
+    def _decide(self, choosing: Choosing, X: Any) -> np.ndarray:
+        """What `predict` makes of these rows. Only those between their thresholds need a draw."""
+        rows, positions = choosing.rows, choosing.positions
+        positive, *others = self._rule.decisions(rows)
+        if others:
+            unsure = np.flatnonzero(np.any([positive != other for other in others], axis=0))
+            drawn = take_rows(X, unsure if positions is None else positions[unsure])
+            thresholds = self._row_thresholds(drawn, rows.groups.codes[unsure])
+            positive[unsure] = rows.scores[unsure] > thresholds
+        return positive
 
     def _measure_mixture(self, choosing: Choosing) -> Iterator[str]:
         rows, constraint = choosing.rows, choosing.constraint
@@ -165,8 +174,6 @@ class GroupThresholdClassifier(RuleClassifier):
                 "rows. Set key_column to a column of ids."
             )
 
-    def _uniforms(self, X: Any) -> np.ndarray | None:
-        return row_uniforms(X, self._seed, self.key_column) if self._rule.is_random else None
-
     def _row_thresholds(self, X: Any, codes: np.ndarray) -> np.ndarray:
-        return self._rule.row_thresholds(codes, self._uniforms(X))
+        uniforms = row_uniforms(X, self._seed, self.key_column) if self._rule.is_random else None
+        return self._rule.row_thresholds(codes, uniforms)

@@ -19,8 +19,10 @@ _SOLVER = {
     "dual_feasibility_tolerance": 1e-10,
 }
 _STRETCHES = 6
+# So many floats stay in the processor's cache.
+_CACHED = 32_768
 # Each round has a fixed cost, so few groups start with many points.
-_FIRST_POINTS = 200
+_FIRST_POINTS = 600
 
 
 def cheapest_mixtures(
@@ -67,9 +69,11 @@ def _possible_vertices(curve: Curve) -> np.ndarray:
     turns = np.zeros(len(curve.cost), dtype=bool)
     turns[[0, -1]] = True
     for values in (curve.cost, *curve.low):
-        steps = np.diff(values)
         # Steps that differ by rounding alone are equal.
-        turns[1:-1] |= np.abs(np.diff(steps)) > 1e-15 * max(values.max(), -values.min())
+        rounding = 1e-15 * max(values.max(), -values.min())
+        for start in range(0, len(values), _CACHED):
+            bends = np.diff(values[start : start + _CACHED + 2], 2)
+            turns[start + 1 : start + 1 + len(bends)] |= np.abs(bends) > rounding
     return np.flatnonzero(turns)
 
 

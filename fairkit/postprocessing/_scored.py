@@ -73,6 +73,10 @@ class ScoredRows:
             extra *= self.weights[rows]
         return extra
 
+    def above(self, thresholds: np.ndarray) -> np.ndarray:
+        """Whether each score is above its group's threshold."""
+        return self.scores > thresholds[self.groups.codes]
+
     def tally(self, predicted: np.ndarray, *, with_costs: bool = False) -> Tally:
         """Sum the outcomes of these decisions."""
         if with_costs and not self.costs.by_group:

@@ -39,12 +39,13 @@ class ThresholdRule:
             drawn += uniforms >= passed[codes]
         return self.thresholds[codes, drawn]
 
+    def decisions(self, rows: ScoredRows) -> list[np.ndarray]:
+        """The positive rows under each group's first threshold, its second, and so on."""
+        return [rows.above(thresholds) for thresholds in self.thresholds.T]
+
     def expected_tally(self, rows: ScoredRows) -> Tally:
         """The outcomes on these rows, averaged over the draws."""
-        tallies = [
-            rows.tally(rows.scores > thresholds[rows.groups.codes], with_costs=True)
-            for thresholds in self.thresholds.T
-        ]
+        tallies = [rows.tally(positive, with_costs=True) for positive in self.decisions(rows)]
         averaged: dict[str, Any] = {
             name: np.einsum("gt,tgc->gc", self.probabilities, [t.sums()[name] for t in tallies])
             for name in tallies[0].sums()

@@ -149,3 +149,25 @@ def test_compas_deciles_need_a_key(shared, given_scores):
     assert realised == pytest.approx(model.gap_)
     assert realised < 0.03
     assert model.constraint_met_
+
+
+def test_a_mixture_is_measured_on_the_draws_of_the_rows_that_chose_it(given_scores):
+    rng = np.random.default_rng(0)
+    g = rng.integers(2, size=2000)
+    s = np.round(rng.beta(2 + 2 * g, 3), 1)
+    X, y = pd.DataFrame({"s": s, "g": g, "id": np.arange(2000)}), rng.random(2000) < s
+    train, test = np.split(rng.permutation(2000), 2)
+    model = GroupThresholdClassifier(
+        given_scores().estimator,
+        sensitive_columns="g",
+        constraint="equalized_odds",
+        tolerance=0,
+        cv=[(train, test)],
+        random_state=0,
+    ).fit(X, y)
+    predicted = model.predict(X.iloc[test])
+    assert len(model.mixture_) > 2
+    assert model.cost_ == pytest.approx(np.mean(predicted != y[test]))
+    assert model.gap_ == pytest.approx(
+        equalized_odds_difference(y[test], predicted, sensitive_features=g[test])
+    )
