@@ -130,6 +130,8 @@ def serve(
     >>> serve("design.json", "study.sqlite", port=8000)  # doctest: +SKIP
     """
     waitress = import_extra("waitress", "serve")
+    from fairkit.studies.bidding.site._connection import Connection
+
     check_integer("port", port, low=0, high=65535)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -154,6 +156,7 @@ def serve(
             # Far above the site's own limit, whose refusal a person can read.
             max_request_body_size=256 * 1024,
         )
+        server.channel_class = Connection
         name = f"[{host}]" if family == socket.AF_INET6 else host
         address = f"http://{name}:{listener.getsockname()[1]}"
         announce(
