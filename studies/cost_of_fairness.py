@@ -17,9 +17,13 @@ from xgboost import XGBClassifier
 from fairkit.datasets import make_clickstream
 from fairkit.model_selection import cost_of_fairness
 
+if hasattr(LogisticRegression(), "alpha"):  # from scikit-learn 1.10
+    LASSO = LogisticRegression(l1_ratio=1, solver="newton-cd-gram"), "alpha", [1 / 0.3, 1 / 3]
+else:
+    LASSO = LogisticRegression(l1_ratio=1, solver="liblinear"), "C", [0.3, 3]
 SEARCHES = {
     "boosting": (XGBClassifier(n_estimators=50, learning_rate=0.1, n_jobs=1), "max_depth", [2, 4]),
-    "lasso": (LogisticRegression(l1_ratio=1, solver="liblinear"), "C", [0.3, 3]),
+    "lasso": LASSO,
     "neural network": (MLPClassifier((16, 8), solver="lbfgs", max_iter=50), "alpha", [1, 10]),
 }
 # For boosting: the signed gaps of the default, blinded and fair models, and two costs.

@@ -79,7 +79,9 @@ def _common_values(column: pd.Series) -> list[Any]:
 
 def _classifier(name: str) -> Any:
     if name == "lasso":
-        return LogisticRegression(l1_ratio=1, solver="liblinear", tol=1e-3, max_iter=1000)
+        model = LogisticRegression(l1_ratio=1, tol=1e-3, max_iter=1000)
+        # scikit-learn 1.10 renamed C to alpha, and deprecated liblinear for a solver of its own.
+        return model.set_params(solver="newton-cd-gram" if hasattr(model, "alpha") else "liblinear")
     if name == "mlp":
         return LabelledClassifier(MLPClassifier(**_NETWORK))
     from xgboost import XGBClassifier

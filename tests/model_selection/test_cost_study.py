@@ -157,7 +157,7 @@ def test_further_estimators_tuning_folds_and_more_groups(spy):
         fp_cost=1,
         methods=["reject_option", "reweighing"],
         estimators={"never": DummyClassifier(strategy="constant", constant=0)},
-        param_grid={"C": [0.1, 1]},
+        param_grid={"fit_intercept": [True, False]},
         n_splits=2,
     )
     methods = ["default", "cost_tuned", "reject_option", "reweighing", "never"]
