@@ -53,6 +53,14 @@ def trials(rng, aggregate):
     return data, "a", {"within": "a", "subject": "s", "aggregate": aggregate}
 
 
+def two_within(rng, n_levels, model):
+    """24 subjects, a row in each of 2 × n cells. Their own effects of the first have SD 1."""
+    subject, a, b = np.indices((24, 2, n_levels)).reshape(3, -1)
+    y = rng.normal(size=24)[subject] + rng.normal(size=24)[subject] * (a - 0.5)
+    data = pd.DataFrame({"s": subject, "a": a, "b": b, "y": y + rng.normal(size=len(a))})
+    return data, "a", {"within": ["a", "b"], "subject": "s", "model": model}
+
+
 def drop_outs(rng):
     """2 groups of 15 subjects, 3 conditions, a fifth of the rows lost, and no interaction."""
     subject, b = np.indices((30, 3)).reshape(2, -1)
@@ -84,6 +92,9 @@ SCENARIOS = {
     "10 trials per cell": partial(trials, aggregate=None),
     "10 trials per cell, averaged": partial(trials, aggregate="mean"),
     "Likert 1-5, one factor": one_factor,
+    "2×2 within, own effects": partial(two_within, n_levels=2, model="mixed"),
+    "2×6 within, own effects": partial(two_within, n_levels=6, model="mixed"),
+    "2×6 within, own effects, strata": partial(two_within, n_levels=6, model="strata"),
 }
 
 

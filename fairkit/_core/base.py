@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairkit._core.columns import as_keys, as_table, drop_columns, locate
 from fairkit._core.groups import Groups, resolve_groups
+from fairkit._core.selections import check_not_named
 
 _METHODS = ("fit", "predict", "predict_proba", "decision_function", "transform", "score")
 
@@ -46,6 +47,7 @@ class GroupEstimator(BaseEstimator):
         self._check_features(X, reset=True)
         groups = resolve_groups(X, self.sensitive_columns, sensitive_features)
         self.groups_ = groups.names
+        check_not_named(getattr(self, "estimator", None), X, self._withheld_positions(X))
         return groups
 
     def _predict_groups(self, X: Any, sensitive_features: Any) -> Groups:
@@ -68,12 +70,15 @@ class GroupEstimator(BaseEstimator):
 
     def _model_input(self, X: Any) -> Any:
         """X as the wrapped model sees it: unchanged, but for the columns kept from it."""
+        return drop_columns(X, self._withheld_positions(X))
+
+    def _withheld_positions(self, X: Any) -> list[int]:
         hidden = self._sensitive_positions(X) if getattr(self, "drop_sensitive", False) else []
         key_column = getattr(self, "key_column", None)
         if key_column is not None:
             position = locate(X, key_column, parameter="key_column")
             hidden += [] if position is None else [position]
-        return drop_columns(X, hidden)
+        return hidden
 
     def get_metadata_routing(self) -> Any:
         """Request the weights, and the groups where they are not in X, unless told otherwise."""

@@ -62,7 +62,9 @@ def cost_by_group(name: str, cost: Mapping[Any, Any], names: list[Any]) -> np.nd
                 f"The keys of {name} fit more than one sensitive column. "
                 f"Use whole groups as keys, such as {show(names[0])}."
             )
-        keys = by_column[int(np.argmax(coverage))]
+        # The column that explains most keys is meant, even if one of its values was forgotten.
+        explained = [len(set(values).intersection(cost)) for values in by_column]
+        keys = by_column[max(range(len(by_column)), key=lambda c: (explained[c], coverage[c]))]
     for key in keys:
         if key not in cost:
             spare = [given for given in cost if given not in keys]

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from fairkit._core.checks import check_integer, check_number
+from fairkit._core.checks import check_integer, check_number, show
 from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.parallel import RandomState, make_rng
 
@@ -121,8 +121,19 @@ def _folds(
         if fewest < n_folds:
             of = " of the rarer label" if classifier else ""
             raise ValueError(f"{fewest} sample(s){of} are too few for cv={cv}. {_TOO_FEW}")
-    splitter = check_cv(cv, y, classifier=classifier)
-    return [(np.asarray(a), np.asarray(b)) for a, b in splitter.split(X, y, cv_groups)]
+    if isinstance(cv, str):
+        raise ValueError(
+            f"cv must be a number or a splitter; got {show(cv)}. For a model that is already "
+            "fitted, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+    folds, unscored = [], np.ones(n_rows(X), dtype=bool)
+    for train, test in check_cv(cv, y, classifier=classifier).split(X, y, cv_groups):
+        # A row that several folds test is still one row, so only its first score counts.
+        new = np.asarray(test)[unscored[test]]
+        unscored[new] = False
+        if len(new):
+            folds.append((np.asarray(train), new))
+    return folds
 
 
 def _is_per_row(value: Any, n: int) -> bool:

@@ -104,6 +104,8 @@ def anova(
         **source,
     )
     data = _complete_rows(data, drop_missing)
+    for name in [] if keep_case else factors:
+        data[name] = _merge_equal_numbers(data[name])
     for name in factors + ids:
         data[name] = _as_levels(data[name])
     design: dict[str, Any] = {"dv": dv, "between": between, "within": within, "subject": subject}
@@ -111,6 +113,7 @@ def anova(
     with _in_terms_of_options():
         fit: dict[str, Any] = {**design, "model": model, "aggregate": aggregate}
         terms = [part for term in contrasts or [] for part in _split_unless_named(term, factors)]
+        terms = [_in_factors_spelling(term, factors) for term in terms]
         pairs = {term: art_contrasts(data, term=term, padjust=padjust, **fit) for term in terms}
         slow = (len(data) > 20_000 or len(factors) > 5) and not quiet
         result = art_anova(data, cross_check=cross_check, random_state=seed, verbose=slow, **fit)
@@ -139,6 +142,32 @@ def _split_unless_named(value: str, columns: list[str]) -> list[str]:
     return [value] if is_named else split_names([value])
 
 
+def _in_factors_spelling(term: str, factors: list[str]) -> str:
+    from fairkit.datasets._cells import fold
+
+    spellings = {fold(factor): factor for factor in factors}
+    parts = [term] if fold(term) in spellings else term.split(":")
+    return ":".join(spellings.get(fold(part), part) for part in parts)
+
+
+def _merge_equal_numbers(labels: "pd.Series") -> "pd.Series":
+    """A dose typed as 0.5 and as 0.50 is one level."""
+    from fairkit import TableWarning
+    from fairkit.datasets._words import number_key
+
+    usual: dict[Any, str] = {}
+    spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    merged = {label: usual.setdefault(number_key(label), label) for label in spellings}
+    for label in (label for label in merged if merged[label] != label):
+        warnings.warn(
+            f"Column {labels.name!r}: {label!r} read as {merged[label]!r}. If they are different "
+            "levels, use --keep-case.",
+            TableWarning,
+            stacklevel=2,
+        )
+    return labels.map(merged)
+
+
 def _complete_rows(data: "pd.DataFrame", drop_missing: bool) -> "pd.DataFrame":
     from fairkit.datasets._table import require_filled
 
@@ -158,14 +187,17 @@ def _as_levels(labels: "pd.Series") -> "pd.Categorical":
     import pandas as pd
 
     from fairkit import TableWarning
+    from fairkit.datasets._words import MISSING
 
     def reading_order(label: str) -> list[Any]:
         parts = re.split(r"((?:^-)?\d+(?:[.,]\d+)?)", label.casefold())
         return [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)]
 
     levels = sorted(labels.unique(), key=lambda label: (reading_order(label), label))
+    # "none", and "-" beside "+", are common names of a control condition.
+    marks = set(MISSING) - {"none", "-" if "+" in levels else ""}
     for level in levels:
-        if level.upper() in ("NA", "N/A", "#N/A", "NAN"):
+        if level.lower() in marks:
             warnings.warn(
                 f"{level!r} in column {labels.name!r} counts as a name. If it means missing, "
                 "leave those cells blank and use --drop-missing.",

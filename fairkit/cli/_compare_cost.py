@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairkit._core.checks import check_choice, listing, show
+from fairkit._core.checks import check_choice, check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import resolve_groups
 from fairkit.cli._compare_input import Columns, StudyTable, simulated_table
@@ -14,7 +14,7 @@ from fairkit.cli._compare_output import print_paragraph, save_fair_model
 from fairkit.cli._costs import describe_cost, match_group, match_groups
 from fairkit.cli._printing import print_table
 from fairkit.datasets import make_clickstream
-from fairkit.datasets._words import match_value
+from fairkit.datasets._words import match_value, sorted_labels
 from fairkit.datasets._writing import write_csv
 from fairkit.model_selection import CostOfFairness, cost_of_fairness
 from fairkit.model_selection._cost_study import METHODS
@@ -67,6 +67,7 @@ def run(
     }
     if tolerance is None:
         tolerance = 0.2 if constraint == "disparate_impact" else 0.02
+    check_number("--tolerance", tolerance, low=0, high=1)
     out.mkdir(parents=True, exist_ok=True)
 
     result = cost_of_fairness(
@@ -87,7 +88,7 @@ def run(
         **settings,
     )
     caveats = list(result.warnings)
-    if result.summary.at["default", "auroc"] > 0.995:
+    if result.summary["auroc"].max() > 0.995:
         caveats.append(
             "The model is all but perfect. If a column gives the target away, --drop it."
         )
@@ -104,7 +105,7 @@ def run(
 
 
 def _two_labels(y: pd.Series) -> list[Any]:
-    labels = sorted(y.unique().tolist())
+    labels = sorted_labels(y.unique().tolist())
     if len(labels) != 2:
         raise ValueError(
             f"--target {show(y.name)} must have two values, but has {len(labels):,}: "
@@ -122,6 +123,13 @@ def _protected(typed: list[str] | None, groups: list[Any]) -> list[Any] | None:
     if not typed:
         return None
     meant = {match_group("--protected", name, groups) for name in typed}
+    if isinstance(groups[0], tuple):
+        for value in meant:
+            if sum(value in column for column in zip(*groups, strict=True)) > 1:
+                raise ValueError(
+                    f"--protected {show(value)} is a value of more than one --sensitive column. "
+                    f"Name whole groups, such as --protected {'/'.join(map(str, groups[0]))}."
+                )
     return [g for g in groups if g in meant or (isinstance(g, tuple) and meant.intersection(g))]
 
 

@@ -64,7 +64,13 @@ def study_table(
     frame: pd.DataFrame, name: str, columns: Columns, *, is_simulated: bool = False
 ) -> StudyTable:
     """Give each column of a clean table its part."""
-    for option, names in (("--sensitive", columns.sensitive), ("--drop", columns.drop)):
+    parts = {
+        "--sensitive": columns.sensitive,
+        "--drop": columns.drop,
+        "--weight": [columns.weight or ""],
+        "A cost": columns.costs,
+    }
+    for option, names in parts.items():
         if fold(str(columns.target)) in map(fold, names):
             raise ValueError(f"{option} names {show(columns.target)}, which is the --target.")
     X = frame.drop(columns=columns.target)

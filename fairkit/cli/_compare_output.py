@@ -8,10 +8,12 @@ from typing import Any
 
 import joblib
 import typer
+from sklearn.pipeline import Pipeline
 
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_clone
 from fairkit.cli._compare_input import StudyTable
+from fairkit.datasets._as_trained import AsTrained
 from fairkit.model_selection._splits import seeded
 
 
@@ -27,7 +29,11 @@ def save_fair_model(result: Any, table: StudyTable, seed: int, out: Path) -> Non
         with warnings.catch_warnings():
             if result.warnings:  # the study has said it already
                 warnings.filterwarnings("ignore", ".*rows cannot show", FairnessWarning)
-            fitted = fit_clone(seeded(result.fair_estimator, seed), table.X, table.y, table.weights)
+            steps = [
+                ("columns", AsTrained(table.features, table.sensitive)),
+                ("fair", seeded(result.fair_estimator, seed)),
+            ]
+            fitted = fit_clone(Pipeline(steps), table.X, table.y, table.weights)
         joblib.dump(fitted, out / "fair_model.joblib")
         saved = ", fair_model.joblib"
     elif (out / "fair_model.joblib").exists():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairkit.cli._options import Decimal, Encoding, Quiet, Seed, Sheet, split_names
+from fairkit.cli._options import Decimal, Encoding, KeepCase, Quiet, Seed, Sheet, split_names
 from fairkit.cli._printing import print_table
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def design(
         ),
     ] = None,
     out: Annotated[Path, typer.Option(help="The design file to write.")] = Path("design.json"),
+    force: Annotated[bool, typer.Option("--force", help="Replace another design or file.")] = False,
     seed: Seed = 0,
     city: Annotated[str | None, typer.Option(help="The place named to participants.")] = None,
     simulated: Annotated[
@@ -77,10 +78,12 @@ def design(
     sheet: Sheet = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8-sig",
+    keep_case: KeepCase = False,
     quiet: Quiet = False,
 ) -> None:
     """Match listings, train and explain the two models, and choose the tasks."""
     from fairkit.datasets import make_listings
+    from fairkit.datasets._cells import fold
     from fairkit.studies.bidding.design import design_study
     from fairkit.studies.bidding.design._listings_file import read_listings
     from fairkit.studies.bidding.design._sample import FEATURES
@@ -89,7 +92,13 @@ def design(
         out = out / "design.json"
     if any(out.resolve() == path.resolve() for path in (listings, races) if path):
         raise ValueError(f"--out would overwrite {out}, which is an input. Name another file.")
-    shown, matched_on = split_names(features) or list(FEATURES), split_names(covariates)
+    earlier = _design_in(out) if out.exists() and not force else None
+    spellings = {fold(name): name for name in (*FEATURES, "price")}
+    shown, matched_on = (
+        [spellings.setdefault(fold(name), name) for name in split_names(names)]
+        for names in (features, covariates)
+    )
+    shown = shown or list(FEATURES)
     if listings is not None:
         table = read_listings(
             listings,
@@ -101,6 +110,7 @@ def design(
             sheet=sheet,
             decimal=decimal,
             encoding=encoding,
+            keep_case=keep_case,
         )
     elif races or black or white or race_column != "host_race":
         raise ValueError("The options on the host's race need a file of listings. Name one.")
@@ -120,10 +130,26 @@ def design(
         verbose=not quiet,
         random_state=seed,
     )
+    if earlier is not None and earlier != result:
+        raise ValueError(
+            f"{out} holds another design ({earlier.fingerprint}), which its responses need. "
+            "Choose another --out, or pass --force."
+        )
     out.parent.mkdir(parents=True, exist_ok=True)
     result.save(out)
     _print_design(result)
     typer.echo(f"Wrote {out} (design {result.fingerprint}).")
+
+
+def _design_in(path: Path) -> "StudyDesign":
+    from fairkit.studies.bidding.design import StudyDesign
+
+    try:
+        return StudyDesign.load(path)
+    except ValueError as error:
+        raise ValueError(
+            f"{path} exists and is not a design. Choose another --out, or pass --force."
+        ) from error
 
 
 def _print_design(design: "StudyDesign") -> None:

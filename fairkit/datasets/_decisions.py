@@ -15,7 +15,7 @@ from fairkit._core.groups import Groups, encode_groups
 from fairkit.datasets._cells import CellReader
 from fairkit.datasets._decision_sums import DecisionColumns, RowKinds, sum_rows
 from fairkit.datasets._numbers import NumberColumn
-from fairkit.datasets._words import match_value, tidy_labels
+from fairkit.datasets._words import match_value, sorted_labels, tidy_labels
 from fairkit.metrics._tally import FN, FP, Tally
 
 _ROWS_TO_JUDGE_GROUPS_BY = 1_000_000
@@ -140,7 +140,7 @@ def _labels(target: pd.Series, positive: str | None) -> list[Any]:
             f"--target needs two labels, but column {show(target.name)} has {len(firsts)}: "
             f"{found}{', …' * (len(firsts) > 6)}. Correct the labels, or name another column."
         )
-    labels = sorted(firsts.tolist(), key=lambda x: x.casefold() if isinstance(x, str) else x)
+    labels = sorted_labels(firsts.tolist())
     if positive is not None and match_value(positive, labels, what="--positive") == labels[0]:
         labels.reverse()
     return labels

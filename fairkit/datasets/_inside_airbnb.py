@@ -49,6 +49,7 @@ def read_inside_airbnb(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
+    keep_case: bool = False,
 ) -> pd.DataFrame:
     """Read the short stays in a detailed listings file of Inside Airbnb (``listings.csv.gz``).
 
@@ -63,7 +64,7 @@ def read_inside_airbnb(
         Keep listings whose minimum stay is shorter than this. None keeps all.
     keep : list of str
         More columns of the file to return.
-    sheet, decimal, encoding
+    sheet, decimal, encoding, keep_case
         As in :func:`read_table`.
 
     Returns
@@ -96,6 +97,7 @@ def read_inside_airbnb(
     worded = [*_FLAGS, "amenities", "bathrooms_text"]
     table = convert_cells(
         cells.drop(columns=worded, errors="ignore"),
+        keep_case=keep_case,
         numbers=[name for name in _COLUMNS if name not in [*worded, *_LABELS]],
         text=[*_IDS, "host_race", *_LABELS],
         decimal=decimal,

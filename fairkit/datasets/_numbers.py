@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairkit._core.checks import listing, show
+from fairkit.datasets._words import MISSING
 
-# These mean "missing" among numbers. Among words they are words: NA is also North America.
-_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", ".")
 _CURRENCY = r"(?:US\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
 _CURRENCY_SIGNS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _SPACES = " \u00a0\u202f\u2009"
@@ -25,7 +24,7 @@ class NumberColumn:
         self._cells = cells
         self._codes, uniques = pd.factorize(cells)
         self._texts = pd.Series(uniques, dtype="str")
-        self._missing = self._texts.str.lower().isin(_MISSING).to_numpy()
+        self._missing = self._texts.str.lower().isin(MISSING).to_numpy()
         self._readings = _read(self._texts, self._missing)
         self._parsed = ~np.isnan(self._readings["."]) | ~np.isnan(self._readings[","])
 

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,13 @@ from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._writing import unescape
 
+# These mean "missing" among numbers. Among words they are words: NA is also North America.
+MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "–", "—", ".")
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "ja", "vrai", "oui")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "nein", "faux", "non")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _IDLE_ENDING = re.compile(r"(?<=[^\W\d])\.$|^(-?\d+)[.,]0$")
 
 
@@ -60,9 +65,35 @@ def _label_key(label: str) -> str:
     return _IDLE_ENDING.sub(r"\1", unicodedata.normalize("NFKC", label).casefold())
 
 
+def number_key(label: str) -> float | str:
+    """One key for "0.5", "0,5" and ".50". Other text, and the doubtful "1,000", is its own."""
+    is_number = _PLAIN_NUMBER.fullmatch(label) and not _THOUSANDS.fullmatch(label)
+    return float(label.replace(",", ".")) if is_number else label
+
+
+def label_finder(labels: list[str]) -> Callable[[str], str | None]:
+    """A function from a text to the one of `labels` that it spells, or None."""
+    lookups = []
+    for key in (str, _label_key, number_key):
+        uses = Counter(map(key, labels))
+        lookups.append((key, {key(label): label for label in labels if uses[key(label)] == 1}))
+
+    def find(text: str) -> str | None:
+        text = clean_text(text)
+        return next((known[key(text)] for key, known in lookups if key(text) in known), None)
+
+    return find
+
+
+def sorted_labels(labels: Iterable[Any]) -> list[Any]:
+    """In order whatever their case, so that "Yes" comes after "no"."""
+    return sorted(labels, key=lambda label: label.casefold() if isinstance(label, str) else label)
+
+
 def parse_booleans(cells: pd.Series) -> pd.Series:
-    """Read TRUE, yes, 1 and their opposites, with NA where blank, or name the cell that is none."""
+    """Read TRUE, yes, 1 and their opposites, with NA where missing, or name a cell that is none."""
     words = cells.astype("str").fillna("").str.strip().str.lower()
+    words = words.mask(words.isin(MISSING), "")
     unknown = ~words.isin(["", *_TRUE, *_FALSE])
     if unknown.any():
         raise ValueError(

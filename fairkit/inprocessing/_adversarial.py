@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fairkit._core.base import GroupClassifier
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights
-from fairkit._core.columns import as_table
+from fairkit._core.columns import as_keys, as_table, locate
 from fairkit._core.labels import binary_target
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit.inprocessing._adversarial_training import Rows, train
@@ -44,6 +44,8 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         Where the groups are in X. If None, pass ``sensitive_features=`` to `fit`.
     drop_sensitive : bool, default=False
         Hide the sensitive columns from the network.
+    features : list of names or positions, optional
+        The only columns that the network sees. By default it sees all.
     random_state : int, optional
         Seeds the first weights and the batches.
     verbose : bool, default=False
@@ -81,6 +83,7 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         max_iter: int = 1000,
         sensitive_columns: Any = None,
         drop_sensitive: bool = False,
+        features: Any = None,
         random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
@@ -93,6 +96,7 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         self.max_iter = max_iter
         self.sensitive_columns = sensitive_columns
         self.drop_sensitive = drop_sensitive
+        self.features = features
         self.random_state = random_state
         self.verbose = verbose
 
@@ -126,9 +130,10 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         weights = check_weights(sample_weight, n)
         weights = np.ones(n) if weights is None else weights
         features = self._features(X)
-        is_named = not (self.drop_sensitive or callable(self.sensitive_columns))
-        sensitive = self._sensitive_positions(X) if is_named else []
-        self._encoder = TableEncoder(features, weights, whole=sensitive)
+        hidden = self._withheld_positions(X)
+        sensitive = [] if callable(self.sensitive_columns) else self._sensitive_positions(X)
+        seen = [p - sum(other < p for other in hidden) for p in sensitive if p not in hidden]
+        self._encoder = TableEncoder(features, weights, whole=seen)
         strata = labels.astype(np.intp) * (self.constraint == "equalized_odds")
         rows = Rows(self._encoder.encode(features), labels, strata, groups.codes, weights)
         self._network = train(rows.take(np.flatnonzero(weights)), **settings)
@@ -153,6 +158,13 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         """Predict labels."""
         logits = self.decision_function(X, sensitive_features=sensitive_features)
         return self.classes_[(logits > 0).astype(np.intp)]
+
+    def _withheld_positions(self, X: Any) -> list[int]:
+        hidden = set(super()._withheld_positions(X))
+        if self.features is not None:
+            shown = {locate(X, key, parameter="features") for key in as_keys(self.features)}
+            hidden.update(p for p in range(as_table(X).shape[1]) if p not in shown)
+        return sorted(hidden)
 
     def _features(self, X: Any) -> Any:
         features = as_table(self._model_input(X))

@@ -12,6 +12,7 @@ from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import is_frozen
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import RandomState
+from fairkit._core.selections import check_not_moved, picked_positions
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._contest import Contest
 from fairkit.model_selection._cost_result import CostOfFairness, assemble
@@ -74,7 +75,8 @@ def cost_of_fairness(
     methods : list of str, optional
         Any of ``"blinded"``, ``"reject_option"`` (the paper's fair model), ``"group_threshold"``,
         ``"reweighing"`` and ``"adversarial"``; by default the first three. ``"default"`` and
-        ``"cost_tuned"`` (a threshold per group, with no constraint) always run.
+        ``"cost_tuned"`` (a threshold per group, with no constraint) always run. The adversarial
+        network sees all of X, or what a ColumnTransformer at the start of `estimator` picks.
     estimators : dict, optional
         Further classifiers, by name, to fit on the same splits.
     param_grid : dict or list of dict, optional
@@ -103,7 +105,7 @@ def cost_of_fairness(
     -------
     CostOfFairness
     """
-    check_number("tolerance", tolerance, low=0)
+    check_number("tolerance", tolerance, low=0, high=1)
     problem = Problem.resolve(
         X,
         y,
@@ -125,9 +127,10 @@ def cost_of_fairness(
     if param_grid is not None:
         estimator = GridSearchCV(estimator, param_grid, scoring="roc_auc", error_score="raise")
     templates = {
-        name: _template(name, estimator, problem.settings, tolerance, confidence, protected_group)
+        name: _template(name, estimator, problem, tolerance, confidence, protected_group)
         for name in chosen
     }
+    check_not_moved(estimator, problem.X, templates["cost_tuned"]._withheld_positions(problem.X))
     if estimators is not None and not isinstance(estimators, Mapping):
         raise ValueError(f"estimators must map names to classifiers; got {show(estimators)}.")
     for name, further in (estimators or {}).items():
@@ -138,7 +141,7 @@ def cost_of_fairness(
     blinded_X = None
     if "blinded" in chosen:
         blinded_X = blinded_table(problem.X, sensitive_columns, estimator)
-    contest = Contest(problem, templates, blinded_X, sorted({*_FRONTIER, min(tolerance, 1.0)}))
+    contest = Contest(problem, templates, blinded_X, sorted({*_FRONTIER, tolerance}))
     outcomes = run_splits(
         contest,
         problem.strata,
@@ -172,11 +175,12 @@ def _chosen_methods(methods: Any, estimator: Any, sensitive_columns: Any) -> lis
 def _template(
     name: str,
     estimator: Any,
-    settings: dict[str, Any],
+    problem: Problem,
     tolerance: float,
     confidence: float | None,
     protected_group: Any,
 ) -> Any:
+    settings = problem.settings
     columns = {key: settings[key] for key in ("sensitive_columns", "drop_sensitive")}
     match name:
         case "cost_tuned":
@@ -198,5 +202,7 @@ def _template(
 
             on_selection = settings["constraint"] in ("demographic_parity", "disparate_impact")
             aim = "demographic_parity" if on_selection else "equalized_odds"
-            return AdversarialDebiasingClassifier(constraint=aim, **columns)
+            # A column that the model leaves out may give the label away.
+            features = picked_positions(estimator, problem.X)
+            return AdversarialDebiasingClassifier(constraint=aim, features=features, **columns)
     return estimator

@@ -76,7 +76,9 @@ def fairness_frontier(
         are expected values on the rows that chose it.
     """
     if tolerances is not None:
-        tolerances = sorted({check_number("tolerances", t, low=0) for t in np.ravel(tolerances)})
+        tolerances = sorted(
+            {check_number("tolerances", t, low=0, high=1) for t in np.ravel(tolerances)}
+        )
         if not tolerances:
             raise ValueError("tolerances is empty; give at least one, or leave it out.")
     problem = Problem.resolve(

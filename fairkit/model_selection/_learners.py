@@ -58,7 +58,7 @@ def table_model(
 def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> ColumnTransformer:
     """One-hot text; numbers as they are, or filled in and scaled."""
     numbers = [name for name in features if pd.api.types.is_numeric_dtype(table[name])]
-    categories = {name: _common_values(table[name]) for name in features if name not in numbers}
+    categories = {name: common_values(table[name]) for name in features if name not in numbers}
     text = [name for name, values in categories.items() if values]
     # Listing the categories is several times faster than letting each fit count them.
     one_hot = OneHotEncoder(
@@ -72,7 +72,8 @@ def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> Col
     return ColumnTransformer([("numbers", prepare, numbers), ("text", one_hot, text)])
 
 
-def _common_values(column: pd.Series) -> list[Any]:
+def common_values(column: pd.Series) -> list[Any]:
+    """The values of a text column that a model tells apart."""
     counts = column.value_counts()
     return sorted(counts.index[counts > 1][:MOST_CATEGORIES])
 

@@ -13,6 +13,7 @@ from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.selections import check_not_moved
 from fairkit._core.targets import check_regressor, predict_numbers
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._regression_frontier import TOLERANCES
@@ -108,6 +109,8 @@ def error_of_fairness(
         for name in chosen
         if name in FAIR_METHODS
     }
+    for template in templates.values():
+        check_not_moved(estimator, problem.X, template._withheld_positions(problem.X))
     outcomes = run_splits(
         _Contest(problem, estimator, tables, templates, tolerance),
         problem.groups.codes,

@@ -64,6 +64,12 @@ def cost_verdict(result: Any) -> str:
             else "."
         ),
     ]
+    if fair["price_high"] < 0:
+        sentences.append(
+            "Fairness does not save money in itself: the free thresholds fit the noise of the rows "
+            "that chose them, and the constraint held them back. More rows, or folds as cv, give "
+            "a truer price."
+        )
     if any("cannot show" in warning for warning in result.warnings):
         sentences.append("The groups are too small to tell gaps of this size from noise.")
     elif fair["within_tolerance"] < 0.8 and result.confidence is None and name in _RULES:

@@ -13,6 +13,7 @@ from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import Groups, group_index
 from fairkit._core.parallel import draw_seeds
 from fairkit.metrics._constraints import Constraint, is_within
+from fairkit.metrics._tally import Tally
 from fairkit.postprocessing._rule_classifier import Choosing, RuleClassifier
 from fairkit.postprocessing._threshold_rule import ThresholdSearch
 
@@ -136,7 +137,8 @@ class GroupThresholdClassifier(RuleClassifier):
         tally = self._measure(choosing, positive, self._unadjusted(rows.scores))
         self.expected_gap_, self.expected_cost_ = self.gap_, self.cost_
         if rule.is_random:
-            yield from self._measure_mixture(choosing)
+            yield from self._measure_mixture(choosing, tally)
+        yield from self._warn_if_refit_breaks(choosing, X)
         if self.confidence is None:
             yield from self._warn_if_too_small(constraint, tally)
         elif positive.all() or not positive.any():
@@ -156,16 +158,16 @@ class GroupThresholdClassifier(RuleClassifier):
             positive[unsure] = rows.scores[unsure] > thresholds
         return positive
 
-    def _measure_mixture(self, choosing: Choosing) -> Iterator[str]:
+    def _measure_mixture(self, choosing: Choosing, drawn: Tally) -> Iterator[str]:
         rows, constraint = choosing.rows, choosing.constraint
         expected = self._rule.expected_tally(rows)
         self.expected_gap_, self.expected_cost_ = constraint.gap(expected), expected.mean_cost()
-        # Independent draws move a rate by at most this standard error, and a gap by a few.
-        sizes = np.min([expected.effective_size(rate) for rate in constraint.rates], axis=0)
-        mixes = (self._rule.probabilities > 0).sum(axis=1) > 1
-        errors = np.sort(np.where(mixes, 0.5 / np.sqrt(sizes), 0))[-2:]
-        noise = (2 + np.sqrt(2 * np.log(len(sizes)))) * np.hypot(*errors)
-        parted = abs(self.gap_ - self.expected_gap_) > noise
+        # Independent draws move no group's rate further in 99 of 100 fits (Hoeffding's bound).
+        bound = np.log(400 * len(rows.groups)) / 2
+        parted = any(
+            ((drawn.rate(r) - expected.rate(r)) ** 2 > bound / expected.effective_size(r)).any()
+            for r in constraint.rates
+        )
         self.constraint_met_ = bool(is_within(self.gap_, self.tolerance) or not parted)
         if parted:
             yield (

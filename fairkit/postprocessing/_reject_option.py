@@ -157,8 +157,10 @@ class RejectOptionClassifier(RuleClassifier):
             lower, upper = self._search(choosing, raised)
         self._thresholds = np.where(raised, lower, upper)
 
-        positive = rows.scores > self._row_thresholds(X, rows.groups.codes)
-        tally = self._measure(choosing, positive, before, protected if by_side else None)
+        positive = self._decide(choosing, X)
+        pooled = protected if by_side else None
+        tally = self._measure(choosing, positive, before, pooled)
+        yield from self._warn_if_refit_breaks(choosing, X, pooled)
         if not self.constraint_met_ and self.margin is None:
             yield (
                 f"No band meets tolerance={self.tolerance} for {self.constraint}; the fairest was "

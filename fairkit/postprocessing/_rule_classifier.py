@@ -13,7 +13,7 @@ from fairkit._core.base import GroupClassifier
 from fairkit._core.checks import check_number, check_weights, listing, show
 from fairkit._core.columns import n_rows
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import fit_and_score, is_frozen
+from fairkit._core.fitting import fit_and_score, is_frozen, is_share
 from fairkit._core.groups import Groups, group_index
 from fairkit._core.labels import binary_target, label_position
 from fairkit.metrics._constraints import Constraint, is_within
@@ -22,6 +22,9 @@ from fairkit.metrics._tally import FN, FP, TN, TP, Tally
 from fairkit.postprocessing._scored import ErrorCosts, ScoredRows
 
 _TINY = np.finfo(float).tiny
+# How much better a model's scores may correlate with its training labels than with new ones before
+# its gap on the training rows stops telling its gap on new ones.
+_MOST_OVERFIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Choosing:
     rows: ScoredRows
     positions: np.ndarray | None
     constraint: Constraint
+    #: The same rows as the refitted model scores them, unless it knows them by heart.
+    refitted: ScoredRows | None
 
     def disadvantaged(self, positive: np.ndarray) -> np.ndarray:
         """The groups that these decisions disadvantage: at least one, and never all."""
@@ -41,6 +46,13 @@ class Choosing:
             means = rows.groups.sizes(weighted) / rows.groups.sizes(rows.weights)
             behind[means.argmin() if self.constraint.positive_is_favorable else means.argmax()] = 1
         return behind
+
+
+def _accord(rows: ScoredRows) -> float:
+    """The correlation of scores and labels; zero if either is constant."""
+    if np.ptp(rows.scores) == 0 or rows.actual.all() or not rows.actual.any():
+        return 0.0
+    return float(np.corrcoef(rows.scores, rows.actual)[0, 1])
 
 
 class RuleClassifier(GroupClassifier):
@@ -120,6 +132,10 @@ class RuleClassifier(GroupClassifier):
     def _row_thresholds(self, X: Any, codes: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def _decide(self, choosing: Choosing, X: Any) -> np.ndarray:
+        """What `predict` makes of these rows."""
+        return choosing.rows.scores > self._row_thresholds(X, choosing.rows.groups.codes)
+
     def _score_rows(
         self,
         X: Any,
@@ -130,7 +146,7 @@ class RuleClassifier(GroupClassifier):
         params: Any,
     ) -> Choosing:
         """Check everything that can be checked, and only then fit the model."""
-        check_number("tolerance", self.tolerance, low=0)
+        check_number("tolerance", self.tolerance, low=0, high=1)
         Constraint(self.constraint)
         self.classes_, is_second = self._resolve_classes(y)
         groups = self._fit_groups(X, sensitive_features)
@@ -145,9 +161,10 @@ class RuleClassifier(GroupClassifier):
         costs = ErrorCosts.resolve(self.fp_cost, self.fn_cost, groups, X)
         self._check_parameters(groups)
 
+        features = self._model_input(X)
         self.estimator_, scores, positions = fit_and_score(
             self.estimator,
-            self._model_input(X),
+            features,
             y,
             score=self._model_scores,
             cv=self.cv,
@@ -168,7 +185,12 @@ class RuleClassifier(GroupClassifier):
             kept = np.flatnonzero(weights)
             rows, positions = rows.take(kept), kept if positions is None else positions[kept]
         self._score_limits = (min(0.0, scores.min()) - 1e-6, max(1.0, scores.max()) + 1e-6)
-        return Choosing(rows, positions, Constraint(self.constraint, favorable == self._positive))
+        constraint = Constraint(self.constraint, favorable == self._positive)
+        refitted = None
+        if not is_frozen(self.estimator) and not is_share(self.cv):
+            own = replace(rows, scores=self._model_scores(self.estimator_, features)[positions])
+            refitted = own if _accord(own) - _accord(rows) <= _MOST_OVERFIT else None
+        return Choosing(rows, positions, constraint, refitted)
 
     def _fit_on_scores(self, scorer: "RuleClassifier", choosing: Choosing, X: Any) -> list[str]:
         """Fit on the model and scores that `scorer` has made of X. Returns the warnings."""
@@ -252,6 +274,23 @@ class RuleClassifier(GroupClassifier):
         losses = zip(rows.groups.names, (earlier - now).tolist(), strict=True)
         self.worse_off_ = {name: loss for name, loss in losses if loss > 0}
         return compared
+
+    def _warn_if_refit_breaks(
+        self, choosing: Choosing, X: Any, sides: np.ndarray | None = None
+    ) -> Iterator[str]:
+        """The folds' models chose the rule, but the refitted one must live by it."""
+        constraint, rows = choosing.constraint, choosing.refitted
+        if rows is None:
+            return
+        tally = rows.tally(self._decide(replace(choosing, rows=rows), X))
+        tally = tally if sides is None else tally.sides(sides)
+        if gap_interval(constraint, tally, 0.95)[0] > max(self.tolerance, self.gap_):
+            yield (
+                f"The gap is {self.gap_:.3f} on the folds, but {constraint.gap(tally):.3f} with "
+                "the refitted model. That happens when scores have few distinct values, as a small "
+                "tree's have. Choose the rule on the final model's own scores: cv=0.3, or a "
+                "FrozenEstimator."
+            )
 
     def _warn_if_too_small(self, constraint: Constraint, tally: Tally) -> Iterator[str]:
         sizes = np.min([tally.effective_size(rate) for rate in constraint.rates], axis=0)

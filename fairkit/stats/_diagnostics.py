@@ -14,6 +14,8 @@ _PILE_SHARE = 0.2
 _TIE_PRESSURE = 2.5
 _SPREAD_RATIO = 1.4
 _SPREAD_P = 0.005
+_ERRORS_P = 0.01
+_CENTRINGS = 100
 _CROSS_CHECK = "Compare with the p-values of art_anova's cross_check=True."
 
 
@@ -24,7 +26,11 @@ class ARTWarning(UserWarning):
 def data_concerns(aligner: Aligner, model: Model) -> list[str]:
     """A sentence on each feature of the data that is known to inflate false positives."""
     design = aligner.design
-    found = (_repeated_trials(design, model), _ties(aligner), _spread(aligner))
+    found = (
+        _repeated_trials(design, model) or _unlike_errors(design, model),
+        _ties(aligner),
+        _spread(aligner),
+    )
     return [concern for concern in found if concern]
 
 
@@ -61,8 +67,45 @@ def _repeated_trials(design: Design, model: Model) -> str | None:
     return (
         f'Subjects have several trials in the same cell, and model="{model.name}" counts them as '
         "independent evidence. If an effect differs between subjects, its p-value is far too "
-        'small. Test the subjects\' means with aggregate="mean".'
+        'small. Test the subjects\' means with aggregate="mean"'
+        + (' and model="strata".' if len(design.factors) - design.n_between > 1 else ".")
     )
+
+
+def _unlike_errors(design: Design, model: Model) -> str | None:
+    """Look for a within-subject effect that varies between subjects more, or less, than others."""
+    within = range(design.n_between, len(design.factors))
+    if design.subject is None or len(within) < 2 or model.name in ("between", "strata"):
+        return None
+    subject, sizes = design.subject, np.bincount(design.subject)
+    errors = design.response / np.abs(design.response).max()
+    # With drop-outs, the means of cells and of subjects settle only in turns.
+    for _ in range(_CENTRINGS):
+        errors = errors - design.cell_means(errors)[design.cell]
+        shifts = np.bincount(subject, errors) / sizes
+        errors -= shifts[subject]
+        if np.abs(shifts).max() <= 1e-3 * errors.std():
+            break
+    total, levels = errors @ errors, np.unravel_index(design.cell, design.shape)
+    for factor in within:
+        n_levels = design.shape[factor]
+        slots = subject * n_levels + levels[factor]
+        counts, sums = np.bincount(slots), np.bincount(slots, errors)
+        n_slots, own = np.count_nonzero(counts), np.sum(sums**2 / np.maximum(counts, 1))
+        df_own = n_slots - len(sizes) - design.n_groups * (n_levels - 1)
+        df_rest = len(errors) - n_slots - design.n_groups * (design.n_conditions - n_levels)
+        if min(df_own, df_rest) < 1 or total - own <= 1e-20 * len(errors):
+            continue
+        ratio = (own / df_own) / ((total - own) / df_rest)
+        tail = min(special.fdtr(df_own, df_rest, ratio), special.fdtrc(df_own, df_rest, ratio))
+        if 2 * len(within) * tail < _ERRORS_P and not 1 / _SPREAD_RATIO < ratio < _SPREAD_RATIO:
+            return (
+                f"Subjects differ in their within-subject effects: the error of "
+                f"{show(design.factors[factor])} is {ratio:.2g} times that of the other terms. "
+                f'model="{model.name}" gives them all one error, so some p-values are far too '
+                'small. model="strata" gives each its own; it needs complete subjects.'
+            )
+    return None
 
 
 def _ties(aligner: Aligner) -> str | None:

@@ -115,3 +115,14 @@ def test_errors_take_one_line(cli, options, message):
     assert (done.status, done.out) == (2, "")
     assert message in done.err
     assert done.err.count("\n") == 1
+
+
+def test_a_numeric_factor_is_read_by_its_values(run_on):
+    doses = ["0.5", "0.50", "0,5", "0.5", "1", "1", "1", "1"]
+    table = pd.DataFrame({"dose": doses, "y": [1, 3, 2, 5, 4, 8, 6, 7]})
+    options = ["--dv", "y", "--between", "dose"]
+    done = run_on(table, *options, "--contrasts", "Dose")
+    assert "F(1, 6)" in done.out and "'0.50' read as '0.5'" in done.err
+    assert (
+        "'?' in column 'dose' counts as a name" in run_on(table.replace("0,5", "?"), *options).err
+    )

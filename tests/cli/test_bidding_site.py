@@ -87,3 +87,16 @@ def test_a_busy_port_is_named(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port}" in cli("bidding", "serve", "--port", port).err
+
+
+def test_a_design_is_never_replaced_unasked_and_features_may_be_in_any_case(cli):
+    Path("notes.csv").write_text("mine")
+    assert "is not a design" in cli("bidding", "design", "--out", "notes.csv").err
+    assert Path("notes.csv").read_text() == "mine"
+    StudyDesign.builtin().save("design.json")
+    features = "Host Race,Host Is Superhost,Beds,N Amenities"
+    options = [SAMPLE, "--features", features, "--covariates", "BEDS", "--keep-case"]
+    assert "holds another design" in cli("bidding", "design", *options).err
+    assert StudyDesign.load("design.json") == StudyDesign.builtin()
+    assert cli("bidding", "design", *options, "--force").status == 0
+    assert len(StudyDesign.load("design.json").features.columns) == 4

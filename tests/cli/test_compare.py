@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairkit import TableWarning
 from fairkit.cli._costs import match_groups, parse_cost
 from fairkit.datasets import read_table
 
@@ -47,7 +48,7 @@ def test_it_writes_results_a_report_and_a_model(model, compare, tmp_path):
     assert (tmp_path / "out/report.html").read_text().count("data:image/png") == 2
     fair = joblib.load(tmp_path / "out/fair_model.joblib")
     predicted = fair.predict(read_table(tmp_path / "people.csv", drop=["income"]))
-    assert set(predicted) == {"<=50K", ">50K"} and fair.fn_cost == {"Female": 5, "Male": 3}
+    assert set(predicted) == {"<=50K", ">50K"} and fair[-1].fn_cost == {"Female": 5, "Male": 3}
 
 
 def test_a_file_as_people_save_it_gives_the_same_result(compare, people, tmp_path):
@@ -103,6 +104,8 @@ def test_the_tables_text_stays_text(compare, people, tmp_path):
         (["--target", "stake"], "must have two values"),
         (["--sensitive", "job"], "'job' has no value"),
         (["--drop", "income"], "is the --target"),
+        (["--weight", "income"], "'income'"),
+        (["--tolerance", 5], "from 0 to 1"),
         (["--model", "xgb"], "Did you mean 'xgboost'"),
         (["--methods", "reweigh"], "Did you mean 'reweighing'"),
         (["--constraint", "equalised-odds"], "Did you mean 'equalized_odds'"),
@@ -156,3 +159,48 @@ def test_a_column_may_have_a_comma_in_its_name(compare, people, tmp_path):
     table = people.rename(columns={"job": "job, last"})
     assert compare("--drop", "job, last", "--model", "lasso", table=table).status == 0
     assert "job, last" not in joblib.load(tmp_path / "out/fair_model.joblib").feature_names_in_
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_method_sees_a_dropped_column(compare, people, tmp_path):
+    table = people.assign(loss=(people["income"] == ">50K") * people["stake"])
+    options = ["--fn-cost", "loss", "--drop", "loss", "--methods", "all", "--model", "lasso"]
+    assert compare(*options, table=table).status == 0
+    results = pd.read_csv(tmp_path / "out/results.csv", index_col="method")
+    assert 0.6 < results.at["adversarial", "auroc"] < 0.9
+
+
+@pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+def test_the_saved_model_takes_new_rows_as_people_save_them(compare, people, tmp_path):
+    kids = np.where(people["income"] == ">50K", ["1", "3+"] * 250, ["0", "0", "0", "1"] * 125)
+    table = people.assign(kids=kids)
+    options = ["--fn-cost", "stake", "--drop", "stake", "--constraint", "equalized_odds"]
+    assert compare(*options, "--model", "lasso", table=table).status == 0
+    model = joblib.load(tmp_path / "out/fair_model.joblib")
+    new = table[table["kids"] != "3+"]
+    expected = model.predict(new)
+    typed = new.drop(columns=["stake", "income"]).assign(
+        job=new["job"].str.upper(), sex=new["sex"].str.lower(), kids=new["kids"].astype(float)
+    )
+    typed = typed.rename(columns=str.title).iloc[:, ::-1]
+    assert len(set(expected)) == 2 and (model.predict(typed) == expected).all()
+    with pytest.warns(TableWarning, match="does not know 'pilot'"):
+        model.predict(new.assign(job="pilot"))
+    with pytest.raises(ValueError, match="'skill' held numbers"):
+        model.predict(new.assign(skill="high"))
+    with pytest.raises(ValueError, match="needs one column 'job'"):
+        model.predict(new.drop(columns="job"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_letter_case_does_not_choose_the_positive_label(compare, people):
+    table = people.replace({">50K": "Yes", "<=50K": "no"})
+    assert "income = Yes" in compare("--model", "lasso", table=table).out
+
+
+def test_codes_that_two_sensitive_columns_share_are_not_guessed(compare, people):
+    table = people.assign(sex=np.arange(500) % 2 + 1, wed=np.arange(500) // 2 % 4)
+    both = ["--sensitive", "wed"]
+    done = compare(*both, "--fp-cost", "1=10,2=20,3=500", table=table)
+    assert "no cost for the group 0" in done.err
+    assert "more than one --sensitive" in compare(*both, "--protected", 2, table=table).err

@@ -16,8 +16,10 @@ import pandas as pd
 import sklearn
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import fairkit
+from fairkit.datasets._as_trained import AsTrained
 from fairkit.metrics import make_cost_scorer, make_fairness_scorer
 from fairkit.model_selection import cheapest_within
 from fairkit.model_selection._learners import table_model
@@ -50,6 +52,9 @@ def fitted_models(X, amounts):
         fairkit.GroupThresholdClassifier(classifier, **seeded),
         fairkit.GroupThresholdClassifier(classifier, constraint="equalized_odds", **seeded),
         search,
+        make_pipeline(
+            AsTrained(["a", "b"], ["group"]), fairkit.GroupThresholdClassifier(classifier, **seeded)
+        ),
     ]
     on_amounts = [
         fairkit.BlindedRegressor(regressor, sensitive_columns="group"),

@@ -8,14 +8,14 @@ from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from fairkit import FairnessWarning, GroupThresholdClassifier
 from fairkit.metrics import make_cost_scorer
-from fairkit.model_selection import cost_of_fairness
+from fairkit.model_selection import cost_of_fairness, error_of_fairness
 from fairkit.model_selection._splits import mean_over_splits
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
@@ -193,3 +193,19 @@ def test_each_kind_of_warning_comes_once():
 def test_errors(settings, message):
     with pytest.raises(ValueError, match=message):
         study(**settings)
+
+
+def test_hiding_the_group_never_moves_a_models_columns():
+    def picking(columns, model=LogisticRegression):
+        return make_pipeline(make_column_transformer(("passthrough", columns)), model())
+
+    first, hidden = X[["g", "a", "b"]], {"drop_sensitive": True, "n_splits": 2}
+    for columns in ([1], slice(1, 2), [False, True, True]):
+        with pytest.raises(ValueError, match="positions move"):
+            study(picking(columns), X=first, **hidden)
+    with pytest.raises(ValueError, match="positions move"):
+        error_of_fairness(picking([1], LinearRegression), first, Y, sensitive_columns="g", **hidden)
+    with pytest.raises(ValueError, match="lists 'g', which drop_sensitive"):
+        study(picking(["a", "g"]), **hidden)
+    by_name, unmoved = study(picking(["a", "b"]), **hidden), study(picking([0, 1]), **hidden)
+    assert_frame_equal(by_name.summary, unmoved.summary)

@@ -171,3 +171,16 @@ def test_a_mixture_is_measured_on_the_draws_of_the_rows_that_chose_it(given_scor
     assert model.gap_ == pytest.approx(
         equalized_odds_difference(y[test], predicted, sensitive_features=g[test])
     )
+
+
+def test_tiny_groups_do_not_excuse_the_shared_draws_of_large_ones(given_scores):
+    rng = np.random.default_rng(0)
+    g = np.repeat([0, 1, 2, 3], [4000, 4000, 12, 12])
+    s = np.round(rng.beta(2 + 2 * (g % 2), 3) * 3) / 3
+    y = np.where(g < 2, rng.random(len(g)) < 0.2 + 0.6 * s, s > 0.5)
+    model = GroupThresholdClassifier(
+        given_scores(), sensitive_columns="g", constraint="equalized_odds", random_state=0
+    )
+    with pytest.warns(FairnessWarning, match="key_column"):
+        model.fit(pd.DataFrame({"s": s, "g": g}), y)
+    assert model.gap_ > 0.1 and not model.constraint_met_

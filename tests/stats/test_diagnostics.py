@@ -115,3 +115,22 @@ def test_cross_check_ignores_row_order_and_level_names(experiment):
     data, _ = experiment((2, 3))
     other = data.iloc[::-1].assign(a=1 - data["a"], b=-data["b"])
     assert_frame_equal(*(art_anova(d, cross_check=True, **BETWEEN) for d in (data, other)))
+
+
+def two_within(rng, own_effects, lost=0):
+    subject, a, b = np.indices((40, 2, 4)).reshape(3, -1)
+    y = 3 * rng.normal(size=40)[subject] + own_effects * rng.normal(size=40)[subject] * a
+    data = pd.DataFrame({"s": subject, "a": a, "b": b, "y": y + b + rng.normal(size=320)})
+    return data.sample(frac=1 - lost, random_state=rng)
+
+
+@pytest.mark.parametrize("lost", [0, 0.25])
+def test_subjects_own_effects_under_two_within_factors_are_noticed(lost):
+    rng, design = np.random.default_rng(0), {"dv": "y", "within": ["a", "b"], "subject": "s"}
+
+    def warned(own_effects):
+        said = (concerns(two_within(rng, own_effects, lost), **design) for _ in range(40))
+        return sum('model="strata"' in text for text in said)
+
+    assert warned(1.5) >= 38 and warned(0) <= 2
+    assert "Subjects differ" not in concerns(two_within(rng, 1.5), model="strata", **design)

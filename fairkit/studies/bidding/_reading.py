@@ -14,7 +14,7 @@ from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import TableWarning
 from fairkit.datasets._cells import CellReader
 from fairkit.datasets._table import convert_cells
-from fairkit.datasets._words import tidy_labels
+from fairkit.datasets._words import MISSING, tidy_labels
 from fairkit.studies.bidding import _platforms
 from fairkit.studies.bidding._headers import Header, orient
 from fairkit.studies.bidding._responses import (
@@ -120,10 +120,11 @@ def read_responses(
         assert design is not None
         check_task_columns(task_columns, design, header.file)
         found = {name: theirs for name, theirs in found.items() if name not in _PER_TASK}
-    if "participant" not in found:
-        found |= _stand_in_for_participant(platform, is_wide)
+    stand_ins = [n for n in (*_platforms.PERSON_IDS, *_platforms.ROW_IDS) if n in platform]
+    stand_ins = [] if "participant" in found else stand_ins
     supplied = [*mapping.keys() & {"attention_passed"}, *(["attention_passed"] if checks else [])]
     supplied += [*(TASK_FACTS if tasks else ()), *(("listing", "bid") if is_wide else ())]
+    supplied += ["participant"] if stand_ins else []
     _require_columns([*found, *supplied], found, header, has_design=design is not None)
 
     used = [*found.values(), *task_columns.values(), *checks]
@@ -132,6 +133,9 @@ def read_responses(
         extras = [name for name in header.names if name not in used]
     cells = _read_cells(reader, [header.names[0], *used, *platform.values(), *extras])
     marks = cells[list(platform.values())].set_axis(list(platform), axis="columns")
+    if stand_ins:
+        found["participant"] = platform[_stand_in_for_participant(marks[stand_ins], is_wide)]
+        extras = [name for name in extras if is_wide or name != found["participant"]]
 
     amounts = [*(found[name] for name in NUMBERS if name in found), *task_columns.values()]
     is_preview = _platforms.previews(marks)
@@ -169,18 +173,23 @@ def read_responses(
     return table[order].reset_index(drop=True)
 
 
-def _stand_in_for_participant(platform: Mapping[str, str], is_wide: bool) -> dict[str, str]:
-    for name in (*_platforms.PERSON_IDS, *_platforms.ROW_IDS):
-        if name in platform:
-            if name in _platforms.ROW_IDS and is_wide:
-                warnings.warn(
-                    f"Participants are told apart by {show(name)}, so a person's second entry "
-                    "goes unnoticed. Name a column of worker ids: --column participant=YOURS.",
-                    TableWarning,
-                    stacklevel=3,
-                )
-            return {"participant": platform[name]}
-    return {}
+def _stand_in_for_participant(ids: pd.DataFrame, is_wide: bool) -> str:
+    """The first of a platform's columns of ids that was filled in."""
+    name = next((name for name in ids if not _lacks_id(ids[name]).all()), ids.columns[0])
+    if name in _platforms.ROW_IDS and is_wide:
+        warnings.warn(
+            f"Participants are told apart by {show(name)}, so a person's second entry "
+            "goes unnoticed. Name a column of worker ids: --column participant=YOURS.",
+            TableWarning,
+            stacklevel=3,
+        )
+    return name
+
+
+def _lacks_id(cells: pd.Series) -> pd.Series:
+    """Blanks, R's NA, and a link's placeholder that the platform never filled in."""
+    texts = cells.astype("str").fillna("").str.lower()
+    return texts.isin(MISSING) | texts.str.match(r"\$?\{.*\}$")
 
 
 def _require_columns(
@@ -235,12 +244,12 @@ def _read_amounts(
 
 def _people(cells: pd.Series, marks: pd.DataFrame, is_wide: bool, keep_case: bool) -> pd.Series:
     """Participants' ids. In a wide file, someone who left before typing theirs is still a row."""
-    blank = cells.astype("str").fillna("") == ""
+    blank = _lacks_id(cells)
     if is_wide and blank.any():
         row_ids = (marks[name] for name in _platforms.ROW_IDS if name in marks)
         cells = cells.astype("str").mask(blank, next(row_ids, "row " + cells.index.astype("str")))
         warnings.warn(
-            f"Column {show(cells.name)} is blank in {blank.sum():,} row(s), first in row "
+            f"Column {show(cells.name)} has no id in {blank.sum():,} row(s), first in row "
             f"{blank.idxmax()}. Each is taken to be a different person.",
             TableWarning,
             stacklevel=3,

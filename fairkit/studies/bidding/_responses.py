@@ -73,7 +73,7 @@ class Source:
 def key(text: Any) -> str:
     """A name or a label without case, spacing and joining marks: 'Low-Bias' is 'low_bias'."""
     text = re.sub(r"^(\d+)[.,]0+$", r"\1", str(text).strip())
-    return re.sub(r"[\s_]+|(?<=\w)\s*[-–]", "", text).casefold()
+    return re.sub(r"[\s_]+|(?<=\w)\s*[-–](?=\s*\w)", "", text).casefold()
 
 
 def parse_flags(cells: pd.Series) -> pd.Series:
@@ -137,6 +137,9 @@ def standardize(
 def check_responses(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     """Refuse what is impossible or ambiguous in a standardized table, and settle its types."""
     table = table.drop(columns=[c for c in OPTIONAL if c in table and table[c].isna().all()])
+    if "entry" in table:  # files that were joined need not all number their attempts
+        is_numbered = table["participant"].isin(table["participant"][table["entry"].notna()])
+        table["entry"] = table["entry"].where(is_numbered.to_numpy(), 1)
     for name in ("participant", "entry"):
         if name in table:
             source.refuse(table, table[name].isna(), name, "is blank. Fill it in on every row.")
@@ -183,11 +186,25 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
                 f"{show(spelling)} is mapped to {show(label)}, which is not a {name}. "
                 f"{suggest(label, choices)}"
             )
-    known |= {key(spelling): known[key(label)] for spelling, label in own.items()}
+    exact = {str(spelling).strip(): known[key(label)] for spelling, label in own.items()}
+    known |= {key(spelling): label for spelling, label in exact.items()}
+    # Spellings as alike as "x" and "X" that stand for different labels count only as typed.
+    for doubtful in {
+        key(spelling) for spelling in exact if known[key(spelling)] != exact[spelling]
+    }:
+        del known[doubtful]
     codes, uniques = pd.factorize(table[name])
-    keys = [key(spelling) for spelling in uniques]
+    labels = [exact.get(str(text).strip(), known.get(key(text))) for text in uniques]
     # The last element of each list stands for the code -1, a missing value.
-    unknown = np.array([*(k != "" and k not in known for k in keys), False])
+    unknown = np.array(
+        [
+            *(
+                label is None and key(text) != ""
+                for text, label in zip(uniques, labels, strict=True)
+            ),
+            False,
+        ]
+    )
     source.refuse(
         table,
         unknown[codes],
@@ -198,7 +215,7 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
         ),
     )
     dtype = "float64" if name == "phase" else "str"
-    return pd.array([*(known.get(k, np.nan) for k in keys), np.nan], dtype=dtype).take(codes)
+    return pd.array([*labels, None], dtype=dtype).take(codes)
 
 
 def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> None:
@@ -216,6 +233,7 @@ def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> 
         lambda position: (
             f"is over the budget of {budget.iloc[position]:g}, which the rules do not allow. "
             "Correct it, or leave it blank to exclude the entry as unfinished."
+            + (" Is this the design that was used?" if source.bid_columns is not None else "")
         ),
     )
 

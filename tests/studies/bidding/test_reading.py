@@ -187,7 +187,7 @@ def test_previews_blank_ids_and_skipped_tasks_are_all_counted(read, wide):
     wide.loc[1, "L04"] = None
     preview = wide.iloc[:1].assign(StartDate="2024-03-01", Status="Survey Preview", L01="test")
     nameless = pd.DataFrame({"StartDate": "2024-03-02", "ResponseId": ["y", "z"]})
-    with pytest.warns(TableWarning, match="blank in 2 row"):
+    with pytest.warns(TableWarning, match="no id in 2 row"):
         responses = read(qualtrics(pd.concat([preview, wide, nameless])), design=DESIGN)
     assert analyze(responses).exclusions[["participant", "reason"]].to_numpy().tolist() == [
         ["S01", "preview or spam"],
@@ -243,3 +243,28 @@ def test_the_real_mturk_and_german_layouts(read, wide, shared):
     with pytest.warns(TableWarning, match="second entry goes unnoticed"):
         responses = read(german, design=DESIGN)
     assert len(responses) == 20 and responses["finished"].all() and not responses["preview"].any()
+
+
+@pytest.mark.parametrize(("low", "high"), [("AI-", "AI"), ("x", "X")])
+def test_own_labels_that_look_alike_stay_apart(read, low, high):
+    own = {low: "low_bias", high: "high_bias"}
+    table = CLEAN.replace({"treatment": {arm: label for label, arm in own.items()}})
+    assert_same_bids(read(table, treatments=own))
+
+
+@pytest.mark.parametrize("mark", ["NA", "{{%PROLIFIC_PID%}}"])
+def test_people_without_an_id_are_not_one_person(read, wide, mark):
+    wide.loc[:3, "participant"] = mark
+    with pytest.warns(TableWarning, match="has no id in 4 row"):
+        assert read(wide, design=DESIGN)["participant"].nunique() == 10
+
+
+def test_an_empty_column_of_ids_gives_way_to_a_filled_one(read, wide):
+    table = wide.rename(columns={"participant": "PROLIFIC_PID"}).assign(workerId="")
+    assert_same_bids(read(table, design=DESIGN))
+
+
+def test_wide_and_long_files_can_be_joined(read, wide):
+    first = wide["participant"][:5]
+    parts = [read(wide[:5], design=DESIGN), read(CLEAN[~CLEAN["participant"].isin(first)])]
+    assert analyze(pd.concat(parts)).counts.loc["entries", "total"] == 10

@@ -56,7 +56,7 @@ def read_listings(
             **reading,
         )
     if races is not None:
-        labels = _join_races(table, path, races, race_column, reading["encoding"])
+        labels = _join_races(table, path, races, race_column, reading)
     elif race_column in table:
         labels = table[race_column]
     else:
@@ -65,9 +65,9 @@ def read_listings(
 
 
 def _join_races(
-    table: pd.DataFrame, path: Path, races: Path, race_column: str, encoding: str
+    table: pd.DataFrame, path: Path, races: Path, race_column: str, reading: dict[str, Any]
 ) -> pd.Series:
-    reader = CellReader(races, expect=[race_column], optional=_IDS, encoding=encoding)
+    reader = CellReader(races, expect=[race_column], optional=_IDS, encoding=reading["encoding"])
     key = next((name for name in _IDS if name in reader.columns and name in table), None)
     if key is None:
         raise ValueError(f"{races.name} and {path.name} must share a column 'host_id' or 'id'.")
@@ -79,7 +79,12 @@ def _join_races(
             f"{races.name}, row {ids.index[shortened][0]}: a spreadsheet has shortened the {key} "
             f"to {ids[shortened].iloc[0]}. Format the column as text and paste the ids again."
         )
-    labels = pd.DataFrame({key: ids, "race": tidy_labels(cells[race_column])})
+    labels = pd.DataFrame(
+        {
+            key: ids,
+            "race": tidy_labels(cells[race_column], keep_case=reading.get("keep_case", False)),
+        }
+    )
     labels = labels[ids != ""].dropna().drop_duplicates()
     twice = labels[labels.duplicated(key, keep=False)].sort_values(key, kind="stable")
     if len(twice):

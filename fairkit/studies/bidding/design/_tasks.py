@@ -77,7 +77,8 @@ def check_cells(listings: pd.DataFrame, where: str) -> None:
             fix = (
                 "Add such listings, or change the budgets."
                 if len(everything) > POOL_PER_CELL
-                else "Add such listings: a design takes about 800 in all, with some of every kind."
+                else "Add such listings: a design takes about 800 in all, with some of every kind. "
+                "Listings that show the same features count as one."
             )
             raise ValueError(
                 f"Cannot fill the cell ({race} host, {beds}, {status}): {problem}. {fix}"

@@ -48,7 +48,7 @@ def strata():
 
 
 def test_the_builtin_design_is_what_its_recipe_gives(design):
-    """To remake it: fairkit bidding design --out fairkit/studies/bidding/design/builtin.json"""
+    """CONTRIBUTING.md says how to remake it."""
     builtin = StudyDesign.builtin()
     pd.testing.assert_frame_equal(builtin.tasks, design.tasks, atol=0.011)
     pd.testing.assert_frame_equal(builtin.models, design.models, atol=0.011)
