@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that ``--help`` answers at once.
 """
 
+import io
 import os
 import re
 import sys
@@ -52,6 +53,8 @@ def _root(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command. Bad input ends in one line and status 2; FAIRKIT_DEBUG=1 shows more."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a Windows code page has no η for `> results.txt`
     seen: set[str] = set()
 
     def print_warning(message: Warning | str, category: type, *_: Any, **__: Any) -> None:

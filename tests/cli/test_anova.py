@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -126,3 +129,11 @@ def test_a_numeric_factor_is_read_by_its_values(run_on):
     assert (
         "'?' in column 'dose' counts as a name" in run_on(table.replace("0,5", "?"), *options).err
     )
+
+
+def test_output_can_be_redirected_under_a_windows_code_page():
+    command = [sys.executable, "-m", "fairkit", "anova", SAMPLE, *OPTIONS]
+    done = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
+    )
+    assert "ηp²" in done.stdout.decode("utf-8")
