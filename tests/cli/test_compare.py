@@ -105,6 +105,7 @@ def test_the_tables_text_stays_text(compare, people, tmp_path):
         (["--sensitive", "job"], "'job' has no value"),
         (["--drop", "income"], "is the --target"),
         (["--weight", "income"], "'income'"),
+        (["--target", "stake", "--weight", "stake"], "--weight names 'stake'"),
         (["--tolerance", 5], "from 0 to 1"),
         (["--model", "xgb"], "Did you mean 'xgboost'"),
         (["--methods", "reweigh"], "Did you mean 'reweighing'"),
