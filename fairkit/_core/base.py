@@ -74,11 +74,12 @@ class GroupEstimator(BaseEstimator):
 
     def _withheld_positions(self, X: Any) -> list[int]:
         hidden = self._sensitive_positions(X) if getattr(self, "drop_sensitive", False) else []
+        return hidden + self._key_positions(X)
+
+    def _key_positions(self, X: Any) -> list[int]:
         key_column = getattr(self, "key_column", None)
-        if key_column is not None:
-            position = locate(X, key_column, parameter="key_column")
-            hidden += [] if position is None else [position]
-        return hidden
+        position = None if key_column is None else locate(X, key_column, parameter="key_column")
+        return [] if position is None else [position]
 
     def get_metadata_routing(self) -> Any:
         """Request the weights, and the groups where they are not in X, unless told otherwise."""

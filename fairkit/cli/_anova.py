@@ -153,11 +153,9 @@ def _in_factors_spelling(term: str, factors: list[str]) -> str:
 def _merge_equal_numbers(labels: "pd.Series") -> "pd.Series":
     """A dose typed as 0.5 and as 0.50 is one level."""
     from fairkit import TableWarning
-    from fairkit.datasets._words import number_key
+    from fairkit.datasets._words import commonest_spellings, number_key
 
-    usual: dict[Any, str] = {}
-    spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    merged = {label: usual.setdefault(number_key(label), label) for label in spellings}
+    merged = commonest_spellings(labels.value_counts().sort_index(), number_key)
     for label in (label for label in merged if merged[label] != label):
         warnings.warn(
             f"Column {labels.name!r}: {label!r} read as {merged[label]!r}. If they are different "

@@ -41,11 +41,7 @@ def tidy_labels(cells: pd.Series, *, keep_case: bool = False, counts: Any = None
     spellings = [clean_text(text) for text in uniques.tolist()]
     if not keep_case:
         uses = pd.Series(np.bincount(codes, weights=counts)).groupby(spellings).sum()
-        by_key: dict[str, str] = {}
-        commonest = {
-            spelling: by_key.setdefault(_label_key(spelling), spelling)
-            for spelling in uses.sort_values(ascending=False, kind="stable").index.tolist()
-        }
+        commonest = commonest_spellings(uses, _label_key)
         changed = [spelling for spelling, usual in commonest.items() if usual != spelling]
         if changed:
             warnings.warn(
@@ -58,6 +54,13 @@ def tidy_labels(cells: pd.Series, *, keep_case: bool = False, counts: Any = None
         spellings = [commonest[spelling] for spelling in spellings]
     labels = pd.array([spelling or None for spelling in spellings], dtype="str")
     return pd.Series(labels.take(codes), index=cells.index, name=cells.name)
+
+
+def commonest_spellings(uses: pd.Series, key: Callable[[str], Any]) -> dict[str, str]:
+    """Each spelling in the index of `uses`, and the most used one with the same key."""
+    by_key: dict[Any, str] = {}
+    spellings = uses.sort_values(ascending=False, kind="stable").index.tolist()
+    return {spelling: by_key.setdefault(key(spelling), spelling) for spelling in spellings}
 
 
 def _label_key(label: str) -> str:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.base import GroupRegressor
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights, show
-from fairkit._core.columns import column_names, drop_columns, locate, n_rows, take_rows
+from fairkit._core.columns import column_names, drop_columns, n_rows, take_rows
 from fairkit._core.draws import row_uniforms
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_clone, is_frozen
@@ -213,7 +213,7 @@ class DemographicParityRegressor(GroupRegressor):
         check_is_fitted(self, "estimators_")
         X = self._with_dropped_columns(X)
         self._check_features(X, reset=False)
-        return self._predict(X, drop_columns(X, self._hidden_positions(X)))
+        return self._predict(X, drop_columns(X, self._dropped + self._key_positions(X)))
 
     @property
     def coef_(self) -> np.ndarray:
@@ -312,7 +312,7 @@ class DemographicParityRegressor(GroupRegressor):
         if model is not None:
             columns = np.arange(self.n_features_in_)
             coef = np.zeros(self.n_features_in_)
-            coef[np.delete(columns, self._hidden_positions(X))] = model[0]
+            coef[np.delete(columns, self._withheld_positions(X))] = model[0]
             self._linear = coef, model[1]
 
     def _linear_model(self) -> tuple[np.ndarray, float]:
@@ -324,12 +324,6 @@ class DemographicParityRegressor(GroupRegressor):
                 f"estimator={show(self.estimator)}."
             )
         return self._linear
-
-    def _hidden_positions(self, X: Any) -> list[int]:
-        if self.key_column is None:
-            return self._dropped
-        key = locate(X, self.key_column, parameter="key_column")
-        return self._dropped if key is None else [*self._dropped, key]
 
     def _caveats(
         self, X: Any, features: Any, groups: Groups, sample: Sample, converged: bool

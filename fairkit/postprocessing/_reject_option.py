@@ -189,5 +189,8 @@ class RejectOptionClassifier(RuleClassifier):
         self.threshold_, self.margin_ = centre, float(margin)
         return centre - margin, centre + margin
 
+    def _decide(self, choosing: Choosing, X: Any) -> np.ndarray:
+        return choosing.rows.above(self._thresholds)
+
     def _row_thresholds(self, X: Any, codes: np.ndarray) -> np.ndarray:
         return self._thresholds[codes]

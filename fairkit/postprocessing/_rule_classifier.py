@@ -134,7 +134,7 @@ class RuleClassifier(GroupClassifier):
 
     def _decide(self, choosing: Choosing, X: Any) -> np.ndarray:
         """What `predict` makes of these rows."""
-        return choosing.rows.scores > self._row_thresholds(X, choosing.rows.groups.codes)
+        raise NotImplementedError
 
     def _score_rows(
         self,

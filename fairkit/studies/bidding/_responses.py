@@ -189,22 +189,12 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
     exact = {str(spelling).strip(): known[key(label)] for spelling, label in own.items()}
     known |= {key(spelling): label for spelling, label in exact.items()}
     # Spellings as alike as "x" and "X" that stand for different labels count only as typed.
-    for doubtful in {
-        key(spelling) for spelling in exact if known[key(spelling)] != exact[spelling]
-    }:
-        del known[doubtful]
+    doubtful = {key(spelling) for spelling in exact if known[key(spelling)] != exact[spelling]}
+    known = {spelling: label for spelling, label in known.items() if spelling not in doubtful}
     codes, uniques = pd.factorize(table[name])
-    labels = [exact.get(str(text).strip(), known.get(key(text))) for text in uniques]
-    # The last element of each list stands for the code -1, a missing value.
-    unknown = np.array(
-        [
-            *(
-                label is None and key(text) != ""
-                for text, label in zip(uniques, labels, strict=True)
-            ),
-            False,
-        ]
-    )
+    # The last element stands for the code -1, a missing value.
+    labels = [*(exact.get(str(text).strip(), known.get(key(text))) for text in uniques), None]
+    unknown = pd.isna(np.array(labels, dtype=object)) & [*(key(t) != "" for t in uniques), False]
     source.refuse(
         table,
         unknown[codes],
@@ -215,7 +205,7 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
         ),
     )
     dtype = "float64" if name == "phase" else "str"
-    return pd.array([*labels, None], dtype=dtype).take(codes)
+    return pd.array(labels, dtype=dtype).take(codes)
 
 
 def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> None:
