@@ -8,9 +8,14 @@ from typing import Any
 
 # Where the classes of each old module are now. Entries are never removed.
 MOVED = {
+    "fairkit._core.draws": "fairkit._meta.draws",
+    "fairkit._core.group_model": "fairkit._meta.group_model",
+    "fairkit._core.scoring": "fairkit._meta.scoring",
+    "fairkit._core.tally": "fairkit._core.counts",
+    "fairkit._core.view": "fairkit._meta.view",
     "fairkit.datasets._as_trained": "fairkit.model_selection._as_trained",
     "fairkit.metrics._constraints": "fairkit._core.constraints",
-    "fairkit.metrics._tally": "fairkit._core.tally",
+    "fairkit.metrics._tally": "fairkit._core.counts",
     "fairkit.postprocessing._threshold_rule": "fairkit._rules.choice",
     "fairkit.postprocessing._transport": "fairkit._rules.transport",
     "fairkit.preprocessing._encoding": "fairkit._core.encoding",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import check_choice, listing
-from fairkit._core.tally import Tally
+from fairkit._core.counts import ConfusionCounts
 
 SELECTION, TPR, FPR = "selection_rate", "true_positive_rate", "false_positive_rate"
 CONSTRAINTS = {
@@ -51,7 +51,7 @@ class Constraint:
                 "Use equalized_odds, or merge the groups into two."
             )
 
-    def values(self, tally: Tally) -> np.ndarray:
+    def values(self, tally: ConfusionCounts) -> np.ndarray:
         """Each measure (rows) of each group (columns)."""
         return np.array(
             [
@@ -78,13 +78,13 @@ class Constraint:
             return 1 / (1 - tolerance), ROUNDING
         return 1 - tolerance, tolerance + ROUNDING
 
-    def gap(self, tally: Tally) -> float:
+    def gap(self, tally: ConfusionCounts) -> float:
         """The unsigned gap over all groups."""
         self.check_groups(tally.names)
         values = self.values(tally)
         return float(self.spread(values.min(axis=1), values.max(axis=1)).max())
 
-    def signed_gap(self, tally: Tally, protected: np.ndarray) -> float:
+    def signed_gap(self, tally: ConfusionCounts, protected: np.ndarray) -> float:
         """The protected groups, pooled, minus the rest; of two measures, the one further apart."""
         values = self.values(tally.sides(protected))
         signs = np.sign(values[:, 0] - values[:, 1])
@@ -93,7 +93,7 @@ class Constraint:
         gaps = self.spread(values.min(axis=1), values.max(axis=1))
         return float((signs * gaps)[gaps.argmax()])
 
-    def disadvantaged(self, tally: Tally) -> np.ndarray:
+    def disadvantaged(self, tally: ConfusionCounts) -> np.ndarray:
         """Which groups get the favourable label less than all do, on the measure that differs most.
 
         If all are alike, none is marked.

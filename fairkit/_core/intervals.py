@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 
 from fairkit._core.constraints import Constraint
-from fairkit._core.tally import Outcomes, Tally
+from fairkit._core.counts import ConfusionCounts, Outcomes
 
 _DRAWN_AT_ONCE = 2_000_000
 _FEW_CASES = 10
 
 
-def wilson(tally: Tally, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def wilson(tally: ConfusionCounts, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval for each group's rate, with probability `tail` on each side."""
     return wilson_bounds(tally.rate(rate), tally.effective_size(rate), -ndtri(tail))
 
@@ -25,7 +25,7 @@ def wilson_bounds(p: Any, n: Any, z: float) -> tuple[Any, Any]:
     return np.clip(centre - half, 0, p), np.clip(centre + half, p, 1)
 
 
-def cost_interval(tally: Tally, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def cost_interval(tally: ConfusionCounts, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """The normal interval for each group's cost per row."""
     sums = {name: cells.sum(axis=1) for name, cells in tally.sums().items()}
     with np.errstate(invalid="ignore"):
@@ -39,7 +39,9 @@ def cost_interval(tally: Tally, tail: float) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(mean - half, 0), mean + half
 
 
-def gap_interval(constraint: Constraint, tally: Tally, confidence: float) -> tuple[float, float]:
+def gap_interval(
+    constraint: Constraint, tally: ConfusionCounts, confidence: float
+) -> tuple[float, float]:
     """An interval for the unsigned gap, from Newcombe's intervals for all pairs of groups.
 
     The largest of many noisy differences is rarely zero, so the lower end is corrected for their
@@ -53,7 +55,7 @@ def gap_interval(constraint: Constraint, tally: Tally, confidence: float) -> tup
 
 
 def bootstrap(
-    outcomes: Outcomes, tally: Tally, n_boot: int, rng: np.random.Generator
+    outcomes: Outcomes, tally: ConfusionCounts, n_boot: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Resample within each group. Gives cell weights (draw, group, cell) and costs (draw, group).
 
@@ -74,7 +76,7 @@ def bootstrap(
     return weights, costs
 
 
-def _kinds_of_row(outcomes: Outcomes, tally: Tally) -> pd.DataFrame:
+def _kinds_of_row(outcomes: Outcomes, tally: ConfusionCounts) -> pd.DataFrame:
     if outcomes.weights is None and outcomes.costs is None:
         counts = tally.rows.ravel()
         cells = np.flatnonzero(counts)
@@ -89,7 +91,9 @@ def _kinds_of_row(outcomes: Outcomes, tally: Tally) -> pd.DataFrame:
     return rows.value_counts(sort=False).sort_index().reset_index()
 
 
-def _widest_pair(constraint: Constraint, tally: Tally, tail: float, direction: int) -> float:
+def _widest_pair(
+    constraint: Constraint, tally: ConfusionCounts, tail: float, direction: int
+) -> float:
     """The largest upper (`direction` 1) or lower (-1) bound on a gap between two groups."""
     widest = -np.inf
     for measure, values in zip(constraint.measures, constraint.values(tally), strict=True):
@@ -112,7 +116,9 @@ def _widest_pair(constraint: Constraint, tally: Tally, tail: float, direction: i
     return float(widest)
 
 
-def _exact_where_few(tally: Tally, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def _exact_where_few(
+    tally: ConfusionCounts, rate: str, tail: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's interval, or Clopper and Pearson's for a group with few cases on either side.
 
     Far in the tails, Wilson's is too short for such a group, and would invent a gap.

@@ -7,18 +7,18 @@ import pandas as pd
 
 from fairkit._core.checks import check_number
 from fairkit._core.constraints import CONSTRAINTS, Constraint
-from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.groups import group_index
-from fairkit._core.intervals import cost_interval, gap_interval, wilson
-from fairkit._core.tally import (
+from fairkit._core.counts import (
     FN,
     FP,
     RATES,
     TN,
     TP,
-    Tally,
+    ConfusionCounts,
     undefined_message,
 )
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.groups import group_index
+from fairkit._core.intervals import cost_interval, gap_interval, wilson
 
 _COUNTS = {
     "true_positives": TP,
@@ -28,7 +28,7 @@ _COUNTS = {
 }
 
 
-def group_table(tally: Tally, confidence: float) -> pd.DataFrame:
+def group_table(tally: ConfusionCounts, confidence: float) -> pd.DataFrame:
     """`group_report` from counts."""
     tail = (1 - check_number("confidence", confidence, low=0, high=1, exclusive=True)) / 2
     table = {"count": tally.rows.sum(axis=1)}
@@ -45,7 +45,7 @@ def group_table(tally: Tally, confidence: float) -> pd.DataFrame:
     return pd.DataFrame(table | bounds, index=group_index(tally.names, tally.columns))
 
 
-def gap_table(tally: Tally, favorable: bool, confidence: float) -> pd.DataFrame:
+def gap_table(tally: ConfusionCounts, favorable: bool, confidence: float) -> pd.DataFrame:
     """`gap_report` from counts."""
     check_number("confidence", confidence, low=0, high=1, exclusive=True)
     undefined = _warn_of_undefined(tally, sorted(set().union(*CONSTRAINTS.values())))
@@ -62,7 +62,7 @@ def gap_table(tally: Tally, favorable: bool, confidence: float) -> pd.DataFrame:
     return table.rename_axis("constraint")
 
 
-def _warn_of_undefined(tally: Tally, rates: list[str]) -> set[str]:
+def _warn_of_undefined(tally: ConfusionCounts, rates: list[str]) -> set[str]:
     undefined = {name: np.isnan(tally.rate(name)) for name in rates}
     undefined = {name: flags for name, flags in undefined.items() if flags.any()}
     for name, flags in undefined.items():

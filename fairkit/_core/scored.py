@@ -10,8 +10,8 @@ import numpy as np
 
 from fairkit._core.checks import check_weights
 from fairkit._core.costs import resolve_cost
+from fairkit._core.counts import ConfusionCounts, Outcomes
 from fairkit._core.groups import Groups
-from fairkit._core.tally import Outcomes, Tally
 
 # Up to this many groups, a mask for each is quicker than sorting or binning the rows.
 FEW_GROUPS = 4
@@ -139,7 +139,7 @@ class ScoredRows:
         """Whether each score is above its group's threshold."""
         return self.scores > thresholds[self.groups.codes]
 
-    def tally(self, predicted: np.ndarray, *, with_costs: bool = False) -> Tally:
+    def tally(self, predicted: np.ndarray, *, with_costs: bool = False) -> ConfusionCounts:
         """Sum the outcomes of these decisions."""
         if with_costs and not self.costs.by_group:
             costs = self.row_costs()
@@ -152,7 +152,7 @@ class ScoredRows:
                 np.bincount(cells, values, counts.size).reshape(-1, 4)
                 for values in (self.weights, self.weights**2)
             )
-        summed = Tally(self.groups.names, self.groups.columns, counts, weight, squared)
+        summed = ConfusionCounts(self.groups.names, self.groups.columns, counts, weight, squared)
         return summed.priced(self.costs.fp, self.costs.fn) if with_costs else summed
 
     def counts(self, predicted: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from fairkit._core.exceptions import InputError, TableWarning
 from fairkit._io.blocks import Block, DelimitedFile, workbook_blocks
 from fairkit._io.files import WORKBOOKS, TableFile
 from fairkit._io.header import IMPORT_ID, find_header, starts_with_questions
-from fairkit._io.words import TEXT, clean_text, fold
+from fairkit._io.labels import TEXT, clean_text, normalize_label
 
 _ROWS_TO_FIND_HEADER_IN = 50
 # A row of dashes is a rule, or says that there are no units.
@@ -29,8 +29,10 @@ class TextCells:
     def __init__(
         self, file: TableFile, wanted: Collection[str], sheet: str | None, encoding: str
     ) -> None:
-        self._name, keys = file.name, set(map(fold, wanted))
-        self._count_names = lambda row: len(keys.intersection(map(fold, row))) if keys else 0
+        self._name, keys = file.name, set(map(normalize_label, wanted))
+        self._count_names = lambda row: (
+            len(keys.intersection(map(normalize_label, row))) if keys else 0
+        )
         self.separator: str | None = None
         if file.suffix in WORKBOOKS:
             self._read_head(workbook_blocks(file, sheet, self._count_names))
@@ -88,7 +90,7 @@ class TextCells:
         [(number, row)] = _listed(block, slice(-1, None))
         position, label = next((i, cell.strip()) for i, cell in enumerate(row) if cell.strip())
         above = [cells[position : position + 1] for n, cells in self._first_rows if n != number]
-        if not above or [label] in above or fold(label).rstrip(":") not in _TOTALS:
+        if not above or [label] in above or normalize_label(label).rstrip(":") not in _TOTALS:
             return block
         self._warn(number, f"the last row starts with {show(label)}, and was left out.")
         return _keep(block, block[0] != number)

@@ -7,7 +7,7 @@ from typing import Any
 from fairkit._core.costs import cost_by_group
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
-from fairkit._io.words import match_value
+from fairkit._io.labels import match_value
 
 
 def match_group(typed: Any, groups: Sequence[Any], *, what: Any) -> Any:

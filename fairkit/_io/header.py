@@ -6,7 +6,7 @@ from collections.abc import Collection
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError
 from fairkit._io.blocks import NameCount
-from fairkit._io.words import MISSING, fold, spellings_of
+from fairkit._io.labels import MISSING, normalize_label, spellings_of
 
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _QUALTRICS_NAMES = {"startdate", "enddate", "recordeddate", "responseid", "distributionchannel"}
@@ -40,7 +40,10 @@ def starts_with_questions(header: list[str], body: list[list[str]]) -> bool:
     """
     if not body or any(re.match(IMPORT_ID, cell) for row in body[1:2] for cell in row):
         return bool(body)
-    first = [(fold(name), fold(cell)) for name, cell in zip(header, body[0], strict=False)]
+    first = [
+        (normalize_label(name), normalize_label(cell))
+        for name, cell in zip(header, body[0], strict=False)
+    ]
     labels = dict(first)
     # Every response has a start date, which has digits in any language. Its label has none.
     if "status" in labels and "StartDate" in header and re.fullmatch(r"\D+", labels["startdate"]):

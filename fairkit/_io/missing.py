@@ -10,7 +10,7 @@ import pandas as pd
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import Parameter, TableWarning
 from fairkit._core.frames import as_names
-from fairkit._io.words import label_finder, number_key
+from fairkit._io.labels import label_finder, number_key
 
 
 def named_codes(missing: Any) -> list[tuple[Any, Any]]:

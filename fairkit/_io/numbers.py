@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.words import MISSING, TEXT, as_text, tidy_labels
+from fairkit._io.labels import MISSING, TEXT, as_text, tidy_labels
 
 _CURRENCY = r"(?:US\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
 _CURRENCY_SIGNS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}

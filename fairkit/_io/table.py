@@ -11,10 +11,10 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.cells import TextCells
 from fairkit._io.files import PARQUET, STATISTICS, TableFile
 from fairkit._io.header import name_columns
+from fairkit._io.labels import as_text, clean_text, tidy_labels
 from fairkit._io.missing import missing_codes, without_codes
 from fairkit._io.numbers import NumberColumn
 from fairkit._io.typed import ParquetCells, StatisticsCells, with_labels, without_labels
-from fairkit._io.words import as_text, clean_text, tidy_labels
 
 
 def read_table(

@@ -15,7 +15,7 @@ def format_df(df: float) -> str:
     return f"{df:.2f}".removesuffix(".00")
 
 
-def format_share(value: float) -> str:
+def format_p_value(value: float) -> str:
     """A p-value or an effect size, which is never rounded to 0 or to 1."""
     if value < 0.001:
         return "< .001"
@@ -24,7 +24,7 @@ def format_share(value: float) -> str:
 
 def format_relation(value: float) -> str:
     """What follows "p" in a sentence: "= .025" or "< .001"."""
-    text = format_share(value)
+    text = format_p_value(value)
     return text if text[0] in "<>" else f"= {text}"
 
 

@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing
 from fairkit._core.checks import listing, show
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError
-from fairkit._io.words import MISSING, TEXT, label_finder, truth_of
+from fairkit._io.labels import MISSING, TEXT, label_finder, truth_of
 
 # Only of these libraries is it known what their steps do with a column.
 _LIBRARIES = ("sklearn", "fairkit", "xgboost", "lightgbm")

@@ -13,7 +13,7 @@ from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._io import blocks
 from fairkit._io.files import TableFile
-from fairkit._io.words import as_text, clean_text
+from fairkit._io.labels import as_text, clean_text
 
 
 class ParquetCells:

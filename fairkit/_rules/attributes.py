@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.constraints import ROUNDING, Constraint
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.groups import Groups
 from fairkit._core.scored import ScoredRows
-from fairkit._core.tally import Tally
 from fairkit._rules.curve import CurveBuilder
 from fairkit._rules.guarantee import Promise
 from fairkit._rules.prices import rate_effects
@@ -24,7 +24,7 @@ class Attribute:
     positions: np.ndarray
     names: list[Any]
 
-    def tally(self, tally: Tally) -> Tally:
+    def tally(self, tally: ConfusionCounts) -> ConfusionCounts:
         """A tally of the combinations, pooled into these groups."""
         return tally.merge(self.positions, self.names)
 

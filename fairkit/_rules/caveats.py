@@ -6,9 +6,9 @@ import numpy as np
 
 from fairkit._core.checks import show
 from fairkit._core.constraints import Constraint
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.intervals import gap_interval
-from fairkit._core.tally import Tally
 
 # A one-sided rule gives a label to a share below this, and below half of the label's true share.
 _NEARLY_NOBODY = 0.05
@@ -20,7 +20,10 @@ UNSURE = (
 
 
 def one_sided(
-    tally: Tally, free_share: Callable[[], float], reason: str, capacity: float | None = None
+    tally: ConfusionCounts,
+    free_share: Callable[[], float],
+    reason: str,
+    capacity: float | None = None,
 ) -> Iterator[FairnessWarning]:
     """A warning if nearly everyone gets one label. `free_share` is the unconstrained rule's."""
     pooled = tally.pooled()
@@ -77,7 +80,7 @@ def ties_kept(cost: float, possible: float, allowed: bool) -> FairnessWarning:
 
 
 def parted_draws(
-    constraint: Constraint, drawn: Tally, expected: Tally
+    constraint: Constraint, drawn: ConfusionCounts, expected: ConfusionCounts
 ) -> Iterator[FairnessWarning]:
     """A warning if a mixture's draws fall further from their chances than luck explains."""
     # Independent draws move no group's rate further in 99 of 100 fits (Hoeffding's bound).
@@ -95,7 +98,7 @@ def parted_draws(
 
 
 def too_few_rows(
-    constraint: Constraint, tally: Tally, tolerance: float
+    constraint: Constraint, tally: ConfusionCounts, tolerance: float
 ) -> Iterator[FairnessWarning]:
     """A warning if the smallest group cannot show the tolerance."""
     sizes = np.min([tally.effective_size(rate) for rate in constraint.rates], axis=0)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.scored import ScoredRows
-from fairkit._core.tally import Tally
 
 # A rule that draws must save this share of the cost, unless draws were asked for.
 WORTH_A_DRAW = 0.01
@@ -19,10 +19,10 @@ class Choice:
     """A chosen rule. `tally` is by group; `compared` is by what the constraint compares."""
 
     rule: Any
-    tally: Tally
-    compared: Tally
+    tally: ConfusionCounts
+    compared: ConfusionCounts
     #: The tally averaged over the rule's draws.
-    expected: Tally
+    expected: ConfusionCounts
     gap: float
     met: bool
     caveats: list[FairnessWarning]
@@ -74,7 +74,7 @@ class ThresholdRule:
         distances = np.abs(rows.scores - np.clip(thresholds, *self.limits))
         return np.where(rows.scores > thresholds, 1, -1) * np.maximum(distances, 1e-300)
 
-    def expected_tally(self, rows: ScoredRows) -> Tally:
+    def expected_tally(self, rows: ScoredRows) -> ConfusionCounts:
         """The outcomes on these rows, averaged over the draws."""
         rows = self._ranked(rows)
         tallies = [rows.tally(rows.above(own), with_costs=True) for own in self.thresholds.T]

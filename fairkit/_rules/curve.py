@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.constraints import FPR, SELECTION, TPR, Constraint
+from fairkit._core.counts import TN, TP, undefined_message
 from fairkit._core.scored import FEW_GROUPS, ScoredRows
-from fairkit._core.tally import TN, TP, undefined_message
 from fairkit._core.targets import rows_by_group
 
 

@@ -8,17 +8,17 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show
 from fairkit._core.constraints import FPR, SELECTION, TPR, Constraint, is_within
+from fairkit._core.counts import RATES, ConfusionCounts, undefined_message
 from fairkit._core.exceptions import FairnessWarning, InputError
 from fairkit._core.groups import group_index, group_label
 from fairkit._core.rate_tables import gap_table
-from fairkit._core.tally import RATES, Tally, undefined_message
 from fairkit.auditing._impact import rate_table
 from fairkit.auditing._settings import Settings
 
 FOUR_FIFTHS = 0.8
 
 
-def combined_groups(tally: Tally, favorable: bool, settings: Settings) -> pd.DataFrame:
+def combined_groups(tally: ConfusionCounts, favorable: bool, settings: Settings) -> pd.DataFrame:
     """`group_report`, with ratios to the most favoured of all. Warns of small groups."""
     groups = rate_table(tally, settings).set_axis(group_index(tally.names, tally.columns))
     for name in groups.columns.intersection(list(RATES)):
@@ -42,7 +42,7 @@ def combined_groups(tally: Tally, favorable: bool, settings: Settings) -> pd.Dat
     return groups
 
 
-def combined_gaps(tally: Tally, favorable: bool, settings: Settings) -> pd.DataFrame:
+def combined_gaps(tally: ConfusionCounts, favorable: bool, settings: Settings) -> pd.DataFrame:
     """`gap_report`, with the groups that set each gap."""
     with warnings.catch_warnings(action="ignore", category=FairnessWarning):  # said with the groups
         gaps = gap_table(tally, favorable, settings.confidence)
@@ -73,7 +73,9 @@ def eighty_percent_rule(groups: pd.DataFrame, gaps: pd.DataFrame) -> dict[str, A
     }
 
 
-def check_gap(tally: Tally, favorable: bool, settings: Settings, latest: Any) -> dict[str, Any]:
+def check_gap(
+    tally: ConfusionCounts, favorable: bool, settings: Settings, latest: Any
+) -> dict[str, Any]:
     """Whether the gap is within `max_gap`. One that is undefined is an error, never a pass."""
     assert settings.max_gap is not None
     if latest is not None:
@@ -101,7 +103,7 @@ def check_gap(tally: Tally, favorable: bool, settings: Settings, latest: Any) ->
     }
 
 
-def _present(tally: Tally, period: Any) -> Tally:
+def _present(tally: ConfusionCounts, period: Any) -> ConfusionCounts:
     """Without the groups that have no rows in a period."""
     present = tally.rows.sum(axis=1) > 0
     names = [name for name, flag in zip(tally.names, present, strict=True) if flag]
@@ -109,14 +111,16 @@ def _present(tally: Tally, period: Any) -> Tally:
         raise InputError(f"The gap in {show(period)} is undefined: it has fewer than two groups.")
     if absent := [group_label(name) for name in tally.names if name not in names]:
         _warn(f"The check of {show(period)} lacks {listing(absent)}: no rows then.", "undefined")
-    return Tally(names, tally.columns, **{key: sums[present] for key, sums in tally.sums().items()})
+    return ConfusionCounts(
+        names, tally.columns, **{key: sums[present] for key, sums in tally.sums().items()}
+    )
 
 
-def _favorable_rates(tally: Tally, favorable: bool) -> np.ndarray:
+def _favorable_rates(tally: ConfusionCounts, favorable: bool) -> np.ndarray:
     return tally.rate(SELECTION) if favorable else 1 - tally.rate(SELECTION)
 
 
-def _ends(constraint: Constraint, tally: Tally) -> tuple[Any, Any]:
+def _ends(constraint: Constraint, tally: ConfusionCounts) -> tuple[Any, Any]:
     """The highest and the lowest group, on the measure that sets the gap."""
     values = max(constraint.values(tally), key=np.ptp)
     if constraint.name == "disparate_impact" and not constraint.positive_is_favorable:

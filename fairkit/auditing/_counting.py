@@ -10,8 +10,8 @@ import numpy as np
 
 from fairkit._core.checks import show
 from fairkit._core.costs import cost_by_group
+from fairkit._core.counts import ConfusionCounts, paid_costs
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.tally import Tally, paid_costs
 from fairkit._io.costs import match_groups
 from fairkit.auditing._kinds import Kinds
 from fairkit.auditing._rows import Chunk, Rows
@@ -27,12 +27,12 @@ class Counts:
     every row's kind, decision and weight, where controls need them.
     """
 
-    tally: Tally
+    tally: ConfusionCounts
     costs: list[Any]
     bins: ScoreBins | None = None
     median: float | None = None
     threshold: float | None = None
-    above_median: Tally | None = None
+    above_median: ConfusionCounts | None = None
     by_row: tuple[np.ndarray, ...] = ()
 
 
@@ -128,12 +128,14 @@ def _costs(kinds: Kinds, settings: Settings) -> list[tuple[Any, Any]]:
     return costs
 
 
-def _empty(n_kinds: int, with_costs: bool) -> Tally:
+def _empty(n_kinds: int, with_costs: bool) -> ConfusionCounts:
     sums = np.zeros((5 if with_costs else 2, n_kinds, 4))
-    return Tally(list(range(n_kinds)), ["kind"], np.zeros((n_kinds, 4), dtype=np.int64), *sums)
+    return ConfusionCounts(
+        list(range(n_kinds)), ["kind"], np.zeros((n_kinds, 4), dtype=np.int64), *sums
+    )
 
 
-def _add(tally: Tally, cells: np.ndarray, weights: Any, paid: np.ndarray | None) -> None:
+def _add(tally: ConfusionCounts, cells: np.ndarray, weights: Any, paid: np.ndarray | None) -> None:
     weights = None if weights is None else weights.astype(float)
     terms = {"rows": None, "weight": weights, "weight_squared": _times(weights, weights)}
     if paid is not None:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show
 from fairkit._core.constraints import FPR, SELECTION, TPR
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.tally import Tally
 from fairkit._io.costs import describe_cost
-from fairkit._io.words import fold
+from fairkit._io.labels import normalize_label
 from fairkit.auditing._counting import Counts
 from fairkit.auditing._kinds import Kinds
 from fairkit.auditing._settings import Settings
@@ -22,7 +22,7 @@ _DOUBTFUL, _REVERSED = 2, 4
 _UNWANTED = re.compile("den(y|ied|ial)|reject|declin|refus|flag|risk|fraud|default")
 
 
-def question_direction(kinds: Kinds, overall: Tally, settings: Settings) -> None:
+def question_direction(kinds: Kinds, overall: ConfusionCounts, settings: Settings) -> None:
     """Refuse, or warn of, decisions that may have been read the wrong way round."""
     if (rate := overall.rate(SELECTION)[0]) in (0, 1):
         _warn(
@@ -32,7 +32,7 @@ def question_direction(kinds: Kinds, overall: Tally, settings: Settings) -> None
         return
     source = settings.score if settings.decision is None else settings.decision
     if settings.target is None:
-        if settings.favorable_label is None and _UNWANTED.search(fold(source)):
+        if settings.favorable_label is None and _UNWANTED.search(normalize_label(source)):
             text = f"{_subject(kinds, settings)} counts as favourable, though the name suggests"
             other = Parameter("favorable_label", kinds.labels[0])
             _warn(text, " otherwise. If people would rather avoid it, add ", other, ".")
@@ -62,8 +62,10 @@ def question_direction(kinds: Kinds, overall: Tally, settings: Settings) -> None
     if worse > _REVERSED:
         raise InputError(*question)
     # Where the positive outcome is the unwanted one, a "yes" under another name is often not.
-    name = fold(settings.decision)
-    is_prediction = fold(settings.target)[:5] in name or re.search("pred|hat$|flag|risk", name)
+    name = normalize_label(settings.decision)
+    is_prediction = normalize_label(settings.target)[:5] in name or re.search(
+        "pred|hat$|flag|risk", name
+    )
     if worse > _DOUBTFUL or not (kinds.positive_is_favorable or is_prediction):
         _warn(*question)
 

@@ -12,12 +12,12 @@ from scipy.stats import fisher_exact
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.constraints import SELECTION
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.groups import group_label
 from fairkit._core.intervals import wilson
 from fairkit._core.rate_tables import group_table
-from fairkit._core.tally import Tally
-from fairkit._io.words import find_value, label_finder, match_value
+from fairkit._io.labels import find_value, label_finder, match_value
 from fairkit.auditing._counting import Counts
 from fairkit.auditing._kinds import UNKNOWN, Attribute, Kinds
 from fairkit.auditing._settings import Settings
@@ -28,7 +28,9 @@ FAVORABLE = "favorable_rate"
 class Rate:
     """One rate of each group, with its size and Wilson's interval."""
 
-    def __init__(self, tally: Tally, name: str, tail: float, *, opposite: bool = False) -> None:
+    def __init__(
+        self, tally: ConfusionCounts, name: str, tail: float, *, opposite: bool = False
+    ) -> None:
         self.n = np.nan_to_num(tally.effective_size(name)).round(6)
         self.value, (self.low, self.high) = tally.rate(name), wilson(tally, name, tail)
         if opposite:
@@ -100,7 +102,7 @@ class Impact:
         compared = self.table.filter(regex="ratio|^p$|^p_|smd|shortfall").columns
         self.table.loc[len(attribute.groups), compared] = np.nan
 
-    def rate(self, name: str, tally: Tally | None = None) -> Rate:
+    def rate(self, name: str, tally: ConfusionCounts | None = None) -> Rate:
         """A rate of these groups, or of those in `tally`."""
         if name == "scoring_rate" and self.scoring is not None:
             return self.scoring
@@ -187,7 +189,7 @@ class Impact:
         self.table = self.table.assign(**columns)
 
 
-def rate_table(tally: Tally, settings: Settings) -> pd.DataFrame:
+def rate_table(tally: ConfusionCounts, settings: Settings) -> pd.DataFrame:
     """The columns of `group_report` that the input allows, without names or warnings."""
     unnamed = replace(tally, names=list(range(len(tally.names))), columns=[UNKNOWN])
     with warnings.catch_warnings(action="ignore", category=FairnessWarning):

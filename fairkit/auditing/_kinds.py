@@ -10,20 +10,20 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from fairkit._core.checks import listing, show
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._core.groups import check_group_count, encode_groups
-from fairkit._core.tally import Tally
-from fairkit._io.numbers import NumberColumn
-from fairkit._io.words import (
+from fairkit._io.labels import (
     MISSING,
     as_text,
     default_positive,
     find_value,
-    fold,
     match_value,
+    normalize_label,
     outcome_labels,
     tidy_labels,
 )
+from fairkit._io.numbers import NumberColumn
 from fairkit.auditing._rows import Rows
 from fairkit.auditing._settings import Settings
 
@@ -53,13 +53,17 @@ class Attribute:
         """The column, or the columns joined by ×."""
         return self.columns[0] if len(self.columns) == 1 else " × ".join(map(str, self.columns))
 
-    def tally(self, by_kind: Tally, *, unknown: bool = False, only: Any = True) -> Tally:
+    def tally(
+        self, by_kind: ConfusionCounts, *, unknown: bool = False, only: Any = True
+    ) -> ConfusionCounts:
         """Each group's counts, from those of `only` some kinds. `unknown` adds the rest."""
         sums = by_kind.merge(
             np.where(only, self.codes, len(self.groups)), [*self.groups, UNKNOWN]
         ).sums()
         names = [*self.groups, UNKNOWN] if unknown else self.groups
-        return Tally(names, self.columns, **{key: sums[key][: len(names)] for key in sums})
+        return ConfusionCounts(
+            names, self.columns, **{key: sums[key][: len(names)] for key in sums}
+        )
 
 
 class Kinds:
@@ -120,7 +124,7 @@ class Kinds:
         for name in groups.names if len(columns) == 1 else ():
             if isinstance(name, int) and name - 1 in groups.names:  # 99 among codes up to 99
                 continue
-            if str(name).lower() in MISSING or _MAY_BE_UNKNOWN.fullmatch(fold(name)):
+            if str(name).lower() in MISSING or _MAY_BE_UNKNOWN.fullmatch(normalize_label(name)):
                 text = f"Column {show(columns[0])}: {show(name)} counts as a group, but may mean "
                 code = Parameter("missing", [f"{columns[0]}={name}"])
                 warning = TableWarning(text, "that the group is missing. If so, add ", code, ".")
@@ -282,11 +286,16 @@ def _predicting(
 def _plainly_positive(firsts: pd.Series, codes: dict[str, Any]) -> list[Any]:
     """The values that can only mean "selected". Sorting would put "rejected" after "hired"."""
     values = firsts.tolist()
-    truths = [{"y": 1, "t": 1, "n": 0, "f": 0}.get(fold(v), find_value(v, [0, 1])) for v in values]
+    truths = [
+        {"y": 1, "t": 1, "n": 0, "f": 0}.get(normalize_label(v), find_value(v, [0, 1]))
+        for v in values
+    ]
     if None not in truths:
         return [value for value, truth in zip(values, truths, strict=True) if truth]
     words = "|".join(_SELECTED)
-    found = [value for value in values if re.fullmatch(f"({words})(t?e?d)?", fold(value))]
+    found = [
+        value for value in values if re.fullmatch(f"({words})(t?e?d)?", normalize_label(value))
+    ]
     if len(values) != 2 or len(found) != 1:
         if {codes.get(value) for value in values} <= {0, 1}:
             return [value for value in values if codes[value]]

@@ -20,10 +20,10 @@ from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import MAX_GROUPS
 from fairkit._core.parallel import progress
+from fairkit._io.labels import as_text, tidy_labels
 from fairkit._io.missing import missing_codes, without_codes
 from fairkit._io.numbers import parse_numbers
 from fairkit._io.table import TableReader
-from fairkit._io.words import as_text, tidy_labels
 from fairkit.auditing._settings import Settings
 
 MAX_ROWS_WITH_CONTROLS = 2_000_000

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
+from fairkit._core.counts import FN, TN, ConfusionCounts
 from fairkit._core.intervals import wilson
-from fairkit._core.tally import FN, TN, Tally
 from fairkit.auditing._kinds import Attribute, Kinds
 
 # Up to this many rows, each distinct score has a bin of its own, room permitting.
@@ -186,7 +186,7 @@ class GroupScores:
         )
         cells = np.zeros((2, len(weight), 4))
         cells[0][:, [TN, FN]], cells[1][:, [TN, FN]] = weight, squared
-        tally = Tally([], [], cells[0], *cells)
+        tally = ConfusionCounts([], [], cells[0], *cells)
         group, band = np.divmod(np.arange(len(weight)), len(starts))
         table = {
             "group": group,

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr, ndtri
 
 from fairkit._core.constraints import SELECTION, Constraint
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.tally import Tally
 from fairkit.auditing._impact import FAVORABLE, Impact, Rate
 
 _MOST_CELLS = 1_000_000
@@ -17,7 +17,7 @@ _FEWEST_TO_TEST = 5
 
 
 def compare_segments(
-    impact: Impact, by_kind: Tally, codes: np.ndarray, names: list[Any]
+    impact: Impact, by_kind: ConfusionCounts, codes: np.ndarray, names: list[Any]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each group's gap to the reference in each segment, and a row of tests for each group."""
     settings, n_groups, n = impact.settings, len(impact.labels), len(names)

@@ -9,7 +9,7 @@ import numpy as np
 from fairkit._core.checks import check_choice, check_integer, check_number, show, suggest
 from fairkit._core.constraints import SELECTION, Constraint
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.words import label_finder
+from fairkit._io.labels import label_finder
 
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 # Each of these means nothing without the other.

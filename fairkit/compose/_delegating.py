@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from fairkit._core.base import GroupEstimator, wrapped_has
+from fairkit._meta.base import GroupEstimator, wrapped_has
 
 
 class DelegatingEstimator(GroupEstimator):

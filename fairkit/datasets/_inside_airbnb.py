@@ -8,8 +8,8 @@ from os import PathLike
 import pandas as pd
 
 from fairkit._core.checks import check_integer, show
+from fairkit._io.labels import as_text, parse_booleans
 from fairkit._io.table import TableReader
-from fairkit._io.words import as_text, parse_booleans
 from fairkit.datasets._listings import REVIEW_SCORES
 
 _FLAGS = ("host_is_superhost", "host_identity_verified", "instant_bookable")

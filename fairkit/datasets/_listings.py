@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.datasets._bunch import as_dataset
 
 MAX_LISTINGS = 5_000_000

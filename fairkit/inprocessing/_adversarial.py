@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import Tags
 
-from fairkit._core.base import GroupClassifier
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights
 from fairkit._core.columns import as_keys, as_table, locate
 from fairkit._core.encoding import TableEncoder
 from fairkit._core.labels import binary_target
 from fairkit._core.parallel import RandomState, make_rng
+from fairkit._meta.base import GroupClassifier
 from fairkit.inprocessing._adversarial_training import Rows, train
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from fairkit._core.draws import row_uniforms
 from fairkit._core.parallel import progress
+from fairkit._meta.draws import row_uniforms
 from fairkit.inprocessing._network import Adversary, Predictor
 
 # A group with this many rows counts half as much to the adversary as a large one.

@@ -11,11 +11,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairkit._core.base import GroupRegressor
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights, show
 from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.distributions import distribution_gap, gap_noise
-from fairkit._core.draws import row_uniforms
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.groups import Groups
@@ -27,6 +25,8 @@ from fairkit._core.targets import (
     rows_by_group,
     varying_target,
 )
+from fairkit._meta.base import GroupRegressor
+from fairkit._meta.draws import row_uniforms
 from fairkit.inprocessing._parity_learners import average_linear_model, make_learner
 from fairkit.inprocessing._parity_mixture import Sample, deal
 from fairkit.inprocessing._parity_reduction import Mixture, fair_mixture

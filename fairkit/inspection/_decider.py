@@ -10,14 +10,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from fairkit._core.base import GroupEstimator
 from fairkit._core.checks import listing
 from fairkit._core.columns import as_keys, column_at, take_rows
 from fairkit._core.encoding import feature_names
 from fairkit._core.exceptions import InputError
 from fairkit._core.groups import group_label
 from fairkit._core.labels import label_position
-from fairkit._io.words import fold
+from fairkit._io.labels import normalize_label
+from fairkit._meta.base import GroupEstimator
 from fairkit.inspection._shapley import mix_rows, scoring
 
 
@@ -95,11 +95,13 @@ class Decider:
         names = feature_names(table)
         keys = getattr(model.last, "sensitive_columns", None)
         keys = [] if keys is None or callable(keys) else as_keys(keys)
-        folded = [fold(name) for name in names]
+        folded = [normalize_label(name) for name in names]
         grouped = [
-            folded.index(fold(key)) if fold(key) in folded else key % len(names)
+            folded.index(normalize_label(key))
+            if normalize_label(key) in folded
+            else key % len(names)
             for key in keys
-            if fold(key) in folded or (isinstance(key, int) and not model.steps)
+            if normalize_label(key) in folded or (isinstance(key, int) and not model.steps)
         ]
         self._has_group_columns = bool(keys)
         others = [position for position in range(len(names)) if position not in grouped]

@@ -9,11 +9,11 @@ import numpy as np
 from fairkit._core.checks import check_choice, check_weights, listing
 from fairkit._core.constraints import SELECTION, Constraint
 from fairkit._core.costs import resolve_cost
+from fairkit._core.counts import Outcomes, mean_cost
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import encode_groups, protected_mask
 from fairkit._core.labels import positive_is_favorable, positive_masks
 from fairkit._core.order import check_same_order
-from fairkit._core.tally import Outcomes, mean_cost
 from fairkit.metrics._docstrings import with_shared_parameters
 
 

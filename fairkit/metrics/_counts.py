@@ -10,11 +10,11 @@ import pandas as pd
 from fairkit._core.checks import check_weights, listing, show
 from fairkit._core.columns import as_table, as_vector, column_at
 from fairkit._core.costs import optional_costs
+from fairkit._core.counts import ConfusionCounts, Outcomes
 from fairkit._core.groups import check_group_count, encode_groups
 from fairkit._core.labels import label_position, positive_masks
 from fairkit._core.order import check_same_order
 from fairkit._core.rate_tables import gap_table, group_table
-from fairkit._core.tally import Outcomes, Tally
 from fairkit.metrics._docstrings import with_shared_parameters
 
 
@@ -131,7 +131,7 @@ class GroupCounts:
         favorable = favorable_label is None or favorable_label == self._pos_label
         return gap_table(self._with_two_groups(), favorable, confidence)
 
-    def _with_two_groups(self) -> Tally:
+    def _with_two_groups(self) -> ConfusionCounts:
         if len(self._tally.names) < 2:
             raise ValueError(
                 f"The counts hold a single group, {show(self._tally.names[0])}; fairness "

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_integer
-from fairkit._core.intervals import bootstrap
-from fairkit._core.labels import positive_is_favorable
-from fairkit._core.parallel import RandomState, make_rng
-from fairkit._core.rate_tables import gap_table, group_table
-from fairkit._core.tally import (
+from fairkit._core.counts import (
     RATES,
     Outcomes,
     rate_of,
 )
+from fairkit._core.intervals import bootstrap
+from fairkit._core.labels import positive_is_favorable
+from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.rate_tables import gap_table, group_table
 from fairkit.metrics._docstrings import with_shared_parameters
 
 

@@ -10,12 +10,12 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from fairkit._core.checks import check_choice, check_weights
 from fairkit._core.constraints import CONSTRAINTS, Constraint
 from fairkit._core.costs import resolve_cost
+from fairkit._core.counts import Outcomes, mean_cost
 from fairkit._core.distributions import distribution_gap
 from fairkit._core.groups import protected_mask, resolve_groups
 from fairkit._core.labels import numeric_target, positive_is_favorable, positive_masks
 from fairkit._core.order import check_same_order
-from fairkit._core.predicting import predict_with_groups
-from fairkit._core.tally import Outcomes, mean_cost
+from fairkit._meta.predicting import predict_with_groups
 
 
 def make_cost_scorer(

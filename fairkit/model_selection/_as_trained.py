@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
+from fairkit._io.labels import normalize_label
 from fairkit._io.trained import as_flags, as_labels
-from fairkit._io.words import fold
 from fairkit.model_selection._learners import common_values
 
 # Where the model knows the labels of so many training rows, an unknown one is news.
@@ -130,7 +130,9 @@ class AsTrained(TransformerMixin, BaseEstimator):
 
 
 def _find_column(X: pd.DataFrame, name: str) -> pd.Series:
-    found = [own for own in X if own == name] or [own for own in X if fold(str(own)) == fold(name)]
+    found = [own for own in X if own == name] or [
+        own for own in X if normalize_label(str(own)) == normalize_label(name)
+    ]
     if len(found) != 1:
         raise ValueError(
             f"The model needs one column {show(name)}, and X has {len(found) or 'none'}. "

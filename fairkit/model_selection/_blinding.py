@@ -10,12 +10,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils.metaestimators import available_if
 
 from fairkit._core.association import deal_folds, group_auc
-from fairkit._core.base import GroupEstimator, wrapped_has
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, drop_columns
 from fairkit._core.encoding import feature_names
 from fairkit._core.fitting import fit_clone
-from fairkit._core.selections import picked_positions
-from fairkit._core.view import positions_of
+from fairkit._meta.base import GroupEstimator, wrapped_has
+from fairkit._meta.selections import picked_positions
+from fairkit._meta.view import positions_of
 
 _MOST_PROXIES = 3
 # A feature that tells the groups apart no better than this AUROC is no proxy.

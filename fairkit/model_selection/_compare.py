@@ -15,7 +15,7 @@ from fairkit._core.fitting import is_share
 from fairkit._core.groups import resolve_groups
 from fairkit._core.parallel import RandomState
 from fairkit._io.costs import describe_cost, match_group, match_groups
-from fairkit._io.words import default_positive, match_value, outcome_labels
+from fairkit._io.labels import default_positive, match_value, outcome_labels
 from fairkit.model_selection._cost_result import CostOfFairness
 from fairkit.model_selection._cost_study import cost_of_fairness
 from fairkit.model_selection._deployment import deployable, use_of_groups

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairkit._core.fitting import is_frozen, is_share
-from fairkit._core.group_model import like
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import draw_seeds
 from fairkit._core.scored import ScoredRows
-from fairkit._core.scoring import Scorer, score_rows
-from fairkit._core.selections import picked_positions
+from fairkit._meta.group_model import like
+from fairkit._meta.scoring import Scorer, score_rows
+from fairkit._meta.selections import picked_positions
 from fairkit._rules.choice import Choice
 from fairkit._rules.group_free import PriceSearch
 from fairkit._rules.reject_option import choose_band

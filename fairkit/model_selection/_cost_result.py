@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairkit._core.constraints import SELECTION, is_within
+from fairkit._core.counts import FN, FP, ConfusionCounts
 from fairkit._core.groups import group_index
-from fairkit._core.tally import FN, FP, Tally
 from fairkit.model_selection._cost_methods import cost_methods
 from fairkit.model_selection._problem import ClassificationProblem
 from fairkit.model_selection._runner import Runs, describe_methods
@@ -186,7 +186,7 @@ def assemble(
     )
 
 
-def _mean_shares(tallies: list[Tally]) -> Tally:
+def _mean_shares(tallies: list[ConfusionCounts]) -> ConfusionCounts:
     """A tally of the cells' weights and costs per test row, averaged over the splits."""
     shares: dict[str, Any] = {
         name: np.mean([tally.sums()[name] / tally.weight.sum() for tally in tallies], axis=0)
@@ -195,7 +195,7 @@ def _mean_shares(tallies: list[Tally]) -> Tally:
     return replace(tallies[0], **shares)
 
 
-def _breakdown(totals: dict[str, Tally], index: pd.Index) -> pd.DataFrame:
+def _breakdown(totals: dict[str, ConfusionCounts], index: pd.Index) -> pd.DataFrame:
     costs = {name: total.sums()["cost"][:, [FP, FN]] for name, total in totals.items()}
     before = costs.pop(next(iter(costs)))
     changes = {name: pd.DataFrame(own - before, index, _ERRORS) for name, own in costs.items()}
@@ -203,7 +203,7 @@ def _breakdown(totals: dict[str, Tally], index: pd.Index) -> pd.DataFrame:
     return table.assign(total=table.sum(axis=1))
 
 
-def _group_rates(totals: dict[str, Tally], index: pd.Index) -> pd.DataFrame:
+def _group_rates(totals: dict[str, ConfusionCounts], index: pd.Index) -> pd.DataFrame:
     tables = {}
     for name, total in totals.items():
         errors = total.weight[:, [FP, FN]] / total.weight.sum(axis=1, keepdims=True)

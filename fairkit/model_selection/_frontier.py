@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairkit._core.constraints import Constraint
 from fairkit._core.costs import resolve_cost
+from fairkit._core.counts import ConfusionCounts, paid_costs
 from fairkit._core.exceptions import FairnessWarning, InputError
 from fairkit._core.groups import encode_groups
 from fairkit._core.intervals import cost_interval, gap_interval
@@ -18,7 +19,6 @@ from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
 from fairkit._core.parallel import RandomState, make_rng, progress
 from fairkit._core.scored import ScoredRows
-from fairkit._core.tally import Tally, paid_costs
 from fairkit._rules.attributes import bounded_attributes
 from fairkit._rules.choice import Choice
 from fairkit._rules.thresholds import ThresholdSearch
@@ -230,7 +230,7 @@ def _trace(
     verbose: bool,
     intersect: bool = True,
 ) -> pd.DataFrame:
-    def compared(tally: Tally) -> list[Tally]:
+    def compared(tally: ConfusionCounts) -> list[ConfusionCounts]:
         if intersect:
             return [tally]
         return [own.tally(tally) for own in bounded_attributes(test.groups, intersect)]

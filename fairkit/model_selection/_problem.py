@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from fairkit._core.checks import check_number, check_weights, listing
 from fairkit._core.columns import as_table, as_vector, n_rows, take_rows
 from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR, Constraint
+from fairkit._core.counts import FN, FP, TN, TP, ConfusionCounts
 from fairkit._core.distributions import distribution_gap
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import Groups, resolve_groups
@@ -16,7 +17,6 @@ from fairkit._core.labels import Labels, positive_masks
 from fairkit._core.order import check_same_order
 from fairkit._core.parallel import make_rng
 from fairkit._core.scored import ScoredRows
-from fairkit._core.tally import FN, FP, TN, TP, Tally
 from fairkit._core.targets import check_group_rows, predict_numbers, varying_target
 
 # One row each to train on, to choose a rule and to test it.
@@ -84,7 +84,7 @@ class ClassificationProblem(Problem):
         X, y = take_rows(self.X, positions), take_rows(self.y, positions)
         return replace(self, X=X, y=y, rows=self.rows.take(positions))
 
-    def measure_model(self, model: Any, X: Any) -> tuple[Tally, dict[str, float]]:
+    def measure_model(self, model: Any, X: Any) -> tuple[ConfusionCounts, dict[str, float]]:
         """`measure` a fitted model, which sees these rows as X."""
         _, positive = positive_masks(self.y, model.predict(X), self.labels.pos_label)
         column = np.asarray(model.classes_).tolist().index(self.labels.pos_label)
@@ -106,7 +106,7 @@ class ClassificationProblem(Problem):
         kept = queue[np.cumsum(shares[queue]) <= capacity + ROUNDING]
         return np.isin(np.arange(len(positive)), kept)
 
-    def measure_tally(self, tally: Tally) -> dict[str, float]:
+    def measure_tally(self, tally: ConfusionCounts) -> dict[str, float]:
         """The measures that need only the decisions."""
         impact = Constraint("disparate_impact", self.labels.positive_is_favorable)
         selected = tally.pooled().rate(SELECTION)[0]
@@ -118,7 +118,9 @@ class ClassificationProblem(Problem):
             "selection_rate": selected,
         }
 
-    def measure(self, positive: np.ndarray, scores: np.ndarray) -> tuple[Tally, dict[str, float]]:
+    def measure(
+        self, positive: np.ndarray, scores: np.ndarray
+    ) -> tuple[ConfusionCounts, dict[str, float]]:
         """The tally and the measures of these decisions, and of the scores behind them."""
         tally = self.rows.tally(positive, with_costs=True)
         pooled, actual = tally.pooled(), self.rows.actual

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fairkit._core.scoring import score_targets
+from fairkit._meta.scoring import score_targets
 from fairkit._rules.barycenter import choose_transport
 from fairkit.inprocessing import DemographicParityRegressor
 from fairkit.model_selection._runner import Method, Trial, fit_blinded, fit_with_caveats

@@ -14,8 +14,8 @@ from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
-from fairkit._core.selections import check_not_moved, check_not_named
-from fairkit._core.view import View
+from fairkit._meta.selections import check_not_moved, check_not_named
+from fairkit._meta.view import View
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._splits import Split, paired_with, seeded, summarize
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
+from fairkit._io.labels import normalize_label, tidy_labels
 from fairkit._io.table import read_table, require_filled, value_codes
-from fairkit._io.words import fold, tidy_labels
 from fairkit.model_selection._learners import MOST_CATEGORIES
 
 
@@ -68,7 +68,11 @@ def study_table(
         target, groups = columns.target or data.target.name, list(data.sensitive_columns)
         columns = replace(columns, target=target, sensitive=columns.sensitive or groups)
     _check_parts(columns)
-    unused = [name for name in columns.drop if fold(name) not in map(fold, columns.needed)]
+    unused = [
+        name
+        for name in columns.drop
+        if normalize_label(name) not in map(normalize_label, columns.needed)
+    ]
     numbers = [*columns.amounts, columns.target] if numeric_target else columns.amounts
     if source is not None:
         frame = read_table(source, expect=columns.needed, numbers=numbers, drop=unused, **reading)
@@ -80,9 +84,12 @@ def study_table(
     X = frame.drop(columns=columns.target)
     if columns.weight not in (None, *columns.costs, *columns.sensitive):
         X = X.drop(columns=columns.weight)
-    hidden = {fold(column) for column in columns.drop}
+    hidden = {normalize_label(column) for column in columns.drop}
     # Sorted, so that the order of the columns cannot change a model.
-    features = sorted((c for c in X if fold(c) not in hidden and X[c].notna().any()), key=fold)
+    features = sorted(
+        (c for c in X if normalize_label(c) not in hidden and X[c].notna().any()),
+        key=normalize_label,
+    )
     if not set(features) - set(columns.sensitive):
         raise InputError(f"{name} has no column to predict from but the sensitive ones.")
     for column in [*features, columns.target]:
@@ -108,7 +115,7 @@ def _check_parts(columns: Columns) -> None:
         "A cost": columns.costs,
     }
     for part, names in parts.items():
-        if fold(columns.target) in map(fold, names):
+        if normalize_label(columns.target) in map(normalize_label, names):
             text = f" names {show(columns.target)}, which is the "
             raise InputError(part, text, Parameter("target"), ".")
 

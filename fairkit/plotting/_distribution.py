@@ -7,9 +7,9 @@ import numpy as np
 from fairkit._core.checks import check_choice
 from fairkit._core.distributions import grouped_predictions
 from fairkit._core.groups import group_label, resolve_groups
-from fairkit._core.predicting import predict_with_groups
 from fairkit._core.targets import rows_by_group
 from fairkit._io.fonts import fit_fonts
+from fairkit._meta.predicting import predict_with_groups
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import pandas as pd
 from fairkit._core.checks import check_choice, check_integer
 from fairkit._core.columns import as_keys
 from fairkit._core.groups import resolve_groups
-from fairkit._core.predicting import predict_with_groups
 from fairkit._io.fonts import fit_fonts
+from fairkit._meta.predicting import predict_with_groups
 from fairkit.metrics import group_report
 from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels
 from fairkit.plotting._style import GREY, color

@@ -10,18 +10,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fairkit._core.base import GroupRegressor
 from fairkit._core.checks import check_integer, check_number, check_weights
 from fairkit._core.columns import n_rows
 from fairkit._core.fitting import is_frozen
 from fairkit._core.parallel import RandomState
-from fairkit._core.scoring import Scorer, score_targets
 from fairkit._core.targets import (
     check_group_rows,
     check_regressor,
     predict_numbers,
     varying_target,
 )
+from fairkit._meta.base import GroupRegressor
+from fairkit._meta.scoring import Scorer, score_targets
 from fairkit._rules.barycenter import choose_transport
 
 

@@ -12,11 +12,11 @@ from fairkit._core.columns import as_table, column_names, drop_columns, n_rows, 
 from fairkit._core.constraints import Constraint
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import is_frozen
-from fairkit._core.group_model import like
 from fairkit._core.groups import Groups
 from fairkit._core.scored import ErrorCosts, ScoredRows
-from fairkit._core.selections import check_not_moved, picked_positions
-from fairkit._core.view import positions_of_groups, positions_read
+from fairkit._meta.group_model import like
+from fairkit._meta.selections import check_not_moved, picked_positions
+from fairkit._meta.view import positions_of_groups, positions_read
 from fairkit._rules.attributes import bounded_attributes
 from fairkit._rules.choice import Choice
 from fairkit._rules.group_free import PriceSearch

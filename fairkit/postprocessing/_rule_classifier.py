@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._core.base import GroupClassifier
 from fairkit._core.checks import check_number
 from fairkit._core.constraints import Constraint
+from fairkit._core.counts import FN, FP, TN, TP
 from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.groups import Groups, group_index, resolve_groups
 from fairkit._core.intervals import gap_interval
 from fairkit._core.labels import Labels
 from fairkit._core.scored import ScoredRows
-from fairkit._core.scoring import PositiveScores, Scorer, score_rows
-from fairkit._core.tally import FN, FP, TN, TP
-from fairkit._core.view import positions_read
+from fairkit._meta.base import GroupClassifier
+from fairkit._meta.scoring import PositiveScores, Scorer, score_rows
+from fairkit._meta.view import positions_read
 from fairkit._rules.choice import Choice, ThresholdRule
 
 

@@ -7,8 +7,8 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairkit._core.base import GroupEstimator
 from fairkit._core.checks import listing
+from fairkit._meta.base import GroupEstimator
 
 
 class ColumnRemover(TransformerMixin, GroupEstimator):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fairkit._core.groups import group_label
-from fairkit._io.page import Report, new_figure
 from fairkit._io.text import paragraph, text_table
 from fairkit.auditing import AuditResult
 from fairkit.plotting import AuditDisplay, GroupRatesDisplay
@@ -15,6 +14,7 @@ from fairkit.reports._audit_tables import (
     group_tables,
     segment_tables,
 )
+from fairkit.reports.page import Report, new_figure
 
 _MOST_GROUPS_PRINTED, _MOST_GROUPS_LISTED, _MOST_GROUPS_DRAWN = 40, 200, 30
 _CAPTIONS = {

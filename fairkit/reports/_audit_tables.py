@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairkit._core.groups import group_label
-from fairkit._io.text import format_share
+from fairkit._io.text import format_p_value
 from fairkit.auditing import AuditResult
 
 Write = Callable[[float], str]
@@ -63,8 +63,8 @@ def _impact(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any]
     }
     if audit.favorable_label != audit.pos_label:
         cells["Favourable"] = _figures(rows, "favorable_rate", _PERCENT)
-    cells["p"] = _compared(rows, "p", format_share)
-    cells["Adjusted p"] = _compared(rows, "p_adjusted", format_share)
+    cells["p"] = _compared(rows, "p", format_p_value)
+    cells["Adjusted p"] = _compared(rows, "p_adjusted", format_p_value)
     cells["Shortfall"] = _compared(rows, "shortfall", "{:,.0f}".format)
     note = (
         "The selection rate is the share of positive decisions. The impact ratio is a group's "
@@ -143,7 +143,7 @@ def _odds(rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
         "Raw odds ratio": _compared(rows, "odds_ratio", _RATIO),
         "Coefficient": _compared(rows, "adjusted_coefficient", "{:.4f}".format),
         "Standard error": _compared(rows, "adjusted_se", "{:.4f}".format),
-        "p": _compared(rows, "adjusted_odds_ratio_p", format_share),
+        "p": _compared(rows, "adjusted_odds_ratio_p", format_p_value),
         "Opposite": ["yes" * flag for flag in rows["is_reversed"]],
     }
     note = (
@@ -171,7 +171,7 @@ def comparison_table(audit: AuditResult) -> Table:
         "Gap, points": _figures(sizes, "gap", lambda gap: f"{100 * gap:.1f}"),
         "First": _figures(rows, "group_rate", _PERCENT),
         "Second": _figures(rows, "other_rate", _PERCENT),
-        "Adjusted p": _figures(rows, "p_adjusted", format_share),
+        "Adjusted p": _figures(rows, "p_adjusted", format_p_value),
         "Clear": ["yes" if flag else "no" for flag in rows["is_clear"]],
     }
     note = (
@@ -204,8 +204,8 @@ def segment_tables(audit: AuditResult, attribute: Any, most: int) -> list[Table]
         "Group": names(tests),
         "Gap over all rows": _figures(tests, "gap", points),
         f"Gap within {by}": _figures(tests, "within_gap", points),
-        "p": _figures(tests, "p", format_share),
-        "Adjusted p": _figures(tests, "p_adjusted", format_share),
+        "p": _figures(tests, "p", format_p_value),
+        "Adjusted p": _figures(tests, "p_adjusted", format_p_value),
         "Differs": ["yes" if flag else "no" for flag in tests["varies"]],
     }
     each = {

@@ -5,10 +5,10 @@ from typing import Any
 
 import joblib
 
-from fairkit._io.page import Report
 from fairkit._io.text import paragraph, text_table
 from fairkit.model_selection import Comparison, CostOfFairness
 from fairkit.reports import _comparison_sections as sections
+from fairkit.reports.page import Report
 
 _HELD_OUT = "Figures are means over test rows, which the models were not trained on."
 

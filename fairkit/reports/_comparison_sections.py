@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.groups import group_label
-from fairkit._io.page import Report, new_figure
 from fairkit._io.text import decimals
 from fairkit.plotting import ComparisonDisplay, DistributionDisplay, FrontierDisplay
+from fairkit.reports.page import Report, new_figure
 
 _MOST_GROUPS_SHOWN = 30
 # The title and the format of each measure. "#" stands for the decimals that suit its unit.

@@ -16,9 +16,9 @@ from fairkit._core.checks import check_integer, listing, show
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import progress
+from fairkit._io.labels import MISSING, match_value, normalize_label, truth_of
 from fairkit._io.table import TableReader
 from fairkit._io.trained import TrainedColumns, as_flags, as_labels
-from fairkit._io.words import MISSING, fold, match_value, truth_of
 from fairkit._io.writing import write_file
 from fairkit.inspection import reason_codes
 
@@ -170,8 +170,8 @@ def _parts(
     else:
         trained = TrainedColumns.of(model)
     needed = trained.needed
-    spelled = {fold(name): name for name in needed}
-    kept = [spelled.get(fold(name), name) for name in keep]
+    spelled = {normalize_label(name): name for name in needed}
+    kept = [spelled.get(normalize_label(name), name) for name in keep]
     reader = TableReader(table, expect=list(dict.fromkeys(needed + kept)), **reading)
     numbers, flags, labels = _kinds(trained, reader, is_exact=hasattr(first, "column_values"))
     # The labels of columns in which none so far was known.

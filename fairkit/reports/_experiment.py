@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairkit._core.checks import show
-from fairkit._io.page import Report, new_figure
 from fairkit._io.text import format_level, format_relation, join_words, paragraph, text_table
 from fairkit.reports._paper_tables import as_text, table_files
+from fairkit.reports.page import Report, new_figure
 
 ADJUSTED = {
     "tukey": "Tukey adjustment",

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from fairkit._io.page import new_figure
 from fairkit._io.text import text_table
 from fairkit.plotting import LendingDisplay
+from fairkit.reports.page import new_figure
 from fairkit.simulation.lending import LendingResult, ScenarioComparison
 
 # For each rate: its gap's column, its short name, and among whom it is the share approved.

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairkit._io.page import new_figure
 from fairkit._io.text import text_table
 from fairkit.plotting import MarketDisplay
+from fairkit.reports.page import new_figure
 from fairkit.simulation.market import PolicyComparison
 
 _WORKERS = {"majority": "Majority", "minority": "Minority", "gap": "Gap"}

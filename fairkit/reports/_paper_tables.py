@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice
-from fairkit._io.text import decimals, format_df, format_level, format_share
+from fairkit._io.text import decimals, format_df, format_level, format_p_value
 
 _TWO_DECIMALS = "{:z.2f}".format
 _LABELS = {
@@ -35,13 +35,13 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "F": ("F", _TWO_DECIMALS),
     "t": ("t", _TWO_DECIMALS),
     "z": ("z", _TWO_DECIMALS),
-    "p": ("p", format_share),
-    "p_small_sample": ("p (small sample)", format_share),
-    "partial_eta_sq": ("ηp²", format_share),
-    "p_inverse_normal": ("p (inverse normal)", format_share),
-    "p_permutation": ("p (permutation)", format_share),
+    "p": ("p", format_p_value),
+    "p_small_sample": ("p (small sample)", format_p_value),
+    "partial_eta_sq": ("ηp²", format_p_value),
+    "p_inverse_normal": ("p (inverse normal)", format_p_value),
+    "p_permutation": ("p (permutation)", format_p_value),
     "epsilon": ("ε", _TWO_DECIMALS),
-    "p_corrected": ("p (corrected)", format_share),
+    "p_corrected": ("p (corrected)", format_p_value),
 }
 _INTERVALS = {"estimate": ("low", "high"), "mean": ("mean_low", "mean_high")}
 _LATEX = str.maketrans(

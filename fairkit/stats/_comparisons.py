@@ -11,8 +11,8 @@ import pandas as pd
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import as_names
+from fairkit._io.labels import match_value, normalize_label
 from fairkit._io.text import format_level
-from fairkit._io.words import fold, match_value
 from fairkit.stats._pvalues import ADJUSTMENTS, adjust, critical_t, f_tail
 
 MAX_MEANS = 256
@@ -23,10 +23,12 @@ _RESERVED = (*_FIGURES, *_SMALL_SAMPLE, "term", "level_1", "level_2", "answer")
 
 def find_factors(factors: Sequence[Any], term: Any, parameter: str) -> list[Any]:
     """The factors that `term` names: one, a list of them, or "a:b", in any letter case."""
-    spellings = {fold(str(name)): name for name in factors} | {str(name): name for name in factors}
+    spellings = {normalize_label(str(name)): name for name in factors} | {
+        str(name): name for name in factors
+    }
 
     def known(text: str) -> Any:
-        return spellings.get(text, spellings.get(fold(text.strip("` ")), text))
+        return spellings.get(text, spellings.get(normalize_label(text.strip("` ")), text))
 
     def split(parts: list[str]) -> list[Any]:  # a factor's own name may hold a colon
         ends = (end for end in range(len(parts), 1, -1) if known(":".join(parts[:end])) in factors)

@@ -11,9 +11,9 @@ import pandas as pd
 from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._core.frames import as_frame, named_column
+from fairkit._io.labels import MISSING, normalize_label, tidy_labels
 from fairkit._io.missing import named_codes, without_codes
 from fairkit._io.table import TableReader, require_filled
-from fairkit._io.words import MISSING, fold, tidy_labels
 from fairkit.stats._wide import Wide, check_long
 
 Kind: TypeAlias = Literal["number", "factor", "id", "rating", "inferred", "measure"]
@@ -114,7 +114,11 @@ def _codes_by_column(
     by_column: dict[Any, list[Any]] = {}
     for name, code in codes:
         columns = [name] if name else [own for own, kind in kinds.items() if kind != "id"]
-        for column in answers if answers and fold(str(name)) == fold(str(dv)) else columns:
+        for column in (
+            answers
+            if answers and normalize_label(str(name)) == normalize_label(str(dv))
+            else columns
+        ):
             by_column.setdefault(column, []).append(code)
     return by_column
 

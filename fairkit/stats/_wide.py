@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.words import fold, label_finder
+from fairkit._io.labels import label_finder, normalize_label
 
 _WORD_BREAK = re.compile(r"[\s_:/]+|(?<!\d)[.-]|[.-](?!\d)")
 
@@ -85,7 +85,7 @@ def _split(names: list[Any]) -> list[tuple[str, ...]]:
     places = []
     for place in zip(*words, strict=True):
         first: dict[str, str] = {}
-        spelled = [first.setdefault(fold(word), word) for word in place]
+        spelled = [first.setdefault(normalize_label(word), word) for word in place]
         if len(first) > 1:
             places.append(spelled)
     return list(zip(*places, strict=True))

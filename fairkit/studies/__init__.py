@@ -14,7 +14,7 @@ from fairkit.studies._weight import weight_of_advice
 __getattr__, _, _ = lazy_loader.attach(
     __name__,
     submodules=["advice", "bidding"],
-    submod_attrs={"_databases": ["export_study"], "_experiment.upkeep": ["back_up", "withdraw"]},
+    submod_attrs={"_databases": ["export_study"], "_site.upkeep": ["back_up", "withdraw"]},
 )
 
 __all__ = [

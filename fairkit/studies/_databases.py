@@ -4,9 +4,9 @@ from contextlib import closing
 from os import PathLike
 
 from fairkit.studies import advice, bidding
-from fairkit.studies._experiment.database import Database
-from fairkit.studies._experiment.export import StudyExport
-from fairkit.studies._experiment.protocol import is_advice_study
+from fairkit.studies._site.database import Database
+from fairkit.studies._site.export import StudyExport
+from fairkit.studies._site.protocol import is_advice_study
 
 
 def export_study(db: str | PathLike[str]) -> StudyExport:

@@ -14,10 +14,10 @@ from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.measures import measure_title
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
-from fairkit._io.page import new_figure
 from fairkit._io.text import text_table
 from fairkit._io.writing import write_folder
 from fairkit.plotting import PowerDisplay
+from fairkit.reports.page import new_figure
 from fairkit.studies._simulated import SIMULATED
 
 MAX_PARTICIPANTS = MAX_STUDIES = 100_000

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from fairkit._io import blocks
-from fairkit._io.page import Report
 from fairkit.datasets import make_review_market
 from fairkit.metrics import financial_cost, gap_report, group_report
+from fairkit.reports.page import Report
 
 ROLES = ["--target", "y", "--sensitive", "sex"]
 DECIDED = [*ROLES, "--decision", "p"]

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 from scipy import sparse, stats
 
-from fairkit._core.draws import row_uniforms
+from fairkit._meta.draws import row_uniforms
 
 
 def test_draws_are_uniform_and_independent_of_the_cells():

@@ -14,8 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from fairkit import TableWarning
 from fairkit._io import blocks
+from fairkit._io.labels import label_finder, normalize_label
 from fairkit._io.table import TableReader
-from fairkit._io.words import fold, label_finder
 from fairkit.datasets import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -150,10 +150,13 @@ def test_two_columns_with_one_name_in_parquet(tmp_path):
 
 
 def test_one_normaliser():
-    assert len({fold(name) for name in ("Low-Bias", "low_bias.", "LowBias", " LOW  BIAS")}) == 1
-    assert fold(2.0) == fold("2") == fold("2,0")
+    assert (
+        len({normalize_label(name) for name in ("Low-Bias", "low_bias.", "LowBias", " LOW  BIAS")})
+        == 1
+    )
+    assert normalize_label(2.0) == normalize_label("2") == normalize_label("2,0")
     for one, other in [("-1", "1"), ("AI-", "AI"), ("Q1_1", "Q11"), ("1-2", "12"), ("1.10", "1.1")]:
-        assert fold(one) != fold(other)
+        assert normalize_label(one) != normalize_label(other)
     find = label_finder(["T-1", "T1", "0.5"])
     assert [find(text) for text in ("t-1", "t1", "t 1", ",50")] == ["T-1", "T1", None, "0.5"]
 

@@ -14,8 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from fairkit import TableWarning
 from fairkit._io import blocks
+from fairkit._io.labels import TEXT, match_value, parse_booleans
 from fairkit._io.table import TableReader
-from fairkit._io.words import TEXT, match_value, parse_booleans
 from fairkit._io.writing import write_file
 from fairkit.datasets import read_table
 

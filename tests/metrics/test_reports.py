@@ -10,8 +10,8 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from fairkit import FairnessWarning
 from fairkit._core.constraints import Constraint
+from fairkit._core.counts import ConfusionCounts
 from fairkit._core.intervals import gap_interval
-from fairkit._core.tally import Tally
 from fairkit.metrics import GroupCounts, gap_report, group_report
 
 rng = np.random.default_rng(0)
@@ -96,7 +96,7 @@ def test_weighted_intervals_cover_the_population(n_boot):
 )
 def test_gap_intervals_cover_the_population_even_when_it_is_fair(constraint, n_groups, spread):
     def tally(cells):
-        return Tally(list(range(n_groups)), ["g"], cells, cells, cells)
+        return ConfusionCounts(list(range(n_groups)), ["g"], cells, cells, cells)
 
     tpr = np.linspace(0.6, 0.6 + spread, n_groups)
     shares = np.column_stack([1.3 - tpr, tpr - 0.3, 1 - tpr, tpr]) / 2
@@ -113,7 +113,7 @@ def test_tiny_groups_do_not_show_a_gap_that_is_not_there(size, rate):
     alarms = 0
     for selected in np.random.default_rng(0).binomial(sizes, rate, (300, 11)):
         cells = np.column_stack([sizes - selected, selected, np.zeros((11, 2))])
-        tally = Tally(list(range(11)), ["g"], cells, cells, cells)
+        tally = ConfusionCounts(list(range(11)), ["g"], cells, cells, cells)
         alarms += gap_interval(Constraint("demographic_parity"), tally, 0.95)[0] > 0
     assert alarms / 300 <= 0.05
 

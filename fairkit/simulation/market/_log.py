@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.simulation.market._behavior import GROUPS
 from fairkit.simulation.market._engine import Meetings, Simulation
 from fairkit.simulation.market._platform import UNMATCHED

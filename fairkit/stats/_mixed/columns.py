@@ -10,7 +10,7 @@ import pandas as pd
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import complete_column, level_codes, numbers
-from fairkit._io.words import find_value
+from fairkit._io.labels import find_value
 from fairkit.stats._mixed.formula import Term, Variable
 from fairkit.stats._reading import reading_order
 

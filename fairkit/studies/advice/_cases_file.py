@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
+from fairkit._io.labels import as_text, find_value
 from fairkit._io.table import TableReader
-from fairkit._io.words import as_text, find_value
-from fairkit.studies._experiment.texts import picture_fault
+from fairkit.studies._site.texts import picture_fault
 from fairkit.studies.advice._pairs import confounds
 from fairkit.studies.advice._parts import Answer, Arm, Bonus, Phase, Shown, option_finder
 from fairkit.studies.advice._settings import REQUIRED, Section

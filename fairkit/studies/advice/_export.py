@@ -6,9 +6,9 @@ from os import PathLike
 import pandas as pd
 
 from fairkit._core.exceptions import InputError
-from fairkit.studies._experiment.export import Records, StudyExport
-from fairkit.studies._experiment.protocol import is_advice_study
-from fairkit.studies._experiment.wording import Wording
+from fairkit.studies._site.export import Records, StudyExport
+from fairkit.studies._site.protocol import is_advice_study
+from fairkit.studies._site.wording import Wording
 from fairkit.studies.advice._protocol import bonus_of
 from fairkit.studies.advice._stored import restore_study
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fairkit._io.words import find_value, label_finder
-from fairkit.studies._experiment.questions import Question
+from fairkit._io.labels import find_value, label_finder
+from fairkit.studies._site.questions import Question
 
 
 def option_finder(options: Mapping[str, str]) -> Callable[[object], str | None]:

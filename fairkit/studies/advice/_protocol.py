@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit.studies._experiment.protocol import (
+from fairkit.studies._site.protocol import (
     CASE_PAGES,
     Fact,
     Participant,
@@ -19,8 +19,8 @@ from fairkit.studies._experiment.protocol import (
     is_advice_study,
     shade,
 )
-from fairkit.studies._experiment.questions import Question
-from fairkit.studies._experiment.wording import Wording, round_half_up
+from fairkit.studies._site.questions import Question
+from fairkit.studies._site.wording import Wording, round_half_up
 from fairkit.studies.advice._parts import Arm
 from fairkit.studies.advice._stored import store_study
 from fairkit.studies.advice._study import Study

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.measures import measure_title
-from fairkit._io.page import Report, new_figure
 from fairkit._io.text import text_table
 from fairkit.plotting import EffectsDisplay
+from fairkit.reports.page import Report, new_figure
 from fairkit.studies._simulated import SIMULATED
 from fairkit.studies.advice._results import Results
 from fairkit.studies.advice._wording import Wording, comparison

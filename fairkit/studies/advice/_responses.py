@@ -10,9 +10,9 @@ import pandas as pd
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError
 from fairkit._core.frames import as_frame, named_column
+from fairkit._io.labels import MISSING, as_text, parse_booleans, tidy_labels
 from fairkit._io.numbers import parse_numbers
 from fairkit._io.table import TableReader
-from fairkit._io.words import MISSING, as_text, parse_booleans, tidy_labels
 from fairkit.studies.advice._parts import option_finder
 from fairkit.studies.advice._simulation import MAX_ANSWERS
 from fairkit.studies.advice._study import Study

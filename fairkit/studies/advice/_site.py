@@ -4,8 +4,8 @@ from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from fairkit.studies._experiment.options import IDLE_MINUTES, MAX_PARTICIPANTS, SiteOptions
-from fairkit.studies._experiment.server import open_site, run_site
+from fairkit.studies._site.options import IDLE_MINUTES, MAX_PARTICIPANTS, SiteOptions
+from fairkit.studies._site.server import open_site, run_site
 from fairkit.studies.advice._protocol import Advice
 from fairkit.studies.advice._study import Study
 

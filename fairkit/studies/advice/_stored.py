@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from fairkit._core.exceptions import InputError
-from fairkit.studies._experiment.protocol import ADVICE_FORMAT
-from fairkit.studies._experiment.questions import Question
+from fairkit.studies._site.protocol import ADVICE_FORMAT
+from fairkit.studies._site.questions import Question
 from fairkit.studies.advice._parts import Answer, Arm, Bonus, Phase, Shown
 from fairkit.studies.advice._study import Study
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._experiment.questions import Question
-from fairkit.studies._experiment.texts import Text
-from fairkit.studies._experiment.wording import Wording, round_half_up
+from fairkit.studies._site.questions import Question
+from fairkit.studies._site.texts import Text
+from fairkit.studies._site.wording import Wording, round_half_up
 from fairkit.studies.advice._drawing import CasePool
 from fairkit.studies.advice._parts import Answer, Arm, Bonus, Phase, Shown
 from fairkit.studies.advice._study_file import read_study

@@ -11,9 +11,9 @@ from babel.numbers import get_currency_precision, get_territory_currencies, is_c
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError
-from fairkit.studies._experiment.questions import Question
-from fairkit.studies._experiment.texts import Text, read_markdown
-from fairkit.studies._experiment.wording import PLACEHOLDER, built_in_phrases
+from fairkit.studies._site.questions import Question
+from fairkit.studies._site.texts import Text, read_markdown
+from fairkit.studies._site.wording import PLACEHOLDER, built_in_phrases
 from fairkit.studies.advice._cases_file import CasesFile
 from fairkit.studies.advice._parts import Answer, Arm, Bonus, Phase, option_finder
 from fairkit.studies.advice._settings import REQUIRED, Section

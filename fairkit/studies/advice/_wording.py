@@ -8,7 +8,7 @@ import pandas as pd
 
 import fairkit
 from fairkit._core.measures import measure_title
-from fairkit._io.text import format_share, join_words
+from fairkit._io.text import format_p_value, join_words
 from fairkit.studies.advice import _scales
 from fairkit.studies.advice._effects import BEFORE, SHARES, UNADVISED
 from fairkit.studies.advice._pairs import differing
@@ -120,8 +120,8 @@ class Wording:
                     self._number(measure, x, is_change=bool(row.net_of))
                     for x in (row.value, row.value_against)
                 ),
-                "p": "" if np.isnan(row.p) else format_share(row.p),
-                "Model's p": "" if np.isnan(row.p_model) else format_share(row.p_model),
+                "p": "" if np.isnan(row.p) else format_p_value(row.p),
+                "Model's p": "" if np.isnan(row.p_model) else format_p_value(row.p_model),
             }
             for row in self._rows(measure).itertuples()
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit._io.writing import write_folder
 from fairkit.studies._disparity import count_undefined, describe_undefined
 from fairkit.studies.bidding import _notes, _report

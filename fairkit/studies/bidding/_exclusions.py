@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.studies.bidding._responses import entry_codes, flag
 from fairkit.studies.bidding.design import TREATMENTS
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.words import fold
+from fairkit._io.labels import normalize_label
 from fairkit.studies.bidding._responses import COLUMNS
 
 
@@ -16,12 +16,12 @@ def orient(columns: Mapping[Any, Any] | None, tasks: Collection[str]) -> dict[st
     if not isinstance(columns, Mapping | None):
         raise ValueError(f"columns must be a dict such as {{'bid': 'Offer'}}; got {show(columns)}.")
     ours = [*COLUMNS, *tasks]
-    folded = {fold(name): name for name in ours}
+    folded = {normalize_label(name): name for name in ours}
     oriented: dict[str, str | None] = {}
     for left, right in (columns or {}).items():
-        is_reversed = left not in ours and (right in ours or fold(left) not in folded)
+        is_reversed = left not in ours and (right in ours or normalize_label(left) not in folded)
         name, theirs = (right, left) if is_reversed else (left, right)
-        if fold(name) not in folded:
+        if normalize_label(name) not in folded:
             hint: list[Any] = (
                 [] if tasks else [" A task's column also needs ", Parameter("design"), "."]
             )
@@ -31,7 +31,7 @@ def orient(columns: Mapping[Any, Any] | None, tasks: Collection[str]) -> dict[st
                 f"table or a listing of the design. {suggest(left, ours)}",
                 *hint,
             )
-        name = folded[fold(name)]
+        name = folded[normalize_label(name)]
         if name in oriented:
             text = f" gives both {show(oriented[name])} and {show(theirs)} for {show(name)}. "
             fix = "Name one; several attention checks go in "
@@ -50,12 +50,14 @@ class Header:
             # The table reader marks a repeated name with its position.
             plain = re.sub(r" \(column \d+\)$", "", name)
             bare = re.sub(r"(?i)^(answer|input)\.", "", plain)
-            for spelling in {fold(plain), fold(bare)}:
+            for spelling in {normalize_label(plain), normalize_label(bare)}:
                 self._by_key[spelling].append(name)
 
     def find(self, *spellings: str, skip: Collection[str | None] = ()) -> str | None:
         """The one column with any of these names, or None."""
-        found = [name for s in spellings for name in self._by_key[fold(s)] if name not in skip]
+        found = [
+            name for s in spellings for name in self._by_key[normalize_label(s)] if name not in skip
+        ]
         if len(found) > 1:
             text = f"{self.file} has several columns for {show(spellings[0])}: {listing(found)}. "
             raise InputError(text, "Rename all but one, or choose with ", Parameter("columns"), ".")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import TableWarning
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 
 PERSON_IDS = ("WorkerId", "PROLIFIC_PID")
 ROW_IDS = ("ResponseId", "AssignmentId")

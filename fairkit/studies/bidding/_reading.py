@@ -12,8 +12,8 @@ import pandas as pd
 from fairkit._core.checks import show, suggest
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
+from fairkit._io.labels import MISSING, TEXT, as_text, label_finder, normalize_label, tidy_labels
 from fairkit._io.table import TableReader
-from fairkit._io.words import MISSING, TEXT, as_text, fold, label_finder, tidy_labels
 from fairkit.studies.bidding import _platforms
 from fairkit.studies.bidding._headers import Header, orient
 from fairkit.studies.bidding._responses import (
@@ -276,7 +276,7 @@ def _same_answers(answers: list[Any], right: Any) -> list[Any]:
     with contextlib.suppress(ValueError):
         *truths, wanted = parse_flags(pd.Series([*answers, right], dtype=object)).astype(bool)
         return [answer for answer, truth in zip(answers, truths, strict=True) if truth == wanted]
-    return [answer for answer in answers if fold(answer) == fold(right)]
+    return [answer for answer in answers if normalize_label(answer) == normalize_label(right)]
 
 
 def _warn_of_stray_rows(table: pd.DataFrame, bids: pd.DataFrame) -> None:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from fairkit._core.measures import measure_title
-from fairkit._io.page import Report, new_figure
 from fairkit._io.text import text_table
 from fairkit.plotting import DisparityDisplay
+from fairkit.reports.page import Report, new_figure
 from fairkit.studies._simulated import SIMULATED
 from fairkit.studies.bidding import _wording
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES

@@ -10,8 +10,8 @@ import pandas as pd
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._io.labels import TEXT, as_text, label_finder, normalize_label, parse_booleans
 from fairkit._io.numbers import parse_numbers
-from fairkit._io.words import TEXT, as_text, fold, label_finder, parse_booleans
 from fairkit.studies._columns import LongTable
 from fairkit.studies.bidding.design import RACES, TREATMENTS
 
@@ -182,7 +182,10 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
     codes, uniques = pd.factorize(table[name])
     # The last element stands for the code -1, a missing value.
     labels = [*(known.get(find_own(str(text)) or find(str(text))) for text in uniques), None]
-    unknown = pd.isna(np.array(labels, dtype=object)) & [*(fold(t) != "" for t in uniques), False]
+    unknown = pd.isna(np.array(labels, dtype=object)) & [
+        *(normalize_label(t) != "" for t in uniques),
+        False,
+    ]
     source.refuse(
         table,
         unknown[codes],

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.studies._power import MAX_PARTICIPANTS
 from fairkit.studies._simulated import personal_weights
 from fairkit.studies.bidding.design import CONTROL, EXPLAINED, MODEL_OF, TREATMENTS, StudyDesign

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.stats import ARTWarning, art_anova, art_contrasts
 from fairkit.studies.bidding.design import CONTROL, EXPLAINED, MODEL_OF, MODELS, TREATMENTS
 

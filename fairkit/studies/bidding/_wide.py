@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
-from fairkit._io.words import TEXT
+from fairkit._io.labels import TEXT
 from fairkit.studies.bidding.design import StudyDesign
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 import fairkit
 from fairkit._core.measures import measure_title
-from fairkit._io.text import format_df, format_share
+from fairkit._io.text import format_df, format_p_value
 from fairkit.studies.bidding._exclusions import REASONS
 from fairkit.studies.bidding._measures import DISPARITIES, INFLUENCES
 from fairkit.studies.bidding._results import Results
@@ -167,7 +167,7 @@ def effect_cells(analysis: Results, measure: str) -> pd.DataFrame:
             "Test": _TESTS[row.test],
             "Term": row.term.replace(":", " × "),
             "Statistic": _statistic(row),
-            "p": format_share(row.p),
+            "p": format_p_value(row.p),
             "Permutation p": _share(row.p_permutation),
             "ηp²": _share(row.partial_eta_sq),
             "Rank-biserial r": _number(row.rank_biserial, 2),
@@ -184,7 +184,7 @@ def contrast_cells(analysis: Results, measure: str) -> pd.DataFrame:
         {
             "Pair": f"{_words(row.level_1)} vs {_words(row.level_2)}",
             "Statistic": _statistic(row),
-            "p (Bonferroni)": format_share(row.p),
+            "p (Bonferroni)": format_p_value(row.p),
             "Medians": _medians(row),
             "Rank-biserial r": _number(row.rank_biserial, 2),
         }
@@ -281,11 +281,11 @@ def _number(value: float, digits: int = 3) -> str:
 
 
 def _share(value: float) -> str:
-    return "" if pd.isna(value) else format_share(value)
+    return "" if pd.isna(value) else format_p_value(value)
 
 
 def _p(p: float) -> str:
-    text = format_share(p) if pd.notna(p) else "undefined"
+    text = format_p_value(p) if pd.notna(p) else "undefined"
     return f"p {text}" if text[0] in "<>" else f"p = {text}"
 
 

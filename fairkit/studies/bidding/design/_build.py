@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, TableWarning
 from fairkit._core.parallel import RandomState, draw_seeds, make_rng, progress
-from fairkit._io.words import fold
+from fairkit._io.labels import normalize_label
 from fairkit.studies.bidding.design import _sample
 from fairkit.studies.bidding.design._design import StudyDesign
 from fairkit.studies.bidding.design._file import TASK_COLUMNS
@@ -207,8 +207,10 @@ def _columns(
         raise ValueError(f"features must include {listing(missing)}: the tasks are balanced on it.")
     if covariates is None:
         covariates = [name for name in _sample.COVARIATES if name in features]
-    shown = {fold(name): name for name in features}
-    covariates = [shown.get(fold(name), name) for name in _names("covariates", covariates)]
+    shown = {normalize_label(name): name for name in features}
+    covariates = [
+        shown.get(normalize_label(name), name) for name in _names("covariates", covariates)
+    ]
     if "host_race" in covariates:
         raise ValueError("covariates cannot include 'host_race', in which a pair must differ.")
     return features, covariates

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._io.labels import as_text, match_value, normalize_label, parse_booleans, tidy_labels
 from fairkit._io.table import TableReader, read_table
-from fairkit._io.words import as_text, fold, match_value, parse_booleans, tidy_labels
 from fairkit.datasets import read_inside_airbnb
 from fairkit.studies.bidding.design import _sample
 from fairkit.studies.bidding.design._sample import FEATURES, FLAGS, WORDS
@@ -54,7 +54,7 @@ def read_listings(
     ['host_race', 'beds', 'price']
     """
     asked = [*(features or FEATURES), *(covariates or ()), "price"]
-    spellings = {fold(name): _sample.usual_spelling(name) for name in reversed(asked)}
+    spellings = {normalize_label(name): _sample.usual_spelling(name) for name in reversed(asked)}
     wanted = [name for name in reversed(spellings.values()) if name != "host_race"]
     signs = ["neighbourhood_cleansed", "reviews_per_month", "beds", "n_amenities"]
     reader = TableReader(path, optional=[*wanted, race_column, *_IDS, *signs], **reading)
@@ -125,7 +125,7 @@ def _name_races(labels: pd.Series, black: Sequence[str], white: Sequence[str]) -
         )
     named = {
         race: [match_value(typed, values, what=Parameter(race.lower())) for typed in given]
-        or [value for value in values if fold(str(value)) == race.lower()]
+        or [value for value in values if normalize_label(str(value)) == race.lower()]
         for race, given in (("Black", black), ("White", white))
     }
     both = set(named["Black"]) & set(named["White"])

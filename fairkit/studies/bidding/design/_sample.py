@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
-from fairkit._io.words import TEXT, as_text, fold, parse_booleans
+from fairkit._io.labels import TEXT, as_text, normalize_label, parse_booleans
 from fairkit.stats import coarsened_exact_matching
 from fairkit.studies.bidding.design._treatments import RACES
 
@@ -51,7 +51,14 @@ MAX_LEVELS = 500
 
 def usual_spelling(name: str) -> str:
     """A built-in column's name, however it was typed. Any other name stays as it is."""
-    return next((known for known in (*FEATURES, "price") if fold(known) == fold(name)), name)
+    return next(
+        (
+            known
+            for known in (*FEATURES, "price")
+            if normalize_label(known) == normalize_label(name)
+        ),
+        name,
+    )
 
 
 def usable_listings(
@@ -237,8 +244,10 @@ def _tidy(column: pd.Series) -> pd.Series:
 
 def _races(column: pd.Series) -> pd.Series:
     words = as_text(column).mask(column.isna())
-    spelling = {fold(race): race for race in RACES}
-    races = words.map({word: spelling.get(fold(word)) for word in words.dropna().unique()})
+    spelling = {normalize_label(race): race for race in RACES}
+    races = words.map(
+        {word: spelling.get(normalize_label(word)) for word in words.dropna().unique()}
+    )
     for race in RACES:
         if not (races == race).any():
             raise ValueError(

@@ -3,7 +3,7 @@
 Serving needs the ``serve`` extra. Exporting does not.
 """
 
-from fairkit.studies._experiment.export import StudyExport
+from fairkit.studies._site.export import StudyExport
 from fairkit.studies.bidding.site._export import export_study
 from fairkit.studies.bidding.site._server import create_app, serve
 

@@ -4,7 +4,7 @@ from os import PathLike
 
 import pandas as pd
 
-from fairkit.studies._experiment.export import Records, StudyExport
+from fairkit.studies._site.export import Records, StudyExport
 from fairkit.studies.bidding.design import TREATMENTS
 from fairkit.studies.bidding.site._protocol import stored_design
 from fairkit.studies.bidding.site._questions import ATTENTION, BACKGROUND, COMMENTS

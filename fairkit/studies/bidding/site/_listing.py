@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fairkit.studies._experiment.protocol import Fact, shade
-from fairkit.studies._experiment.wording import Wording
+from fairkit.studies._site.protocol import Fact, shade
+from fairkit.studies._site.wording import Wording
 from fairkit.studies.bidding.design import MODELS, StudyDesign
 
 _LABELS = {

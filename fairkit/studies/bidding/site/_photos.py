@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 
 from fairkit._core.checks import listing
-from fairkit.studies._experiment.protocol import Participant
-from fairkit.studies._experiment.texts import is_picture
+from fairkit.studies._site.protocol import Participant
+from fairkit.studies._site.texts import is_picture
 from fairkit.studies.bidding.design import RACES, StudyDesign
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit.studies._experiment.protocol import Participant, Protocol, Step, is_advice_study
-from fairkit.studies._experiment.questions import Question, read_form
-from fairkit.studies._experiment.texts import Text, render_markdown
-from fairkit.studies._experiment.wording import Wording
+from fairkit.studies._site.protocol import Participant, Protocol, Step, is_advice_study
+from fairkit.studies._site.questions import Question, read_form
+from fairkit.studies._site.texts import Text, render_markdown
+from fairkit.studies._site.wording import Wording
 from fairkit.studies.bidding.design import EXPLAINED, MODEL_OF, MODELS, TREATMENTS, StudyDesign
 from fairkit.studies.bidding.site import _questions
 from fairkit.studies.bidding.site._listing import describe_listings

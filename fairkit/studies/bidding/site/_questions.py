@@ -1,6 +1,6 @@
 """What participants in the bidding study are asked, and its own words."""
 
-from fairkit.studies._experiment.questions import Question
+from fairkit.studies._site.questions import Question
 from fairkit.studies.bidding.design import StudyDesign
 
 _PRIVATE = "Prefer not to say"

@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairkit.studies._experiment.options import (
+from fairkit.studies._site.options import (
     IDLE_MINUTES,
     MAX_PARTICIPANTS,
     SiteOptions,
     check_text,
 )
-from fairkit.studies._experiment.server import open_site, run_site
-from fairkit.studies._experiment.texts import read_markdown, render_markdown
+from fairkit.studies._site.server import open_site, run_site
+from fairkit.studies._site.texts import read_markdown, render_markdown
 from fairkit.studies.bidding.design import StudyDesign
 from fairkit.studies.bidding.site._photos import Photos
 from fairkit.studies.bidding.site._protocol import Bidding

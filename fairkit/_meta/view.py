@@ -18,9 +18,9 @@ from fairkit._core.columns import (
     n_rows,
     take_rows,
 )
-from fairkit._core.draws import row_uniforms
 from fairkit._core.fitting import is_frozen
-from fairkit._core.selections import picked_positions
+from fairkit._meta.draws import row_uniforms
+from fairkit._meta.selections import picked_positions
 
 _MOST_COLUMNS_CHECKED = 1_000
 

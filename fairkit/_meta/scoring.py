@@ -11,13 +11,13 @@ from fairkit._core.checks import listing, show
 from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.distributions import distribution_gap
 from fairkit._core.fitting import cross_fit, is_frozen, is_share, plan_splits
-from fairkit._core.group_model import GroupModel, group_scores
 from fairkit._core.groups import Groups
 from fairkit._core.labels import Labels
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._core.scored import ScoredRows, ScoredValues
 from fairkit._core.targets import predict_numbers, rows_by_group
-from fairkit._core.view import View
+from fairkit._meta.group_model import GroupModel, group_scores
+from fairkit._meta.view import View
 
 # A refit may shift the share of rows above any score by this much, or by two standard errors.
 _HARMLESS_SHIFT = 0.01

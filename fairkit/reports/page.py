@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 import fairkit
 from fairkit._io.fonts import fit_fonts, without_glyph_warnings
-from fairkit._io.narrow import narrowed
+from fairkit.reports._narrow import narrowed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ class Report:
     def html(self) -> str:
         """The whole page."""
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("fairkit", "_io"), autoescape=True, trim_blocks=True
+            loader=jinja2.PackageLoader("fairkit", "reports"), autoescape=True, trim_blocks=True
         )
         return templates.get_template("page.html").render(
             title=self.title,

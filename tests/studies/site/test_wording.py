@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fairkit.studies._experiment.questions import Question, read_form
-from fairkit.studies._experiment.wording import PLACEHOLDER, Wording, built_in_phrases
+from fairkit.studies._site.questions import Question, read_form
+from fairkit.studies._site.wording import PLACEHOLDER, Wording, built_in_phrases
 
 PRICE = Question("price", "", "number", min=-1e7, max=1e7, decimals=2, format="money")
 

@@ -43,7 +43,7 @@ def clean_text(text: str) -> str:
     return unescape(" ".join(text.split()))
 
 
-def fold(text: Any, *, keep_joins: bool = False) -> str:
+def normalize_label(text: Any, *, keep_joins: bool = False) -> str:
     """One key for the ways to type a name or a label: "Low-Bias", "low_bias." and "LOW BIAS".
 
     "2" and "2.0" share a key too, but not "Q1_1" and "Q11", nor "A-" and "A". `keep_joins` keeps
@@ -64,7 +64,7 @@ def _between_digits(join: re.Match[str]) -> str:
 
 
 def _merging_key(label: str) -> str:
-    return fold(label, keep_joins=True)
+    return normalize_label(label, keep_joins=True)
 
 
 def number_key(label: str) -> float | str:
@@ -99,7 +99,7 @@ def tidy_labels(
 
 def spellings_of(known: Sequence[Any]) -> Callable[[Any], list[int]]:
     """A function from a text to the positions of those of `known` that it spells most nearly."""
-    keys: list[Callable[[str], Any]] = [str, _merging_key, number_key, fold]
+    keys: list[Callable[[str], Any]] = [str, _merging_key, number_key, normalize_label]
     lookups: list[dict[Any, list[int]]] = [{} for _ in keys]
     for key, lookup in zip(keys, lookups, strict=True):
         for position, name in enumerate(known):
@@ -144,7 +144,7 @@ def default_positive(labels: Sequence[Any], column: Any) -> Any:
 
 def truth_of(value: Any) -> bool | None:
     """Whether a value spells yes or no; None if neither."""
-    word = fold(value)
+    word = normalize_label(value)
     return True if word in _TRUE else False if word in _FALSE else None
 
 
@@ -167,7 +167,9 @@ def find_value(typed: Any, values: Sequence[Any]) -> Any:
         return found
     # Single letters are left out: "f" may be female.
     for truth in ({w for w in words if len(w) > 1 or w.isdigit()} for words in (_TRUE, _FALSE)):
-        same = [value for value in values if {fold(typed), fold(value)} <= truth]
+        same = [
+            value for value in values if {normalize_label(typed), normalize_label(value)} <= truth
+        ]
         if len(same) == 1:
             return same[0]
     return None
@@ -186,7 +188,7 @@ def match_value(
     """
     values = list(values)
     found = find_value(typed, values)
-    is_code = fold(typed).isdigit() and label_finder(values)(str(typed)) is None
+    is_code = normalize_label(typed).isdigit() and label_finder(values)(str(typed)) is None
     if codes and set(values) <= set(codes) and (is_code or found is None):
         by_code = {codes[value]: value for value in values}
         found = by_code.get(find_value(typed, list(by_code)))

@@ -5,10 +5,10 @@ from typing import Any
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 
-from fairkit.studies._experiment.options import MAX_PARTICIPANTS, SiteOptions
-from fairkit.studies._experiment.protocol import CASE_PAGES, Participant, Step
-from fairkit.studies._experiment.store import Store
-from fairkit.studies._experiment.web.pages import Pages, message
+from fairkit.studies._site.options import MAX_PARTICIPANTS, SiteOptions
+from fairkit.studies._site.protocol import CASE_PAGES, Participant, Step
+from fairkit.studies._site.store import Store
+from fairkit.studies._site.web.pages import Pages, message
 
 _TYPED = "typed."
 

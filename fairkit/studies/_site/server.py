@@ -7,9 +7,9 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from fairkit._core.checks import check_integer, import_extra
-from fairkit.studies._experiment.options import SiteOptions
-from fairkit.studies._experiment.protocol import Protocol
-from fairkit.studies._experiment.store import Store
+from fairkit.studies._site.options import SiteOptions
+from fairkit.studies._site.protocol import Protocol
+from fairkit.studies._site.store import Store
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -22,7 +22,7 @@ def open_site(protocol: Protocol, db: str | PathLike[str], options: SiteOptions)
     """The WSGI application of a study."""
     for module in ("flask", "flask_wtf"):
         import_extra(module, "serve")
-    from fairkit.studies._experiment.web.app import build_app
+    from fairkit.studies._site.web.app import build_app
 
     return build_app(Store(db, protocol, options), protocol, options)
 
@@ -32,7 +32,7 @@ def run_site(
 ) -> None:
     """Serve until interrupted. The application is made only once the port is ours."""
     waitress = import_extra("waitress", "serve")
-    from fairkit.studies._experiment.web.connection import Connection
+    from fairkit.studies._site.web.connection import Connection
 
     check_integer("port", port, low=0, high=65535)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -6,12 +6,12 @@ from typing import Any
 
 from flask import Blueprint, abort, redirect, request, session, url_for
 
-from fairkit.studies._experiment.options import SiteOptions
-from fairkit.studies._experiment.protocol import Participant
-from fairkit.studies._experiment.store import Recruit, Store
-from fairkit.studies._experiment.web import cookie
-from fairkit.studies._experiment.web.pages import Pages, message
-from fairkit.studies._experiment.web.participants import to_current_page
+from fairkit.studies._site.options import SiteOptions
+from fairkit.studies._site.protocol import Participant
+from fairkit.studies._site.store import Recruit, Store
+from fairkit.studies._site.web import cookie
+from fairkit.studies._site.web.pages import Pages, message
+from fairkit.studies._site.web.participants import to_current_page
 
 # The link's parameters for the person and for this one submission, in lower case.
 _PLATFORMS = (

@@ -12,9 +12,9 @@ import pandas as pd
 
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.writing import unescape, write_file, write_folder
-from fairkit.studies._experiment import database as tables
-from fairkit.studies._experiment.database import Database
-from fairkit.studies._experiment.store import read_plan
+from fairkit.studies._site import database as tables
+from fairkit.studies._site.database import Database
+from fairkit.studies._site.store import read_plan
 
 _PROLIFIC_FILE = "bonuses-prolific.csv"
 

@@ -15,7 +15,7 @@ def megabytes(environ, start_response):
 
 
 def test_answers_larger_than_every_buffer_reach_a_slow_reader_whole():
-    from fairkit.studies._experiment.web.connection import Connection
+    from fairkit.studies._site.web.connection import Connection
 
     server = waitress.create_server(megabytes, host="127.0.0.1", port=0)
     server.channel_class = Connection

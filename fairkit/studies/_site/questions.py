@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from fairkit.studies._experiment.wording import Wording
+from fairkit.studies._site.wording import Wording
 
 MAX_TYPED = 1000
 

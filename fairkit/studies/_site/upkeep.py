@@ -10,8 +10,8 @@ import sqlalchemy as sql
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.writing import write_file
-from fairkit.studies._experiment import database as tables
-from fairkit.studies._experiment.database import Database
+from fairkit.studies._site import database as tables
+from fairkit.studies._site.database import Database
 
 
 def withdraw(db: str | PathLike[str], participant: str) -> str:

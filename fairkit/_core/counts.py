@@ -26,7 +26,7 @@ RATES = {
 
 
 @dataclass(frozen=True)
-class Tally:
+class ConfusionCounts:
     """Sums over rows, as arrays with a row per group and the columns TN, FP, FN and TP.
 
     The squares are there for intervals. All of them add up across chunks.
@@ -62,7 +62,7 @@ class Tally:
         with np.errstate(invalid="ignore"):
             return self.weight[:, cells].sum(1) ** 2 / self.weight_squared[:, cells].sum(1)
 
-    def priced(self, fp: np.ndarray, fn: np.ndarray) -> "Tally":
+    def priced(self, fp: np.ndarray, fn: np.ndarray) -> "ConfusionCounts":
         """With the costs of errors that cost the same throughout each group."""
         each = np.zeros(self.weight.shape)
         each[:, FP], each[:, FN] = fp, fn
@@ -76,7 +76,7 @@ class Tally:
         assert self.cost is not None
         return float(self.cost.sum() / self.weight.sum())
 
-    def merge(self, positions: np.ndarray, names: list[Any]) -> "Tally":
+    def merge(self, positions: np.ndarray, names: list[Any]) -> "ConfusionCounts":
         """Add each group into the one of `names` at its entry in `positions`."""
         merged: dict[str, Any] = {}
         for field, sums in self.sums().items():
@@ -84,7 +84,7 @@ class Tally:
             np.add.at(merged[field], positions, sums)
         return replace(self, names=names, **merged)
 
-    def sides(self, protected: np.ndarray) -> "Tally":
+    def sides(self, protected: np.ndarray) -> "ConfusionCounts":
         """Pool into two groups: the protected, then the rest."""
         names = [
             [name for name, flag in zip(self.names, protected, strict=True) if flag == side]
@@ -93,7 +93,7 @@ class Tally:
         labels = [side[0] if len(side) == 1 else tuple(side) for side in names]
         return self.merge((~protected).astype(np.intp), labels)
 
-    def pooled(self) -> "Tally":
+    def pooled(self) -> "ConfusionCounts":
         """All rows as one group."""
         return self.merge(np.zeros(len(self.names), dtype=np.intp), ["all"])
 
@@ -149,7 +149,7 @@ class Outcomes:
         costs = optional_costs(fp_cost, fn_cost, groups)
         return cls.of(actual, predicted, groups, check_weights(sample_weight, n), costs)
 
-    def tally(self) -> Tally:
+    def tally(self) -> ConfusionCounts:
         """Count the rows."""
 
         def total(values: np.ndarray | None) -> np.ndarray:
@@ -158,9 +158,9 @@ class Outcomes:
         names, columns = self.groups.names, self.groups.columns
         rows, weights, costs = total(None), self.weights, self.costs
         if weights is None:
-            counted = Tally(names, columns, rows, rows.astype(float), rows.astype(float))
+            counted = ConfusionCounts(names, columns, rows, rows.astype(float), rows.astype(float))
         else:
-            counted = Tally(names, columns, rows, total(weights), total(weights**2))
+            counted = ConfusionCounts(names, columns, rows, total(weights), total(weights**2))
         if costs is None:
             return counted
         weighted = costs if weights is None else weights * costs

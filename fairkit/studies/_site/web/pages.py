@@ -8,10 +8,10 @@ import numpy as np
 from flask import Response, abort, make_response, render_template, request, send_file
 from markupsafe import Markup
 
-from fairkit.studies._experiment.options import SiteOptions
-from fairkit.studies._experiment.protocol import Participant, Protocol, Step
-from fairkit.studies._experiment.questions import Submission, read_form
-from fairkit.studies._experiment.texts import PICTURE_TYPES
+from fairkit.studies._site.options import SiteOptions
+from fairkit.studies._site.protocol import Participant, Protocol, Step
+from fairkit.studies._site.questions import Submission, read_form
+from fairkit.studies._site.texts import PICTURE_TYPES
 
 _REDIRECT_SECONDS = 5
 

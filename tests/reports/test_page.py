@@ -9,9 +9,9 @@ import pytest
 from matplotlib.text import Text
 
 from fairkit._io import fonts
-from fairkit._io.narrow import narrowed
-from fairkit._io.page import Report, new_figure
 from fairkit._io.writing import write_file
+from fairkit.reports._narrow import narrowed
+from fairkit.reports.page import Report, new_figure
 
 NAMES = ["a rather long name that goes on and on, A", "a rather long name that goes on and on, B"]
 

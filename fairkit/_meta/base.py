@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fairkit._core.columns import as_table, column_names, drop_columns, with_blanks
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.order import check_same_order
-from fairkit._core.selections import check_not_named
-from fairkit._core.view import View, positions_of, sensitive_keys
+from fairkit._meta.selections import check_not_named
+from fairkit._meta.view import View, positions_of, sensitive_keys
 
 _METHODS = ("fit", "predict", "predict_proba", "decision_function", "transform", "score")
 

@@ -10,7 +10,7 @@ from flask import Flask, session
 from flask.sessions import SecureCookieSessionInterface
 from flask_wtf.csrf import generate_csrf
 
-from fairkit.studies._experiment.protocol import Participant
+from fairkit.studies._site.protocol import Participant
 
 _MOST_BORROWED = 10
 _BROWSERS_REMEMBERED = 4000

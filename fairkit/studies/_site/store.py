@@ -12,10 +12,10 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import bindparam, func
 
-from fairkit.studies._experiment import database as tables
-from fairkit.studies._experiment.database import Database
-from fairkit.studies._experiment.options import SiteOptions
-from fairkit.studies._experiment.protocol import (
+from fairkit.studies._site import database as tables
+from fairkit.studies._site.database import Database
+from fairkit.studies._site.options import SiteOptions
+from fairkit.studies._site.protocol import (
     CASE_PAGES,
     CLOSING_PAGES,
     Participant,

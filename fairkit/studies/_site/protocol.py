@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairkit.studies._experiment.questions import Question
-from fairkit.studies._experiment.texts import Text
-from fairkit.studies._experiment.wording import Wording
+from fairkit.studies._site.questions import Question
+from fairkit.studies._site.texts import Text
+from fairkit.studies._site.wording import Wording
 
 #: On these pages the first question is about a case: before the advice, and in the end.
 CASE_PAGES = ("initial", "task")

@@ -7,10 +7,10 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, request, session
 
-from fairkit.studies._experiment.protocol import CASE_PAGES, Participant
-from fairkit.studies._experiment.store import Store
-from fairkit.studies._experiment.web import cookie
-from fairkit.studies._experiment.web.pages import Pages, message
+from fairkit.studies._site.protocol import CASE_PAGES, Participant
+from fairkit.studies._site.store import Store
+from fairkit.studies._site.web import cookie
+from fairkit.studies._site.web.pages import Pages, message
 
 _PAGE_KEY = re.compile(r"(P[0-9]{1,9}):([0-9]{1,9})")
 _NOTES = ("already_answered", "already_started", "first_answer_stands")

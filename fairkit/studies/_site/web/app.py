@@ -12,16 +12,16 @@ from jinja2 import FileSystemLoader
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException
 
-from fairkit.studies._experiment.options import SiteOptions
-from fairkit.studies._experiment.protocol import Protocol
-from fairkit.studies._experiment.questions import MAX_TYPED
-from fairkit.studies._experiment.store import Store
-from fairkit.studies._experiment.texts import PICTURE_TYPES
-from fairkit.studies._experiment.web.cookie import Cookies
-from fairkit.studies._experiment.web.entry import entry_routes
-from fairkit.studies._experiment.web.pages import Pages, message
-from fairkit.studies._experiment.web.participants import participant_routes
-from fairkit.studies._experiment.web.researcher import researcher_routes
+from fairkit.studies._site.options import SiteOptions
+from fairkit.studies._site.protocol import Protocol
+from fairkit.studies._site.questions import MAX_TYPED
+from fairkit.studies._site.store import Store
+from fairkit.studies._site.texts import PICTURE_TYPES
+from fairkit.studies._site.web.cookie import Cookies
+from fairkit.studies._site.web.entry import entry_routes
+from fairkit.studies._site.web.pages import Pages, message
+from fairkit.studies._site.web.participants import participant_routes
+from fairkit.studies._site.web.researcher import researcher_routes
 
 MAX_REQUEST_BYTES = 32 * 1024
 _HEADERS = {
