@@ -1,15 +1,15 @@
 """Mixed models, aligned rank transform (ART) ANOVA, and coarsened exact matching."""
 
-from fairkit.stats._art import Alignment, art_align, art_anova, art_contrasts, art_sphericity
-from fairkit.stats._art_analysis import ARTAnalysis, art_analysis
-from fairkit.stats._cells import describe_cells
-from fairkit.stats._diagnostics import ARTWarning
-from fairkit.stats._matching import coarsened_exact_matching, matching_balance
+from fairkit.stats._art.analysis import ARTAnalysis, art_analysis
+from fairkit.stats._art.anova import Alignment, art_align, art_anova, art_contrasts, art_sphericity
+from fairkit.stats._art.cells import describe_cells
+from fairkit.stats._art.checks import ARTWarning
+from fairkit.stats._matching.coarsened import coarsened_exact_matching, matching_balance
+from fairkit.stats._matching.pairs import closest_pairs
 from fairkit.stats._mixed.building import mixed_formula
 from fairkit.stats._mixed.concerns import MixedModelWarning
 from fairkit.stats._mixed.model import MixedModel, mixed_model
 from fairkit.stats._mixed_analysis import MixedAnalysis, mixed_analysis
-from fairkit.stats._pairs import closest_pairs
 from fairkit.stats._sentences import art_sentences
 
 __all__ = [

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
-from fairkit.stats._design import Design, Term, term_basis
-from fairkit.stats._linear import (
+from fairkit.stats._art.design import Design, Term, term_basis
+from fairkit.stats._art.least_squares import (
     Differences,
     FTest,
     Pairs,

@@ -10,11 +10,11 @@ import pandas as pd
 
 from fairkit._core.frames import Names, as_names, check_roles
 from fairkit._core.parallel import RandomState
-from fairkit.stats._art_fit import ARTFit
-from fairkit.stats._cells import describe_cells
+from fairkit.stats._art.cells import describe_cells
+from fairkit.stats._art.checks import ARTWarning
+from fairkit.stats._art.design import read_design
+from fairkit.stats._art.fit import ARTFit
 from fairkit.stats._comparisons import contrast_terms
-from fairkit.stats._design import read_design
-from fairkit.stats._diagnostics import ARTWarning
 from fairkit.stats._reading import ROW, Kind, read_observations
 
 _PERMUTATIONS = 1_999

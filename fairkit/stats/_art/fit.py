@@ -9,17 +9,17 @@ import pandas as pd
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng, progress
-from fairkit.stats._alignment import Aligner, merged_level
+from fairkit.stats._art.alignment import Aligner, merged_level
+from fairkit.stats._art.checks import ARTWarning, concern, data_concerns
+from fairkit.stats._art.design import Design
+from fairkit.stats._art.items import find_items
+from fairkit.stats._art.least_squares import BetweenModel, Model, StrataModel
+from fairkit.stats._art.permutation import inverse_normal_p, permutation_p
+from fairkit.stats._art.random_intercept import RandomInterceptModel
+from fairkit.stats._art.second_opinions import verdict_concerns
+from fairkit.stats._art.sphericity import COLUMNS, sphericity_table
 from fairkit.stats._comparisons import Comparisons
-from fairkit.stats._cross_checks import inverse_normal_p, permutation_p
-from fairkit.stats._design import Design
-from fairkit.stats._diagnostics import ARTWarning, concern, data_concerns
-from fairkit.stats._items import find_items
-from fairkit.stats._linear import BetweenModel, Model, StrataModel
 from fairkit.stats._pvalues import f_tail
-from fairkit.stats._random_intercept import RandomInterceptModel
-from fairkit.stats._second_opinions import verdict_concerns
-from fairkit.stats._sphericity import COLUMNS, sphericity_table
 
 
 class ARTFit:

@@ -9,19 +9,19 @@ import pandas as pd
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import Parameter
-from fairkit.stats._alignment import Aligner
-from fairkit.stats._design import MIXED_MODEL, Term, term_basis
-from fairkit.stats._diagnostics import (
+from fairkit.stats._art.alignment import Aligner
+from fairkit.stats._art.checks import (
     CROSS_CHECK,
     ARTWarning,
     concern,
     items_concern,
     outlier_concern,
 )
-from fairkit.stats._items import Items
-from fairkit.stats._linear import Model, sum_of_squares
+from fairkit.stats._art.design import MIXED_MODEL, Term, term_basis
+from fairkit.stats._art.items import Items
+from fairkit.stats._art.least_squares import Model, sum_of_squares
+from fairkit.stats._art.sphericity import LOW_EPSILON, OwnError
 from fairkit.stats._pvalues import f_tail
-from fairkit.stats._sphericity import LOW_EPSILON, OwnError
 
 _LEVEL = 0.05
 _CLEARLY = 5  # a ratio of p-values that chance seldom gives

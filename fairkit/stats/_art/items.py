@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairkit.stats._design import Design
+from fairkit.stats._art.design import Design
 from fairkit.stats._levels import level_means
 from fairkit.stats._pvalues import f_tail
 

@@ -6,12 +6,12 @@ from scipy import special
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import Message, Parameter
-from fairkit.stats._alignment import Aligner, midranks
-from fairkit.stats._design import MIXED_MODEL, Design
-from fairkit.stats._items import Items
-from fairkit.stats._linear import Model
+from fairkit.stats._art.alignment import Aligner, midranks
+from fairkit.stats._art.design import MIXED_MODEL, Design
+from fairkit.stats._art.items import Items
+from fairkit.stats._art.least_squares import Model
+from fairkit.stats._diagnostics.outliers import GROSS, describe_outliers
 from fairkit.stats._mixed.formula import Variable
-from fairkit.stats._outliers import GROSS, describe_outliers
 
 _FEW_VALUES = 15
 _PILE_SHARE = 0.2

@@ -12,11 +12,11 @@ from fairkit._core.checks import check_integer, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import Names, as_frame
 from fairkit._core.parallel import RandomState
-from fairkit.stats._alignment import Aligner
-from fairkit.stats._art_fit import ARTFit, choose_model
-from fairkit.stats._design import Term, read_design
-from fairkit.stats._linear import Model, StrataModel
-from fairkit.stats._sphericity import sphericity_table
+from fairkit.stats._art.alignment import Aligner
+from fairkit.stats._art.design import Term, read_design
+from fairkit.stats._art.fit import ARTFit, choose_model
+from fairkit.stats._art.least_squares import Model, StrataModel
+from fairkit.stats._art.sphericity import sphericity_table
 
 
 def art_anova(

@@ -12,8 +12,8 @@ from scipy.linalg import helmert
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import as_frame, as_names, check_roles, level_codes, numbers
+from fairkit.stats._diagnostics.outliers import find_outliers
 from fairkit.stats._levels import check_constant_in_subject
-from fairkit.stats._outliers import find_outliers
 from fairkit.stats._wide import check_long
 
 MAX_CELLS = 2_048

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from fairkit._core.parallel import progress
-from fairkit.stats._alignment import Aligner, midranks
-from fairkit.stats._linear import BetweenModel, Model
+from fairkit.stats._art.alignment import Aligner, midranks
+from fairkit.stats._art.least_squares import BetweenModel, Model
 from fairkit.stats._pvalues import f_tail
 
 _BATCH_VALUES = 500_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairkit.stats._design import Design, Term
+from fairkit.stats._art.design import Design, Term
 
 
 class Aligner:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from fairkit._core.checks import show
 from fairkit._core.frames import level_codes, numbers
-from fairkit.stats._matching import is_numeric, read_matching
+from fairkit.stats._matching.coarsened import is_numeric, read_matching
 
 
 def closest_pairs(

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from fairkit._core.frames import Names
-from fairkit.stats._design import read_design
+from fairkit.stats._art.design import read_design
 
 
 def describe_cells(

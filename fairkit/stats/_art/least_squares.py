@@ -6,7 +6,7 @@ import numpy as np
 
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit.stats._design import Design, Term, all_terms, term_basis
+from fairkit.stats._art.design import Design, Term, all_terms, term_basis
 
 NEGLIGIBLE = 1e-20
 """An error sum of squares below this share of the total is rounding."""

@@ -1,0 +1,1 @@
+"""One check for each assumption of a test. They return figures, and never warn."""

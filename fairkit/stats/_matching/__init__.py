@@ -1,0 +1,1 @@
+"""Coarsened exact matching, its balance, and pairs within its strata."""
