@@ -3,13 +3,17 @@
 import lazy_loader
 
 from fairkit.stats import art_anova, art_contrasts
-from fairkit.studies._agreement import advice_agreement
-from fairkit.studies._disparity import advice_influence, demographic_disparity, influence_disparity
-from fairkit.studies._influence import estimate_influence
-from fairkit.studies._power import report_power
-from fairkit.studies._reliance import reliance
-from fairkit.studies._simulated import save_simulation
-from fairkit.studies._weight import weight_of_advice
+from fairkit.studies._analysis.power import report_power
+from fairkit.studies._analysis.simulation import save_simulation
+from fairkit.studies._measures.agreement import advice_agreement
+from fairkit.studies._measures.disparity import (
+    advice_influence,
+    demographic_disparity,
+    influence_disparity,
+)
+from fairkit.studies._measures.influence import estimate_influence
+from fairkit.studies._measures.reliance import reliance
+from fairkit.studies._measures.weight import weight_of_advice
 
 __getattr__, _, _ = lazy_loader.attach(
     __name__,

@@ -12,8 +12,8 @@ import pandas as pd
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._io.writing import write_folder
-from fairkit.studies._caveats import on_attrition, on_simulated_rows
-from fairkit.studies._reliance import reliance
+from fairkit.studies._analysis.notes import on_attrition, on_simulated_rows
+from fairkit.studies._measures.reliance import reliance
 from fairkit.studies.advice import _report, _scales
 from fairkit.studies.advice._effects import BEFORE, UNADVISED, Answers
 from fairkit.studies.advice._models import COLUMNS, fit_models

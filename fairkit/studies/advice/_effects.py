@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.holm import holm
-from fairkit.studies._crossed import Estimate, Panel
-from fairkit.studies._influence import Influence
+from fairkit.studies._measures.cluster_variance import Estimate, Panel
+from fairkit.studies._measures.influence import Influence
 from fairkit.studies.advice import _scales
 from fairkit.studies.advice._study import Study
 

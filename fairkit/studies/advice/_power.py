@@ -12,7 +12,7 @@ from fairkit._core.checks import check_choice, check_integer
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._power import Test, simulate_power
+from fairkit.studies._analysis.power import Test, simulate_power
 from fairkit.studies.advice._effects import BEFORE, Answers
 from fairkit.studies.advice._responses import screen
 from fairkit.studies.advice._scales import check_study

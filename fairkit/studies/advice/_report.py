@@ -9,7 +9,7 @@ from fairkit._core.measures import measure_title
 from fairkit._io.text import text_table
 from fairkit.plotting import EffectsDisplay
 from fairkit.reports.page import Report, new_figure
-from fairkit.studies._simulated import SIMULATED
+from fairkit.studies._analysis.simulation import SIMULATED
 from fairkit.studies.advice._results import Results
 from fairkit.studies.advice._wording import Wording, comparison
 

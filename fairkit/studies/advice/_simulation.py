@@ -10,8 +10,8 @@ from scipy import special
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._power import MAX_PARTICIPANTS
-from fairkit.studies._simulated import personal_weights
+from fairkit.studies._analysis.power import MAX_PARTICIPANTS
+from fairkit.studies._analysis.simulation import personal_weights
 from fairkit.studies.advice import _scales
 from fairkit.studies.advice._study import Study
 

@@ -4,7 +4,8 @@ from fairkit.studies.bidding._analysis import StudyAnalysis, analyze
 from fairkit.studies.bidding._power import power_analysis
 from fairkit.studies.bidding._reading import read_responses
 from fairkit.studies.bidding._simulation import simulate_responses
-from fairkit.studies.bidding.design import TREATMENTS, StudyDesign, design_study, read_listings
+from fairkit.studies.bidding._treatments import TREATMENTS
+from fairkit.studies.bidding.design import StudyDesign, design_study, read_listings
 from fairkit.studies.bidding.site import StudyExport, create_app, export_study, serve
 
 __all__ = [

@@ -12,15 +12,15 @@ from fairkit._core.checks import check_integer, check_number
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._io.labels import TEXT
 from fairkit._io.writing import write_folder
-from fairkit.studies._disparity import count_undefined, describe_undefined
+from fairkit.studies._measures.disparity import count_undefined, describe_undefined
 from fairkit.studies.bidding import _notes, _report
 from fairkit.studies.bidding._exclusions import REASONS, count_entries, screen
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
 from fairkit.studies.bidding._responses import COLUMNS, flag, tidy_responses
 from fairkit.studies.bidding._results import Results
 from fairkit.studies.bidding._testing import MeasureTests, Row, as_table
+from fairkit.studies.bidding._treatments import CONTROL, TREATMENTS
 from fairkit.studies.bidding._weighted import weighted_tests
-from fairkit.studies.bidding.design import CONTROL, TREATMENTS
 
 
 class StudyAnalysis(Results):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fairkit._io.labels import TEXT
 from fairkit.studies.bidding._responses import entry_codes, flag
-from fairkit.studies.bidding.design import TREATMENTS
+from fairkit.studies.bidding._treatments import TREATMENTS
 
 #: An entry is counted under the first of these that applies.
 REASONS = (

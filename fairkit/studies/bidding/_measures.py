@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.exceptions import FairnessWarning, InputError
-from fairkit.studies._arrays import gap_by, influence, influence_gaps, mean_by
-from fairkit.studies._influence import estimate_influence
-from fairkit.studies.bidding.design import CONTROL, TREATMENTS
+from fairkit.studies._measures.influence import estimate_influence
+from fairkit.studies._measures.per_person import gap_by, influence, influence_gaps, mean_by
+from fairkit.studies.bidding._treatments import CONTROL, TREATMENTS
 
 DISPARITIES = (
     "dd_phase1_all",

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing
-from fairkit.studies import _caveats
+from fairkit.studies._analysis import notes
 from fairkit.studies.bidding._exclusions import REASONS, UNASSIGNED
 from fairkit.studies.bidding._measures import INFLUENCES
 from fairkit.studies.bidding._responses import flag
-from fairkit.studies.bidding.design import CONTROL
+from fairkit.studies.bidding._treatments import CONTROL
 
 NO_CONTROL = (
     "No participant of a control arm is retained, so the advice's influence cannot be measured, "
@@ -20,7 +20,7 @@ NO_CONTROL = (
 
 def on_rows(table: pd.DataFrame, is_retained: np.ndarray) -> Iterator[str]:
     """Rows that are not used, or not as they may have been meant."""
-    yield from _caveats.on_simulated_rows(flag(table, "simulated", False))
+    yield from notes.on_simulated_rows(flag(table, "simulated", False))
     retained = table[is_retained]
     is_blank = retained["bid"].isna()
     if is_blank.any():
@@ -57,7 +57,7 @@ def on_attrition(counts: pd.DataFrame) -> Iterator[str]:
     """Exclusions that depend on the treatment, which undo the randomisation."""
     arms = counts.drop(columns=["total", UNASSIGNED], errors="ignore")
     lost = arms.loc[list(REASONS[2:])].sum()
-    return _caveats.on_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
+    return notes.on_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
 
 
 def on_tasks(tasks: pd.DataFrame) -> Iterator[str]:

@@ -11,14 +11,15 @@ from fairkit._core.checks import check_choice, check_number
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._power import Test, simulate_power
+from fairkit.studies._analysis.power import Test, simulate_power
 from fairkit.studies.bidding._analysis import main_tests
 from fairkit.studies.bidding._exclusions import screen
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
 from fairkit.studies.bidding._simulation import Behavior, check_design, draw_orders, simulate
 from fairkit.studies.bidding._testing import FACTORS, MeasureTests
+from fairkit.studies.bidding._treatments import CONTROL
 from fairkit.studies.bidding._wording import INFLUENCE_CAVEAT
-from fairkit.studies.bidding.design import CONTROL, StudyDesign
+from fairkit.studies.bidding.design import StudyDesign
 
 _EFFECTS = ("advice_weight", "explanation_effect", "influence_gap", "carry_over")
 _TERMS = (*FACTORS, ":".join(FACTORS))

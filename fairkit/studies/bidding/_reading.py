@@ -26,8 +26,9 @@ from fairkit.studies.bidding._responses import (
     parse_flags,
     standardize,
 )
+from fairkit.studies.bidding._treatments import TREATMENTS
 from fairkit.studies.bidding._wide import check_task_columns, lengthen
-from fairkit.studies.bidding.design import TREATMENTS, StudyDesign
+from fairkit.studies.bidding.design import StudyDesign
 
 MAX_ROWS = 5_000_000
 _PER_TASK = ("listing", *TASK_FACTS)

@@ -6,7 +6,7 @@ from fairkit._core.measures import measure_title
 from fairkit._io.text import text_table
 from fairkit.plotting import DisparityDisplay
 from fairkit.reports.page import Report, new_figure
-from fairkit.studies._simulated import SIMULATED
+from fairkit.studies._analysis.simulation import SIMULATED
 from fairkit.studies.bidding import _wording
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES
 from fairkit.studies.bidding._results import Results

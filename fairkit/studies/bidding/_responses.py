@@ -12,8 +12,8 @@ from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.labels import TEXT, as_text, label_finder, normalize_label, parse_booleans
 from fairkit._io.numbers import parse_numbers
-from fairkit.studies._columns import LongTable
-from fairkit.studies.bidding.design import RACES, TREATMENTS
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies.bidding._treatments import RACES, TREATMENTS
 
 TASK_FACTS = ("phase", "counterfactual", "host_race", "budget", "ai_prediction")
 REQUIRED = (

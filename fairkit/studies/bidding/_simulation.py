@@ -8,9 +8,10 @@ import pandas as pd
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit._io.labels import TEXT
-from fairkit.studies._power import MAX_PARTICIPANTS
-from fairkit.studies._simulated import personal_weights
-from fairkit.studies.bidding.design import CONTROL, EXPLAINED, MODEL_OF, TREATMENTS, StudyDesign
+from fairkit.studies._analysis.power import MAX_PARTICIPANTS
+from fairkit.studies._analysis.simulation import personal_weights
+from fairkit.studies.bidding._treatments import CONTROL, EXPLAINED, MODEL_OF, TREATMENTS
+from fairkit.studies.bidding.design import StudyDesign
 
 _LEVEL_SD = 0.15  # how much people differ, on the log scale, in what they think homes cost
 _PAIR_CORRELATION = 0.9  # the first bid of a pair is on the screen while the second is made

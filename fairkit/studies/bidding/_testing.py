@@ -10,7 +10,7 @@ from scipy import stats
 
 from fairkit._io.labels import TEXT
 from fairkit.stats import ARTWarning, art_anova, art_contrasts
-from fairkit.studies.bidding.design import CONTROL, EXPLAINED, MODEL_OF, MODELS, TREATMENTS
+from fairkit.studies.bidding._treatments import CONTROL, EXPLAINED, MODEL_OF, MODELS, TREATMENTS
 
 Row = dict[str, Any]
 

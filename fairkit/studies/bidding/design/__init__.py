@@ -1,9 +1,6 @@
 """From listings to a study design: matching, two models, their explanations and the tasks."""
 
-from fairkit.studies.bidding.design._build import design_study
-from fairkit.studies.bidding.design._design import StudyDesign
-from fairkit.studies.bidding.design._listings_file import read_listings
-from fairkit.studies.bidding.design._treatments import (
+from fairkit.studies.bidding._treatments import (
     CONTROL,
     EXPLAINED,
     MODEL_OF,
@@ -11,6 +8,9 @@ from fairkit.studies.bidding.design._treatments import (
     RACES,
     TREATMENTS,
 )
+from fairkit.studies.bidding.design._build import design_study
+from fairkit.studies.bidding.design._design import StudyDesign
+from fairkit.studies.bidding.design._listings_file import read_listings
 
 __all__ = [
     "CONTROL",

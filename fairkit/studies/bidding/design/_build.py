@@ -12,13 +12,13 @@ from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, TableWarning
 from fairkit._core.parallel import RandomState, draw_seeds, make_rng, progress
 from fairkit._io.labels import normalize_label
+from fairkit.studies.bidding._treatments import MODELS
 from fairkit.studies.bidding.design import _sample
 from fairkit.studies.bidding.design._design import StudyDesign
 from fairkit.studies.bidding.design._file import TASK_COLUMNS
 from fairkit.studies.bidding.design._models import Adviser, Encoding, in_cents
 from fairkit.studies.bidding.design._review import review
 from fairkit.studies.bidding.design._tasks import check_cells, choose_tasks
-from fairkit.studies.bidding.design._treatments import MODELS
 
 
 def design_study(

@@ -16,9 +16,9 @@ from fairkit._core.checks import check_choice, check_integer, check_number
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit._io.writing import write_file
+from fairkit.studies.bidding._treatments import CONTROL, MODEL_OF, TREATMENTS
 from fairkit.studies.bidding.design import _file
 from fairkit.studies.bidding.design._summary import summarize
-from fairkit.studies.bidding.design._treatments import CONTROL, MODEL_OF, TREATMENTS
 
 
 @dataclass(frozen=True, eq=False, repr=False)

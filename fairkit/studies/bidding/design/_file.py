@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_number, listing, show
-from fairkit.studies.bidding.design._treatments import MODELS, RACES
+from fairkit.studies.bidding._treatments import MODELS, RACES
 
 FORMAT = "fairkit bidding design"
 VERSION = 1

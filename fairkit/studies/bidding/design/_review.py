@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fairkit.studies.bidding.design._treatments import MODELS, RACES
+from fairkit.studies.bidding._treatments import MODELS, RACES
 
 # A mark-down that participants can notice, as a share of the median price.
 _CLEAR_MARKDOWN = 0.05

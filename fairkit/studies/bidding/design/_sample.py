@@ -12,7 +12,7 @@ from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
 from fairkit._io.labels import TEXT, as_text, normalize_label, parse_booleans
 from fairkit.stats import coarsened_exact_matching
-from fairkit.studies.bidding.design._treatments import RACES
+from fairkit.studies.bidding._treatments import RACES
 
 _SCORES = ("rating", "accuracy", "cleanliness", "checkin", "communication", "location", "value")
 FEATURES = (

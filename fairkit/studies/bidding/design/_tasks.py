@@ -13,8 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from fairkit.stats import closest_pairs
+from fairkit.studies.bidding._treatments import MODELS, RACES
 from fairkit.studies.bidding.design._file import CELL
-from fairkit.studies.bidding.design._treatments import MODELS, RACES
 
 POOL_PER_CELL = 5
 POOL_PAIRS = 5

@@ -10,9 +10,9 @@ from scipy import special
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.frames import complete_column
-from fairkit.studies._columns import LongTable
-from fairkit.studies._crossed import LONE_CASE, Panel
-from fairkit.studies._subsets import OVERALL, group_names
+from fairkit.studies._measures.cluster_variance import LONE_CASE, Panel
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies._measures.subgroups import OVERALL, group_names
 
 
 def advice_agreement(

@@ -11,9 +11,9 @@ from scipy import special
 from fairkit._core.checks import check_number, listing
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.intervals import wilson_bounds
-from fairkit.studies._columns import LongTable
-from fairkit.studies._crossed import LONE_CASE, Estimate, Panel
-from fairkit.studies._subsets import DIFFERENCE, Subsets
+from fairkit.studies._measures.cluster_variance import LONE_CASE, Estimate, Panel
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies._measures.subgroups import DIFFERENCE, Subsets
 
 _GAINS = ("gain_over_advice", "gain_over_initial")
 

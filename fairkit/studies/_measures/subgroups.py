@@ -9,8 +9,8 @@ import pandas as pd
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
-from fairkit.studies._columns import LongTable
-from fairkit.studies._crossed import Estimate, Panel
+from fairkit.studies._measures.cluster_variance import Estimate, Panel
+from fairkit.studies._measures.long_table import LongTable
 
 OVERALL, DIFFERENCE = "overall", "difference"
 

@@ -18,7 +18,7 @@ from fairkit._io.text import text_table
 from fairkit._io.writing import write_folder
 from fairkit.plotting import PowerDisplay
 from fairkit.reports.page import new_figure
-from fairkit.studies._simulated import SIMULATED
+from fairkit.studies._analysis.simulation import SIMULATED
 
 MAX_PARTICIPANTS = MAX_STUDIES = 100_000
 # A test's measure, kind and term.

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairkit._core.checks import check_number
 from fairkit._core.exceptions import FairnessWarning
-from fairkit.studies._arrays import influence
-from fairkit.studies._columns import LongTable
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies._measures.per_person import influence
 
 
 def weight_of_advice(

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit.studies._columns import LongTable
-from fairkit.studies._crossed import LONE_CASE, Estimate, Panel
-from fairkit.studies._subsets import Subsets
+from fairkit.studies._measures.cluster_variance import LONE_CASE, Estimate, Panel
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies._measures.subgroups import Subsets
 
 # The correction of the jackknife is itself noisy, so it never takes more than three quarters.
 _LEAST_KEPT = 0.25

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, Parameter
-from fairkit.studies._arrays import gap_by, influence, influence_gaps, mean_by
-from fairkit.studies._columns import LongTable
+from fairkit.studies._measures.long_table import LongTable
+from fairkit.studies._measures.per_person import gap_by, influence, influence_gaps, mean_by
 
 _NOTABLE_BIAS = 0.02
 AT_THE_MEAN = "advice at the control mean"

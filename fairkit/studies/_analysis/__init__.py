@@ -1,0 +1,1 @@
+"""What the analyses of all protocols share: results, model terms, power and the report."""
