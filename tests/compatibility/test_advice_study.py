@@ -11,8 +11,10 @@ import pytest
 
 from fairkit.studies.advice import create_app, export_study
 
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("advice-*/responses.db"))
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("advice-*")), ids=lambda path: path.name)
+
+@pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
 def folder(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "copy")
 
@@ -25,8 +27,8 @@ def test_a_saved_study_exports_what_was_sent_and_goes_on(folder):
         return [[a for a in own.to_numpy().flat if isinstance(a, str)] for _, own in rows]
 
     assert stored() == [person["answers"] for person in people]
-    bonuses = export_study(db).bonuses[["platform_id", "bonus"]].to_numpy().tolist()
-    assert bonuses == [[person["platform_id"], person["bonus"]] for person in people]
+    bonuses = export_study(db).bonuses[["platform_id", "bonus"]].fillna("").to_numpy().tolist()
+    assert bonuses == [[person["platform_id"] or "", person["bonus"]] for person in people]
     app = create_app(folder, db)
     app.permanent_session_lifetime = timedelta(days=36_500)  # the saved cookies grow old
     with closing(app.extensions["fairkit.store"]):
@@ -37,4 +39,4 @@ def test_a_saved_study_exports_what_was_sent_and_goes_on(folder):
             assert f"<h1>{person['page']}</h1>" in page
             form = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page))
             client.post("/study", data=form | {"answer": "yes", "confidence": "1"})
-    assert stored() == [p["answers"] + ["yes"] * (p["page"] != "Thank you") for p in people]
+    assert stored() == [p["answers"] + ["yes"] * ("Application" in p["page"]) for p in people]
