@@ -11,6 +11,8 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
+from fairkit._io.exact import exact_numbers
+from fairkit._io.number_syntax import number_key
 from fairkit._io.writing import unescape
 
 # Text with NaN for blanks: pandas 3's "str", which pandas 2.2 has under another name.
@@ -21,8 +23,6 @@ MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "ja", "vrai", "oui")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "nein", "faux", "non")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
-_PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _IDLE_ENDING = re.compile(r"(?<=[^\W\d])\.$|^(-?\d+)[.,]0$")
 _JOIN = re.compile(r"(?<=\w)[ _]*[-–][ _]*(?=\w)|[ _]+")
 
@@ -31,6 +31,7 @@ def as_text(values: pd.Series) -> pd.Series:
     """Any column as the cells of a CSV file would have it, with "" where blank."""
     if values.dtype == TEXT:
         return values.fillna("")
+    values = exact_numbers(values)
     texts = values.astype(str).astype(TEXT).mask(values.isna(), "")
     # One blank turns a column of whole numbers into floats.
     return texts.str.replace(r"\.0$", "", regex=True) if values.dtype.kind == "f" else texts
@@ -65,12 +66,6 @@ def _between_digits(join: re.Match[str]) -> str:
 
 def _merging_key(label: str) -> str:
     return normalize_label(label, keep_joins=True)
-
-
-def number_key(label: str) -> float | str:
-    """One key for "0.5", "0,5" and ".50". Other text, and the doubtful "1,000", is its own."""
-    is_number = _PLAIN_NUMBER.fullmatch(label) and not _THOUSANDS.fullmatch(label)
-    return float(label.replace(",", ".")) if is_number else label
 
 
 def tidy_labels(

@@ -1,6 +1,7 @@
 """Figures and tables as plain text."""
 
 import math
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable
@@ -8,6 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# All but the line feed and the tab. Those from U+202A on would reverse the text that follows.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    r"""Text with its control characters spelled out, as in ``\x1b``, so that none can act."""
+    text = text.replace("\r\n", "\n")
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def format_df(df: float) -> str:
@@ -41,7 +51,7 @@ def decimals(scale: float) -> int:
 def paragraph(text: str) -> str:
     """Running text, in lines that are easy to read."""
     width = min(shutil.get_terminal_size().columns, 100)
-    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(printable(text), width, break_long_words=False, break_on_hyphens=False)
 
 
 def text_table(cells: "pd.DataFrame", *, title: str | None = None, n_labels: int = 1) -> str:
@@ -56,17 +66,17 @@ def text_table(cells: "pd.DataFrame", *, title: str | None = None, n_labels: int
     for position, name in enumerate(cells.columns):
         justify_left = position < n_labels
         table.add_column(
-            Text(str(name)), justify="left" if justify_left else "right", overflow="fold"
+            Text(printable(str(name))), justify="left" if justify_left else "right", overflow="fold"
         )
     for row in cells.itertuples(index=False):
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
 
     console = Console(color_system=None)
     if not console.is_terminal:
         console.width = 1_000  # a log has no edge to wrap at
     with console.capture() as captured:
         console.print(table)
-    lines = [title] if title else []
+    lines = [printable(title)] if title else []
     return "\n".join(lines + [line.rstrip() for line in captured.get().splitlines()])
 
 

@@ -1,118 +1,163 @@
-"""Writing files whole or not at all, and tables that are safe to open in a spreadsheet."""
+"""Writing results whole or not at all, and replacing only the files that fairkit wrote."""
 
+import json
+import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from fairkit._core.checks import listing
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.fonts import save_figure
+from fairkit._io.staging import digest, naming, recover, staging
 
 StrPath = str | PathLike[str]
 
+# In each folder of results: the kind and the SHA-256 of every file that fairkit wrote there.
+MANIFEST = ".fairkit.json"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _FILE_SUFFIXES = (".csv", ".html", ".json", ".md", ".png", ".tex", ".xlsx")
 _NUMBER = re.compile(r"[+-]?\d+\.?\d*")
 
 
-def check_folder(folder: StrPath, names: Iterable[str] = (), source: StrPath | None = None) -> None:
-    """Refuse a folder that is a file, or in which one of `names` is the table that was read."""
+def check_folder(
+    folder: StrPath,
+    names: Iterable[str] = (),
+    source: StrPath | None = None,
+    *,
+    kind: str = "report",
+) -> None:
+    """Refuse now, before long work, a folder in which `write_folder` could not write `names`."""
     folder = Path(folder)
     if folder.is_file() or (folder.suffix.lower() in _FILE_SUFFIXES and not folder.is_dir()):
         raise InputError(Parameter("folder"), f" must be a folder; got the file name {folder}.")
-    if source is not None and Path(source).exists():
-        # Not a comparison of paths: some file systems ignore case.
-        paths = (folder / name for name in names)
-        if any(path.exists() and path.samefile(source) for path in paths):
-            text = f"The results would overwrite {source}; choose another "
-            raise InputError(text, Parameter("folder"), ".")
+    recover(folder)
+    _replaceable(folder, dict.fromkeys(names, True), source, kind, Parameter("folder"))
 
 
 def write_folder(
-    folder: StrPath, files: Mapping[str, Any], *, source: StrPath | None = None
+    folder: StrPath,
+    files: Mapping[str, Any],
+    *,
+    source: StrPath | None = None,
+    kind: str = "report",
 ) -> list[Path]:
     """Replace a folder's results with `files`, all of them or none, and return the new paths.
 
-    A name whose content is None is a result that this run lacks, so an old file of that name
-    goes. Other files stay. `source` is the table that was read, which is never replaced.
+    Only a file that fairkit wrote there, as the same `kind` of result, and that has not changed
+    since, is replaced. Any other in the way is an error, with their names in the field ``files``.
+    A name whose content is None is a result that this run lacks, so such a file of that name goes.
+    `source` is the table that was read, which is never replaced.
     """
-    check_folder(folder, files, source)
-    folder = Path(folder)
-    for name in files:
-        if (folder / name).is_dir():
-            raise InputError(f"{folder / name} is a folder, so the result cannot go there.")
-    written = [name for name, content in files.items() if content is not None]
-    with _workspace(folder) as (new, old):
-        for name in written:
-            _stage(files[name], new / name, folder / name)
-        # All old files leave before any new one arrives, so that not even a kill can mix them.
-        moves = [(folder / name, old / name) for name in files if (folder / name).exists()]
-        moves += [(new / name, folder / name) for name in written]
-        done = []
-        try:
-            for start, end in moves:
-                with _naming(folder / start.name):
-                    start.replace(end)
-                done.append((start, end))
-        except BaseException:
-            for start, end in reversed(done):
-                end.replace(start)
-            raise
-    return [folder / name for name in written]
+    check_folder(folder)
+    return _write_recorded(Path(folder), files, source, kind, Parameter("folder"))
+
+
+def write_result(path: StrPath, content: Any, *, kind: str, source: StrPath | None = None) -> None:
+    """`write_folder` for a result of one file."""
+    path = Path(path)
+    if _is_stream(path):
+        _write(content, path)
+        return
+    path = path.resolve() if path.is_symlink() else path
+    _write_recorded(path.parent, {path.name: content}, source, kind, Parameter("path"))
 
 
 def write_file(path: StrPath, content: Any) -> None:
-    """Write one file, whole or not at all.
+    """Write one file, whole or not at all. The caller has checked that it may be replaced.
 
     `content` is text, a DataFrame (a CSV without its index), an iterator of DataFrames (the same,
     chunk by chunk), a matplotlib figure, or a function that writes to the path it is given.
     """
     path = Path(path)
-    if path.exists() and not path.is_file():  # a pipe or a terminal cannot be replaced
+    if _is_stream(path):
         _write(content, path)
         return
     target = path.resolve()
-    with _workspace(target.parent) as (new, _):
-        _stage(content, new / path.name, path)
-        with _naming(path):
-            (new / path.name).replace(target)
+    with staging(target.parent) as stage:
+        _stage(content, stage.new / path.name, path)
+        with naming(path):
+            (stage.new / path.name).replace(target)
 
 
-@contextmanager
-def _workspace(folder: Path) -> Iterator[tuple[Path, Path]]:
-    """Places for new and old files inside `folder`, from which a move cannot be half done."""
-    with _naming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        workspace = tempfile.TemporaryDirectory(prefix=".fairkit-", dir=folder)
-    with workspace as root:
-        new, old = Path(root, "new"), Path(root, "old")
-        new.mkdir()
-        old.mkdir()
-        yield new, old
+def _is_stream(path: Path) -> bool:
+    """A pipe or a terminal cannot be replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _write_recorded(
+    folder: Path, files: Mapping[str, Any], source: StrPath | None, kind: str, option: Parameter
+) -> list[Path]:
+    is_written = {name: content is not None for name, content in files.items()}
+    written = [name for name in files if is_written[name]]
+    with staging(folder) as stage:
+        _replaceable(folder, is_written, source, kind, option)
+        for name in written:
+            _stage(files[name], stage.new / name, folder / name)
+        entries = {name: {"kind": kind, "sha256": digest(stage.new / name)} for name in written}
+        # Asked again, since writing can take long.
+        leaving = _replaceable(folder, is_written, source, kind, option)
+        for name, entry in _read_manifest(folder).items():
+            if name not in leaving and (folder / name).exists():
+                entries.setdefault(name, entry)
+        manifest = json.dumps({"format": 1, "files": entries}, indent=1, sort_keys=True)
+        _stage(manifest + "\n", stage.new / MANIFEST, folder / MANIFEST)
+        stage.swap(leaving, written, last=MANIFEST)
+    return [folder / name for name in written]
+
+
+def _replaceable(
+    folder: Path,
+    is_written: Mapping[str, bool],
+    source: StrPath | None,
+    kind: str,
+    option: Parameter,
+) -> list[str]:
+    """Those of the names that are there and may go. Another that is to be written is an error."""
+    manifest, replaceable, clashes = _read_manifest(folder), [], []
+    for name in (name for name in is_written if os.path.lexists(folder / name)):
+        path, entry = folder / name, manifest.get(name)
+        is_ours = entry is not None and entry == {"kind": kind, "sha256": digest(path)}
+        if not is_ours and not is_written[name]:
+            continue
+        # Not a comparison of paths: some file systems ignore case.
+        if source is not None and Path(source).exists() and path.exists() and path.samefile(source):
+            text = f"The results would overwrite {source}; choose another "
+            raise InputError(text, option, ".", files=[name])
+        # An empty file, as from mktemp or the shell's ">", holds nothing to lose.
+        if is_ours or (path.is_file() and path.stat().st_size == 0):
+            replaceable.append(name)
+        else:
+            clashes.append(name)
+    if clashes:
+        them = "them" if len(clashes) > 1 else "it"
+        raise InputError(
+            f"The results would overwrite {listing(clashes, 20)} in {folder.absolute()}. fairkit "
+            f"has no record of writing {them} there as the same kind of result, unchanged since "
+            "(earlier releases kept no record). Choose another ",
+            option,
+            f", or move or delete {them}.",
+            files=clashes,
+        )
+    return replaceable
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / MANIFEST).read_bytes())["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}  # with no sound record, no file counts as ours
 
 
 def _stage(content: Any, staged: Path, final: Path) -> None:
-    with _naming(final, only=staged):
+    with naming(final, only=staged):
         _write(content, staged)
         if final.exists():
             shutil.copymode(final, staged)
-
-
-@contextmanager
-def _naming(path: Path, only: Path | None = None) -> Iterator[None]:
-    """Let a failure name the file that the user knows. One about a file that is read stays."""
-    try:
-        yield
-    except OSError as error:
-        if only is not None and error.filename not in (None, str(only)):
-            raise
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
 def _write(content: Any, path: Path) -> None:
@@ -126,7 +171,7 @@ def _write(content: Any, path: Path) -> None:
     elif callable(content):
         content(path)
     else:
-        save_figure(content, path)
+        content.savefig(path, dpi=200)
 
 
 def _escaped(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,13 +8,15 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from typing import Annotated, Any, TextIO
 
 import typer
 
 import fairkit
 from fairkit._core.exceptions import Message
+from fairkit._io.text import printable
 from fairkit.cli import (
     _anova,
     _audit,
@@ -88,7 +90,7 @@ def main(args: Sequence[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = print_warning
         try:
-            _without_types(typer.main.get_command(app))(args, prog_name="fairkit")
+            _prepared(typer.main.get_command(app))(args, prog_name="fairkit")
         except (ValueError, OSError, ModuleNotFoundError) as error:
             if os.environ.get("FAIRKIT_DEBUG"):
                 raise
@@ -96,21 +98,57 @@ def main(args: Sequence[str] | None = None) -> None:
             sys.exit(2)
 
 
-def _without_types(command: Any) -> Any:
-    """Typer's help shows <bool> beside a flag, as if it took a value, and <str> beside a name."""
+def _prepared(command: Any) -> Any:
+    """The command tree with plain help, and with output in which no escape code can act."""
+    # Typer's help shows <bool> beside a flag, as if it took a value, and <str> beside a name.
     for option in command.get_params(typer.Context(command)):
         if getattr(option, "is_flag", False):
             option.metavar = ""
         elif option.param_type_name == "argument":
             option.display_type_rich = lambda ctx: ""
+    if command.callback is not None:
+        command.callback = _printing_text_only(command.callback)
     for subcommand in getattr(command, "commands", {}).values():
-        _without_types(subcommand)
+        _prepared(subcommand)
     return command
+
+
+def _printing_text_only(run: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapped(**options: Any) -> Any:
+        with redirect_stdout(_PrintableStream(sys.stdout)):
+            return run(**options)
+
+    return wrapped
+
+
+class _PrintableStream(io.TextIOBase):
+    """A stream that spells out control characters, which can come in with a user's labels."""
+
+    encoding = "utf-8"
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+    def close(self) -> None:
+        """The stream is not ours to close."""
 
 
 def _one_line(problem: Exception | str, args: Sequence[str]) -> str:
     if isinstance(problem, Message):
         problem = with_flags(problem, flags_of(typer.main.get_command(app), args))
     if isinstance(problem, OSError) and problem.filename:
-        return f"{problem.filename}: {problem.strerror}."
-    return " ".join(str(problem).split())
+        problem = f"{problem.filename}: {problem.strerror}."
+    return printable(" ".join(str(problem).split()))

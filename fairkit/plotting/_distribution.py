@@ -8,9 +8,9 @@ from fairkit._core.checks import check_choice
 from fairkit._core.distributions import grouped_predictions
 from fairkit._core.groups import group_label, resolve_groups
 from fairkit._core.targets import rows_by_group
-from fairkit._io.fonts import fit_fonts
 from fairkit._meta.predicting import predict_with_groups
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -145,7 +145,7 @@ class DistributionDisplay:
             fontsize="small" if len(self._drawn) > 3 else None,
             title=some if len(self._drawn) < self._n_groups else None,
         )
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
     def _range(self) -> tuple[float, float]:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from fairkit._io.text import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -17,7 +19,7 @@ def color(position: int) -> str:
 
 def plain(text: Any) -> str:
     """Keep a user's text from being read as mathematics, or hidden from a legend."""
-    label = str(text).replace("$", r"\$")
+    label = printable(str(text)).replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._io.text import printable
 from fairkit._io.writing import write_folder
 
 # The module that reports each kind of result. It has `files(result)`, which maps every name that
-# the report can have to its content or None, and `text(result)`.
+# the report can have to its content or None, and `text(result)`. The results of studies, which
+# lie above this package, have those as their methods `_report_files` and `_report_text`.
 _MODULES = {
     "ARTAnalysis": "_anova",
     "AuditResult": "_audit",
@@ -26,7 +28,9 @@ _MODULES = {
 def save_report(result: Any, folder: str | PathLike[str], **options: Any) -> list[Path]:
     """Write a result's report and tables: the files that its command writes.
 
-    The folder's earlier results are replaced all together or not at all, and other files stay.
+    The folder's earlier results are replaced all together or not at all. A file that fairkit did
+    not write there, or that has changed since, is never replaced: if one is in the way, nothing
+    is written.
 
     Read more in the :doc:`guide </guides/price-of-fairness>`.
 
@@ -56,7 +60,10 @@ def save_report(result: Any, folder: str | PathLike[str], **options: Any) -> lis
     ...     save_report(result, folder)[0].name
     'report.html'
     """
-    files = _reporter(result).files(result, **options)
+    if hasattr(result, "_report_files"):
+        files = result._report_files(**options)
+    else:
+        files = _reporter(result).files(result, **options)
     return write_folder(folder, files, source=getattr(result, "source", None))
 
 
@@ -80,7 +87,9 @@ def summarize(result: Any) -> str:
     >>> summarize(result).splitlines()[-1]
     'The data show an effect on y of arm (p = .021).'
     """
-    return _reporter(result).text(result)
+    if hasattr(result, "_report_text"):
+        return printable(result._report_text())
+    return printable(_reporter(result).text(result))
 
 
 def _reporter(result: Any) -> Any:

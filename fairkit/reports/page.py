@@ -1,7 +1,6 @@
 """The shell of every HTML report: one self-contained file in which all text is escaped."""
 
 import base64
-import io
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +9,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 import fairkit
-from fairkit._io.fonts import fit_fonts, without_glyph_warnings
-from fairkit.reports._narrow import narrowed
+from fairkit._io.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,9 +20,9 @@ _LETTER, _PADDING = 9, 14
 
 def new_figure(width: float = 7.0, height: float = 4.2) -> "Figure":
     """A figure for a file or a report. It needs no screen and leaves pyplot alone."""
-    from matplotlib.figure import Figure
+    from fairkit.reports._figure import ReportFigure
 
-    return Figure(figsize=(width, height), layout="constrained")
+    return ReportFigure(figsize=(width, height), layout="constrained")
 
 
 class Report:
@@ -69,20 +67,20 @@ class Report:
         self._blocks.append({"kind": "table", **sizes, **table})
 
     def figure(self, figure: "Figure", *, caption: str) -> None:
-        """Embed a figure, and a version for phones. The caption is also for screen readers."""
-        as_text = bool(fit_fonts(figure))
-        with without_glyph_warnings():
-            wide = _data_url(figure, as_text)
-            narrow = narrowed(figure)
-            fit_fonts(narrow)
-            images = {"wide": wide, "narrow": _data_url(narrow, as_text)}
+        """Embed a figure, which scrolls on a phone. The caption is also for screen readers."""
+        from fairkit.reports._figure import as_svg
+
+        image = base64.b64encode(as_svg(figure).encode()).decode("ascii")
         width = figure.get_figwidth()
-        self._blocks.append({"kind": "figure", "inches": width, "caption": caption, **images})
+        self._blocks.append({"kind": "figure", "inches": width, "caption": caption, "svg": image})
 
     def html(self) -> str:
         """The whole page."""
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("fairkit", "reports"), autoescape=True, trim_blocks=True
+            loader=jinja2.PackageLoader("fairkit", "reports"),
+            autoescape=True,
+            trim_blocks=True,
+            finalize=lambda value: printable(str(value)),
         )
         return templates.get_template("page.html").render(
             title=self.title,
@@ -101,17 +99,3 @@ def _least_width(header: list[str], rows: list[list[str]]) -> int:
         third = max(map(cell_len, cells), default=0) / 3
         total += round(_LETTER * max(word, min(third, 24))) + _PADDING
     return total
-
-
-def _data_url(figure: "Figure", as_text: bool) -> str:
-    """A PNG or, where no font here has some letters, an SVG whose text the browser draws."""
-    import matplotlib
-
-    image = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fairkit"}):
-        if as_text:
-            figure.savefig(image, format="svg", metadata={"Date": None})
-        else:
-            figure.savefig(image, format="png", dpi=144 if figure.get_figwidth() > 5 else 200)
-    kind = "svg+xml" if as_text else "png"
-    return f"data:image/{kind};base64,{base64.b64encode(image.getvalue()).decode('ascii')}"

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from fairkit import InputError
-from fairkit._io.writing import write_file, write_folder
+from fairkit._io.writing import MANIFEST, write_file, write_folder
 
 
 def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != MANIFEST}
 
 
 def disk_full(path):
@@ -40,7 +40,7 @@ def test_a_failed_write_keeps_the_old_results_and_names_the_file(tmp_path, old):
     assert contents(tmp_path) == old
 
 
-@pytest.mark.parametrize("failing_move", range(4))
+@pytest.mark.parametrize("failing_move", range(5))
 def test_an_interrupted_swap_is_undone(tmp_path, old, monkeypatch, failing_move):
     moves, replace = iter(range(100)), Path.replace
 

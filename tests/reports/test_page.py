@@ -1,86 +1,84 @@
 import base64
 import re
 import shutil
-import warnings
+import subprocess
+from xml.etree import ElementTree
 
-import matplotlib
 import pandas as pd
 import pytest
-from matplotlib.text import Text
 
-from fairkit._io import fonts
 from fairkit._io.writing import write_file
-from fairkit.reports._narrow import narrowed
+from fairkit.plotting import fonts
 from fairkit.reports.page import Report, new_figure
 
-NAMES = ["a rather long name that goes on and on, A", "a rather long name that goes on and on, B"]
 
-
-def chart(names=NAMES):
+def chart(names=("a", "b")):
     figure = new_figure(9, 3)
-    first, second = figure.subplots(ncols=2, sharey=True)
-    for ax in (first, second):
-        ax.errorbar([100_000, 900_000], names, xerr=5_000, fmt="o", label="the mean and interval")
-        ax.set_title("A title that is far too long to fit across a phone")
-    second.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    for ax in figure.subplots(ncols=2, sharey=True):
+        ax.errorbar([100_000, 900_000], list(names), xerr=5_000, fmt="o")
     return figure
 
 
-def test_on_a_phone_each_panel_has_its_names_and_no_text_is_cut():
-    wide = chart()
-    narrow = narrowed(wide)
-    narrow.draw_without_rendering()
-    top, bottom, strip = narrow.axes
-    assert top.bbox.y0 > bottom.bbox.y1 > bottom.bbox.y0 > strip.get_legend().get_tightbbox().y1
-    for ax in (top, bottom):
-        assert [label.get_text()[-1] for label in ax.get_yticklabels()] == ["A", "B"]
-        box = ax.get_tightbbox()
-        assert 0 <= box.x0 < box.x1 <= narrow.bbox.x1
-    assert (wide.get_figwidth(), len(wide.axes)) == (9, 2)
+def wide_table(n_rows):
+    cells = {f"Measure {i}": "+0.0866 (+0.0712 to +0.1020)" for i in range(11)}
+    return pd.DataFrame({"Method": [f"method{i}" for i in range(n_rows)], **cells, "Last": "end"})
 
 
-def test_an_installed_font_fills_in_what_the_default_lacks():
+@pytest.fixture(scope="module")
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+def test_a_fallback_font_fills_in_what_the_default_lacks():
     figure = chart(["𝐀", "b"])  # in the STIX fonts that matplotlib ships, not in DejaVu Sans
-    with matplotlib.rc_context(), pytest.warns(UserWarning, match="Glyph"):
+    with pytest.warns(UserWarning, match="Glyph"):
         figure.draw_without_rendering()
-    assert fonts.fit_fonts(figure) == set()
-    with warnings.catch_warnings(action="error"):
-        figure.draw_without_rendering()
-    assert all(text.get_fontfamily()[0] == "sans-serif" for text in figure.findobj(Text))
+    fonts.set_fonts(figure)
+    figure.draw_without_rendering()  # a warning would fail the test
+    assert figure.axes[0].get_yticklabels()[0].get_fontfamily()[0] == "sans-serif"
 
 
-def test_without_a_font_a_report_leaves_the_text_to_the_browser(monkeypatch, tmp_path):
-    monkeypatch.setattr(fonts, "_family_with", lambda letter: None)
+def test_without_a_font_a_page_leaves_the_text_to_the_browser(monkeypatch, tmp_path):
+    monkeypatch.setattr(fonts, "FALLBACK_FAMILIES", ())
     report = Report("Rates")
-    with warnings.catch_warnings(action="error"):
-        report.figure(chart(["汉族", "<b>壮族"]), caption="Rates")
-    images = re.findall(r"data:image/svg\+xml;base64,([^\"]+)", report.html())
-    assert len(images) == 2
-    for image in images:
-        assert ">&lt;b&gt;壮族</text>" in base64.b64decode(image).decode()
-    with pytest.warns(UserWarning, match="No installed font has .*a.png") as caught:
+    report.figure(chart(["汉族", "<b>壮族\x1b"]), caption="Rates")
+    [image] = re.findall(r"data:image/svg\+xml;base64,([^\"]+)", report.html())
+    assert r"<b>壮族\x1b" in ElementTree.fromstring(base64.b64decode(image)).itertext()
+    with pytest.warns(UserWarning, match="No font was found") as caught:
         write_file(tmp_path / "a.png", chart(["汉族", "壮族"]))
     assert len(caught) == 1
 
 
-def test_a_browser_shows_every_cell_and_a_legible_figure_at_any_width():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
+def test_a_browser_shows_every_cell_and_a_legible_figure_at_any_width(page):
     report = Report("Costs")
-    cells = {f"Measure {i}": "+0.0866 (+0.0712 to +0.1020)" for i in range(7)}
-    report.table(pd.DataFrame({"Method": ["x" * 70, "Reject option"], **cells}))
+    report.table(wide_table(2).replace("method0", "x" * 70))
     report.table(pd.DataFrame({"Group": ["a"], "Rows": [10]}))
     report.figure(chart(), caption="Costs")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        for width in (320, 390, 768, 1280):
-            page.set_viewport_size({"width": width, "height": 800})
-            page.set_content(report.html())
-            edges = (
-                "cells => cells.map(cell => cell.getBoundingClientRect().left + cell.scrollWidth)"
-            )
-            assert max(page.eval_on_selector_all("td, img", edges)) <= width
-            assert page.locator("th", has_text="Rows").is_visible()
-            shown, tall = page.eval_on_selector("img", "i => [i.width, i.height > i.width]")
-            assert 10 / 72 * shown / (4 if tall else 9) >= 10  # pixels, for 10-point text
+    for width in (320, 390, 768, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.set_content(report.html())
+        edges = "cells => cells.map(cell => cell.getBoundingClientRect().left + cell.scrollWidth)"
+        assert max(page.eval_on_selector_all("td, html", edges)) <= width
+        assert page.locator("th", has_text="Rows").is_visible()
+        shown = page.eval_on_selector("img", "image => image.width")
+        assert shown >= 9 * 72  # so that 10-point text is 10 pixels high
+        assert page.locator(".hint").is_visible() == (shown > width)
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler")
+def test_on_paper_no_heading_is_stranded_and_no_table_is_cut(page, tmp_path):
+    report, lengths = Report("Costs"), [3, 9, 14, 60, 5, 12, 7, 13]
+    for n_rows in lengths:
+        report.heading("A heading")
+        report.table(wide_table(n_rows), caption="A caption")
+    page.set_content(report.html())
+    page.pdf(path=tmp_path / "a.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "a.pdf", "-"], text=True)
+    assert len(re.findall(r"\bend\b", text)) == sum(lengths)
+    for sheet in text.split("\f")[:-1]:
+        assert not sheet.rstrip().endswith(("A heading", "A caption", "Last"))
+        assert "Last" in sheet or "method" not in sheet  # the header is repeated
