@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
@@ -16,6 +15,7 @@ from fairkit._io.blocks import Block, DelimitedFile, workbook_blocks
 from fairkit._io.files import WORKBOOKS, TableFile
 from fairkit._io.header import IMPORT_ID, find_header, starts_with_questions
 from fairkit._io.labels import TEXT, clean_text, normalize_label
+from fairkit._io.warn import Warn
 
 _ROWS_TO_FIND_HEADER_IN = 50
 # A row of dashes is a rule, or says that there are no units.
@@ -27,8 +27,9 @@ class TextCells:
     """A table whose `header` must be found first. The `wanted` names help with that."""
 
     def __init__(
-        self, file: TableFile, wanted: Collection[str], sheet: str | None, encoding: str
+        self, file: TableFile, wanted: Collection[str], sheet: str | None, encoding: str, warn: Warn
     ) -> None:
+        self._warn = warn
         self._name, keys = file.name, set(map(normalize_label, wanted))
         self._count_names = lambda row: (
             len(keys.intersection(map(normalize_label, row))) if keys else 0
@@ -92,7 +93,7 @@ class TextCells:
         above = [cells[position : position + 1] for n, cells in self._first_rows if n != number]
         if not above or [label] in above or normalize_label(label).rstrip(":") not in _TOTALS:
             return block
-        self._warn(number, f"the last row starts with {show(label)}, and was left out.")
+        self._warn_of_row(number, f"the last row starts with {show(label)}, and was left out.")
         return _keep(block, block[0] != number)
 
     def _fit_width(self, block: Block) -> Block:
@@ -110,7 +111,7 @@ class TextCells:
         if self._full_width and table[self._full_width - 1].null_count:
             short = _flags(table[self._full_width - 1].is_null()).argmax()
             [(number, row)] = _listed(block, slice(short, short + 1))
-            self._warn(
+            self._warn_of_row(
                 number,
                 f"{len(row)} cells, where other rows have {self._full_width}. The last cells of "
                 "short rows are read as blank; check that none is missing further left.",
@@ -118,8 +119,8 @@ class TextCells:
             self._full_width = 0  # once is enough
         return numbers, table
 
-    def _warn(self, number: int, problem: str) -> None:
-        warnings.warn(f"{self._name}, row {number}: {problem}", TableWarning, stacklevel=2)
+    def _warn_of_row(self, number: int, problem: str) -> None:
+        self._warn(TableWarning(f"{self._name}, row {number}: {problem}", row=number))
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:

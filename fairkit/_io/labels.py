@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,8 +10,10 @@ import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
+from fairkit._core.typing import Array
 from fairkit._io.exact import exact_numbers
 from fairkit._io.number_syntax import number_key
+from fairkit._io.warn import Warn, issue_warning
 from fairkit._io.writing import unescape
 
 # Text with NaN for blanks: pandas 3's "str", which pandas 2.2 has under another name.
@@ -69,7 +70,12 @@ def _merging_key(label: str) -> str:
 
 
 def tidy_labels(
-    cells: pd.Series, *, keep_case: bool = False, equal_numbers: bool = False, counts: Any = None
+    cells: pd.Series,
+    *,
+    keep_case: bool = False,
+    equal_numbers: bool = False,
+    counts: Array | None = None,
+    warn: Warn = issue_warning,
 ) -> pd.Series:
     """Give each label its commonest spelling, and warn of it. Only a blank cell is missing.
 
@@ -86,7 +92,7 @@ def tidy_labels(
         if changed := [spelling for spelling, usual in commonest.items() if usual != spelling]:
             merged = f"{listing(changed, 3)} read as {listing((commonest[s] for s in changed), 3)}"
             text = f"Column {show(cells.name)}: {merged}. If they are different values, use "
-            warnings.warn(TableWarning(text, Parameter("keep_case", True), "."), stacklevel=2)
+            warn(TableWarning(text, Parameter("keep_case", True), "."))
         spellings = [commonest[spelling] for spelling in spellings]
     labels = pd.array([spelling or None for spelling in spellings], dtype=TEXT)
     return pd.Series(labels.take(codes), index=cells.index, name=cells.name)
@@ -128,12 +134,12 @@ def outcome_labels(values: Iterable[Any], codes: Mapping[str, Any]) -> list[Any]
     return [word for word in codes if word in labels]
 
 
-def default_positive(labels: Sequence[Any], column: Any) -> Any:
+def default_positive(labels: Sequence[Any], column: Any, warn: Warn = issue_warning) -> Any:
     """The last of two `outcome_labels`."""
     if truth_of(labels[0]) and truth_of(labels[1]) is False:
         text = f"Column {show(column)}: {show(labels[1])} comes last, and counts as positive. "
         other = Parameter("pos_label", labels[0])
-        warnings.warn(TableWarning(text, "If it is not, add ", other, "."), stacklevel=2)
+        warn(TableWarning(text, "If it is not, add ", other, "."))
     return labels[1]
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from fairkit._core.frames import as_names
 from fairkit._io.exact import LONG, exact_numbers
 from fairkit._io.labels import as_text, label_finder
 from fairkit._io.number_syntax import number_key, readings
+from fairkit._io.warn import Warn, issue_warning
 
 
 def named_codes(missing: Any) -> list[tuple[Any, Any]]:
@@ -23,14 +23,16 @@ def named_codes(missing: Any) -> list[tuple[Any, Any]]:
     return [str(code).rpartition("=")[::2] for code in as_names(None, missing)]
 
 
-def missing_codes(missing: Any, columns: Sequence[Any]) -> dict[Any, list[str]]:
+def missing_codes(
+    missing: Any, columns: Sequence[Any], warn: Warn = issue_warning
+) -> dict[Any, list[str]]:
     """The codes that mean "missing" in each column."""
     codes: dict[Any, list[str]] = {}
     find = label_finder(columns)
     for name, code in named_codes(missing):
         if name and find(str(name)) is None:
             absent = f": there is no column {show(name)}. {suggest(name, columns)}"
-            warnings.warn(TableWarning(Parameter("missing"), absent), stacklevel=2)
+            warn(TableWarning(Parameter("missing"), absent))
         for column in [find(str(name))] if name else columns:
             codes.setdefault(column, []).append(str(code).strip())
     return codes

@@ -14,6 +14,7 @@ from fairkit._core.typing import Array
 from fairkit._io.exact import LONG, exact_numbers
 from fairkit._io.labels import MISSING, TEXT, as_text, tidy_labels
 from fairkit._io.number_syntax import CURRENCY, MARKS, column_readings, matches, readings
+from fairkit._io.warn import Warn
 
 _CURRENCY_SIGNS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _SAMPLE = 1_000
@@ -56,10 +57,10 @@ class NumberColumn:
         is_long = (length > 15).any() and self._missing.any()
         return bool(is_long and matches(cells, "^-?[0-9]+$")[self._parsed].all())
 
-    def labels(self, keep_case: bool) -> pd.Series:
+    def labels(self, keep_case: bool, warn: Warn) -> pd.Series:
         """The column as `tidy_labels` gives it, where it turns out to hold no numbers."""
         texts = self._texts.rename(self._cells.name)
-        labels = tidy_labels(texts, keep_case=keep_case, counts=np.bincount(self._codes))
+        labels = tidy_labels(texts, keep_case=keep_case, counts=np.bincount(self._codes), warn=warn)
         return pd.Series(labels.array.take(self._codes), self._cells.index, name=texts.name)
 
     def marks(self) -> set[str]:

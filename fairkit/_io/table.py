@@ -15,6 +15,7 @@ from fairkit._io.labels import as_text, clean_text, tidy_labels
 from fairkit._io.missing import missing_codes, without_codes
 from fairkit._io.numbers import NumberColumn
 from fairkit._io.typed import ParquetCells, StatisticsCells, with_labels, without_labels
+from fairkit._io.warn import Warn, issue_warning
 
 
 def read_table(
@@ -123,7 +124,9 @@ class TableReader:
         encoding: str = "utf-8-sig",
         keep_case: bool = False,
         missing: Collection[Any] = (),
+        warn: Warn = issue_warning,
     ) -> None:
+        self._warn = warn
         check_choice("decimal", decimal, (None, ".", ","))
         file, wanted = TableFile(path), list(dict.fromkeys([*expect, *optional]))
         self.path, self.decimal, self.keep_case = file.path, decimal, keep_case
@@ -135,11 +138,11 @@ class TableReader:
             self._source = StatisticsCells(file, None if encoding == "utf-8-sig" else encoding)
             labels = self._source.value_labels
         else:
-            self._source = TextCells(file, wanted, sheet, encoding)
+            self._source = TextCells(file, wanted, sheet, encoding, warn)
             self._separator = self._source.separator
         self.columns = name_columns(self._source.header, wanted, expect, file.name)
         self._labels = {name: own for name, own in zip(self.columns, labels, strict=False) if own}
-        self._codes = missing_codes(missing, self.columns)
+        self._codes = missing_codes(missing, self.columns, warn)
         for name in self._labels.keys() & self._codes:  # a code can be named by its label
             words, own = set(map(str.casefold, self._codes[name])), self._labels[name].items()
             self._codes[name] += [str(c) for c, word in own if clean_text(word).casefold() in words]
@@ -182,7 +185,7 @@ class TableReader:
             chunk.columns, chunk.index.name = names, "row"
             chunk = without_codes(chunk, self._codes)
             for name in filter(self._labels.get, names):
-                chunk[name] = with_labels(chunk[name], self._labels[name])
+                chunk[name] = with_labels(chunk[name], self._labels[name], self._warn)
             yield chunk
         if is_empty:
             raise InputError(f"{self.path.name} has a header but no rows.")
@@ -203,9 +206,9 @@ class TableReader:
         table = _settle(numeric, self.decimal, self._separator)
         for name in cells.columns.difference(list(table), sort=False):
             if name in untyped:
-                table[name] = untyped[name].labels(self.keep_case)
+                table[name] = untyped[name].labels(self.keep_case, self._warn)
             elif name in text:
-                table[name] = tidy_labels(cells[name], keep_case=self.keep_case)
+                table[name] = tidy_labels(cells[name], keep_case=self.keep_case, warn=self._warn)
             else:
                 table[name] = cells[name]
         return pd.DataFrame(table, index=cells.index, columns=cells.columns, copy=False)

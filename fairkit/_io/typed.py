@@ -1,7 +1,6 @@
 """Formats that name their columns and store numbers as numbers: Parquet, SPSS and Stata."""
 
 import io
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._io import blocks
 from fairkit._io.files import TableFile
 from fairkit._io.labels import as_text, clean_text
+from fairkit._io.warn import Warn
 
 
 class ParquetCells:
@@ -74,7 +74,7 @@ class StatisticsCells:
             yield _as_cells(list(map(_whole_if_possible, columns)), 1)
 
 
-def with_labels(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+def with_labels(codes: pd.Series, labels: Mapping[Any, str], warn: Warn) -> pd.Series:
     """A column as its value labels, if each of its values has one of its own."""
     present = codes[codes != ""].dropna().unique().tolist()
     words = {code: clean_text(labels.get(code, "")) for code in sorted(present)}
@@ -86,7 +86,7 @@ def with_labels(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
             f"({', '.join(some[:3])}{', …' * (len(some) > 3)}). Name any that is no answer with "
         )
         example = Parameter("missing", [f"{codes.name}=CODE"])
-        warnings.warn(TableWarning(text, example, "."), stacklevel=2)
+        warn(TableWarning(text, example, "."))
     return codes
 
 

@@ -53,14 +53,22 @@ class Report:
         """Add a list."""
         self._blocks.append({"kind": "bullets", "lines": list(lines)})
 
-    def table(self, cells: pd.DataFrame, *, caption: str = "", n_labels: int = 1) -> None:
+    def table(
+        self, cells: pd.DataFrame, *, title: str = "", caption: str = "", n_labels: int = 1
+    ) -> None:
         """Add formatted cells, without the index. The first `n_labels` columns align left.
 
         On a screen that is too narrow for it, each row becomes a card headed by those columns.
         """
         header = [str(name) for name in cells.columns]
         rows = [[str(cell) for cell in row] for row in cells.itertuples(index=False)]
-        table = {"header": header, "rows": rows, "caption": caption, "n_labels": n_labels}
+        table = {
+            "header": header,
+            "rows": rows,
+            "title": title,
+            "caption": caption,
+            "n_labels": n_labels,
+        }
         longest = max((cell_len(cell) for row in rows for cell in row[n_labels:]), default=0)
         longest = max([longest, *(cell_len(name) // 2 + 1 for name in header[n_labels:])])
         sizes = {"width": _least_width(header, rows), "cell": min(max(8 * longest, 76), 152)}
