@@ -1,36 +1,33 @@
-"""A CSV file or a workbook as blocks of text cells, before any row is known to be the header."""
+"""A CSV file as blocks of text cells, before any row is known to be the header."""
 
 import contextlib
-import csv
-import datetime
 import io
-import itertools
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from pyarrow import csv
 
-from fairkit._core.checks import listing, show, suggest
+from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.typing import Array
 from fairkit._io.files import TableFile
+from fairkit._io.header import NameCount, is_separated_by_spaces
 
+MAX_ROW_LENGTH = 10_000_000
+MAX_COLUMNS = 100_000
 CELLS_PER_BLOCK = 500_000
 _CHARACTERS_PER_BLOCK = 4_000_000
-_SEPARATORS = ",;\t|"
 _LINES_TO_JUDGE_BY = 200
-_LONGEST_CELL = 10_000_000
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_SEPARATORS = ",;\t|"
+_QUOTED = '"(?:[^"]|"")*"'
 
 # Row numbers, as a spreadsheet shows them, and a column for each cell. Short rows end in nulls.
-Block = tuple[np.ndarray, pa.Table]
-# How many of the wanted column names a row holds.
-NameCount = Callable[[list[str]], int]
+Block = tuple[Array, pa.Table]
 
 
 class DelimitedFile:
@@ -41,22 +38,24 @@ class DelimitedFile:
         self.separator = ","
 
     def __iter__(self) -> Iterator[Block]:
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         with self._open() as file:
-            head = list(itertools.islice(file, _LINES_TO_JUDGE_BY))
-            declared = head[0].strip("\r\n").strip('"') if head else ""
-            if len(declared) == 5 and declared.lower().startswith("sep="):  # Excel's own hint
-                self.separator, head[0] = declared[4], "\n"
-            else:
-                self.separator = max(_SEPARATORS, key=lambda mark: self._fit(head, mark))
-            width = self._fit(head, self.separator)[2] or 1
-            text, start = "".join(head), 1
+            text, width = self._read_head(file)
+            rest, start = "", 1
             while text:
-                regular = self._split_regular(text, width)
-                for block in regular or _tables(self._split_any(text, file, start)):
-                    yield np.arange(start, start + len(block)), block
-                    start += len(block)
-                text = file.read(_CHARACTERS_PER_BLOCK) + file.readline()
+                # Files that were joined end to end have byte-order marks inside.
+                rows, rest = _whole_rows(rest + text.replace("\ufeff", ""), self.separator)
+                parts = self._parse(rows, self.separator, width, start)
+                yield from _in_order(parts)
+                start += sum(len(numbers) for numbers, _ in parts)
+                if len(rest) > MAX_ROW_LENGTH:
+                    raise self._broken_row(rest, start)
+                text = file.read(min(_CHARACTERS_PER_BLOCK, MAX_ROW_LENGTH + 1 - len(rest)))
+            if rest:
+                rows, rest = _whole_rows(rest + "\n", self.separator)
+                parts = self._parse(rows, self.separator, width, start)
+                if rest:
+                    raise self._broken_row(rest, start + sum(len(n) for n, _ in parts))
+                yield from _in_order(parts)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[str]]:
@@ -78,114 +77,136 @@ class DelimitedFile:
             unknown = f" {show(self.encoding)} is unknown; try cp1252 or utf-16."
             raise InputError(Parameter("encoding"), unknown) from error
 
-    def _fit(self, lines: list[str], separator: str) -> tuple[int, int, int]:
-        """The wanted names that a separator brings out, the lines it cuts alike, their width."""
-        widths: Counter[int] = Counter()
-        names = 0
-        # Under the wrong separator quotes close in the wrong place, which ends its count.
-        with contextlib.suppress(csv.Error):
-            for row in _rows(lines, separator):
-                if len(row) > 1:
-                    widths[len(row)] += 1
-                    names = max(names, self._count_names(row))
-        width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-        # Commas also stand in text and numbers, so they lose a tie.
-        return names, 2 * count + (count > 0 and separator != ","), width
-
-    def _split_regular(self, text: str, width: int) -> list[pa.Table]:
-        """Arrow's fast parser, for rows of one width. It would let a stray quote swallow rows."""
-        data, names = text.encode(), [str(position) for position in range(width)]
-        if b'"' in data:
-            ends = rf"\x{ord(self.separator):02x}\r\n"
-            cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-            whole = pa.array([data], pa.large_binary())
-            if not pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py():
-                return []
-        with contextlib.suppress(ValueError):
-            table = arrow_csv.read_csv(
-                pa.py_buffer(data),
-                arrow_csv.ReadOptions(use_threads=False, block_size=len(data), column_names=names),
-                arrow_csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-                ),
-            )
-            return [table]
-        return []
-
-    def _split_any(self, text: str, rest: IO[str], number: int) -> Iterator[list[str]]:
-        """Python's strict parser, for ragged rows and odd quotes. It finishes the last row."""
-        lines = io.StringIO(text, newline="")
-        rows = _rows(itertools.chain(lines, rest), self.separator)
-        try:
-            while lines.tell() < len(text):
-                yield next(rows)
-                number += 1
-        except csv.Error as error:
+    def _read_head(self, file: IO[str]) -> tuple[str, int]:
+        """The first lines and their usual number of cells. They settle the separator."""
+        lines: list[str] = []
+        room = MAX_ROW_LENGTH + 1
+        while len(lines) < _LINES_TO_JUDGE_BY and (line := file.readline(room)):
+            lines.append(line)
+            room -= len(line)
+        separators = _SEPARATORS
+        if lines and (hint := re.fullmatch(r'(?i)"?sep=([\t -~])"?[\r\n]*', lines[0])):  # Excel's
+            separators, lines[0] = hint[1], "\n"
+        head = "".join(lines)
+        fits = {separator: self._fit(head, separator) for separator in separators}
+        self.separator = max(fits, key=fits.__getitem__)
+        n_names, _, width = fits[self.separator]
+        if is_separated_by_spaces(lines, self.separator, self._count_names, n_names):
             raise InputError(
-                f"{self.file.name}, row {number}: a quotation mark is not closed, or has text "
-                f"after it ({error}). Mend the quotes in that row."
-            ) from error
+                f"{self.file.name} is separated by spaces, which can also stand inside a cell. "
+                "Save it with commas, semicolons or tabs between the cells.",
+                cause="spaces",
+            )
+        return head, width
+
+    def _fit(self, head: str, separator: str) -> tuple[int, int, int]:
+        """The wanted names that a separator brings out, the rows it cuts alike, their width."""
+        n_names, n_rows, width = 0, 0, 1
+        if separator in head:
+            # Under the wrong separator quotes close in the wrong place, which ends its count.
+            rows, _ = _whole_rows(head + "\n", separator)
+            for numbers, table in self._parse(rows, separator, 1, start=1):
+                if table.num_columns > 1:
+                    n_rows, width = max((n_rows, width), (len(numbers), table.num_columns))
+                    cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+                    n_names = max(n_names, *map(self._count_names, cells))
+        # Commas also stand in text and numbers, so they lose a tie.
+        return n_names, 2 * n_rows + (n_rows > 0 and separator != ","), width
+
+    def _parse(self, rows: bytes, separator: str, width: int, start: int) -> list[Block]:
+        """A block for each number of cells that the rows have. Most should have `width`."""
+        if not rows:
+            return []
+        if rows.count(b"\n") * width > 2 * len(rows):  # Arrow would fill out every empty line
+            width = 1
+        others: dict[int, list[csv.InvalidRow]] = defaultdict(list)
+
+        def set_aside(row: csv.InvalidRow) -> str:
+            others[row.actual_columns].append(row)
+            return "skip"
+
+        usual = _read_csv(rows, separator, width, set_aside)
+        is_usual = np.ones(len(usual) + sum(map(len, others.values())), dtype=bool)
+        blocks = []
+        for n_cells, group in others.items():
+            positions = np.array([row.number - 1 for row in group])
+            if n_cells > MAX_COLUMNS:
+                raise InputError(
+                    f"{self.file.name}, row {start + positions[0]}: {n_cells:,} cells, where the "
+                    f"limit is {MAX_COLUMNS:,}.",
+                    limit=MAX_COLUMNS,
+                )
+            is_usual[positions] = False
+            text = "".join(f"{row.text}\n" for row in group)
+            blocks.append((start + positions, _read_csv(text.encode(), separator, n_cells)))
+        return [(start + np.flatnonzero(is_usual), usual), *blocks]
+
+    def _broken_row(self, text: str, number: int) -> InputError:
+        """The error about a row that has no end."""
+        place = f"{self.file.name}, row {number}"
+        if re.search("[\r\n]", text):
+            quotes = "a quotation mark is not closed, or has text after it"
+            return InputError(f"{place}: {quotes}. Mend the quotes in that row.", row=number)
+        length = f"over {MAX_ROW_LENGTH:,} characters, the limit for a row"
+        return InputError(f"{place}: {length}. Is it a table?", row=number, limit=MAX_ROW_LENGTH)
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _whole_rows(text: str, separator: str) -> tuple[bytes, str]:
+    """The rows that are complete and rightly quoted, as UTF-8; and the text after them.
+
+    Arrow does not check quotes, and would let a stray one swallow the rows that follow.
+    """
+    data = text.encode()
+    # A last carriage return may be half of a line's end.
+    end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+    if b'"' not in data:
+        return data[:end], data[end:].decode()
+    mark = rf"\x{ord(separator):02x}"
+    spaces = "" if separator == " " else " *"
+    cell = rf'{spaces}(?:{_QUOTED}{spaces}|[^" {mark}\r\n][^{mark}\r\n]*)?'
+    rows = rf"\A(?:{cell}(?:{mark}{cell})*[\r\n])*"
+    end -= len(_replace(data[:end], rows, "", max_replacements=1))
+    whole, start = data[:end], rf"(^|[{mark}\r\n])"
+    if spaces and pc.match_substring_regex(pa.scalar(whole), f'{start} +"').as_py():
+        whole = _replace(whole, f"{start} *({_QUOTED})", r"\1\2")  # Arrow sees no quote after space
+    return whole, data[end:].decode()
 
 
-def _tables(rows: Iterable[list[str]]) -> Iterator[pa.Table]:
-    """Rows of any widths, as tables of bounded size."""
-    rows = iter(rows)
-    for first in rows:
-        batch, width = [first or [""]], len(first)
-        for row in rows:
-            batch.append(row)
-            width = max(width, len(row))
-            if width * len(batch) >= CELLS_PER_BLOCK:
-                break
-        columns = enumerate(itertools.zip_longest(*batch))
-        yield pa.table({str(i): pa.array(cells, pa.large_string()) for i, cells in columns})
+def _replace(data: bytes, pattern: str, replacement: str, **options: int) -> bytes:
+    """Arrow's regular expressions take linear time, and are far faster than Python's here."""
+    return pc.replace_substring_regex(pa.scalar(data), pattern, replacement, **options).as_py()
 
 
-def workbook_blocks(file: TableFile, sheet: str | None, count_names: NameCount) -> list[Block]:
-    """The cells of one sheet of a workbook."""
-    try:
-        with file.open() as data, CalamineWorkbook.from_filelike(data) as workbook:
-            sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
-    except CalamineError as error:
-        raise InputError(f"{file.name} cannot be opened as a workbook: {error}.") from error
-    if sheet is None:
-        sheet, *others = _sheets_with_the_table(sheets, count_names) or list(sheets)[:1]
-        if others:
-            several = f"{file.name} has data on several sheets: {listing([sheet, *others])}."
-            raise InputError(several, " Choose one with ", Parameter("sheet"), ".")
-    if sheet not in sheets:
-        raise InputError(f"{file.name} has no sheet {show(sheet)}. {suggest(sheet, sheets)}")
-    rows = sheets[sheet].to_python(skip_empty_area=False) if sheets[sheet].height else []
-    tables = list(_tables([_cell_text(cell) for cell in row] for row in rows))
-    ends = itertools.accumulate(map(len, tables))
-    return [(np.arange(end - len(t), end) + 1, t) for t, end in zip(tables, ends, strict=True)]
+def _read_csv(
+    rows: bytes,
+    separator: str,
+    width: int,
+    on_other_width: Callable[[csv.InvalidRow], str] | None = None,
+) -> pa.Table:
+    names = [str(position) for position in range(width)]
+    return csv.read_csv(
+        pa.py_buffer(rows),
+        csv.ReadOptions(use_threads=False, block_size=len(rows), column_names=names),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_other_width,
+        ),
+        csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+    )
 
 
-def _sheets_with_the_table(sheets: dict[str, CalamineSheet], count_names: NameCount) -> list[str]:
-    """Pass over empty sheets, notes of one column, and sheets with few of the wanted names."""
-    counts = {}
-    for name, sheet in sheets.items():
-        if sheet.height > 1:
-            head = sheet.to_python(nrows=min(sheet.height, _LINES_TO_JUDGE_BY))
-            counts[name] = max(count_names([_cell_text(cell) for cell in row]) for row in head)
-    likely = [name for name in counts if 2 * counts[name] > max(counts.values())] or list(counts)
-    return [name for name in likely if sheets[name].width > 1] or likely
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        # A fourth decimal shows that this is no thousands mark, whatever the text cells use.
-        return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text
-    if isinstance(cell, datetime.datetime):
-        return cell.isoformat(sep=" ")
-    return str(cell)
+def _in_order(parts: list[Block]) -> Iterator[Block]:
+    """Blocks of different widths, merged by row number into blocks of bounded size."""
+    if len(parts) <= 1:
+        yield from parts
+        return
+    numbers = np.concatenate([numbers for numbers, _ in parts])
+    step = max(1, 8 * CELLS_PER_BLOCK // max(table.num_columns for _, table in parts))
+    for first in range(numbers.min(), numbers.max() + 1, step):
+        spans = [(part, slice(*np.searchsorted(part[0], [first, first + step]))) for part in parts]
+        pieces = [(n[span], table[span]) for (n, table), span in spans if span.stop > span.start]
+        merged = pa.concat_tables([table for _, table in pieces], promote_options="default")
+        order = np.argsort(np.concatenate([n for n, _ in pieces]))
+        yield first + np.arange(len(order)), merged.take(order)

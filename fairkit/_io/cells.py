@@ -9,13 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairkit._core.checks import show
+from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, TableWarning
-from fairkit._io.blocks import Block, DelimitedFile, workbook_blocks
+from fairkit._core.typing import Array
+from fairkit._io.blocks import Block, DelimitedFile
+from fairkit._io.exact import whole_if_possible
 from fairkit._io.files import WORKBOOKS, TableFile
-from fairkit._io.header import IMPORT_ID, find_header, starts_with_questions
+from fairkit._io.header import IMPORT_ID, find_header, is_data, starts_with_questions
 from fairkit._io.labels import TEXT, clean_text, normalize_label
 from fairkit._io.warn import Warn
+from fairkit._io.workbook import Sheet
 
 _ROWS_TO_FIND_HEADER_IN = 50
 # A row of dashes is a rule, or says that there are no units.
@@ -35,8 +38,10 @@ class TextCells:
             len(keys.intersection(map(normalize_label, row))) if keys else 0
         )
         self.separator: str | None = None
+        self._number_columns: set[int] = set()
         if file.suffix in WORKBOOKS:
-            self._read_head(workbook_blocks(file, sheet, self._count_names))
+            self._read_head(cells := Sheet(file, sheet, self._count_names))
+            self._number_columns = cells.number_columns(after=self._last_header_row)
         else:
             self._read_head(text := DelimitedFile(file, encoding, self._count_names))
             self.separator = text.separator
@@ -47,9 +52,15 @@ class TextCells:
         for block, following in itertools.pairwise(itertools.chain(filled, [None])):
             assert block is not None
             numbers, table = self._fit_width(block if following else self._without_totals(block))
-            texts = (_trimmed(table.column(i).fill_null("")) for i in positions)
-            columns = dict(enumerate(map(TEXT.__from_arrow__, texts)))
+            columns = dict(enumerate(self._column(table, position) for position in positions))
             yield pd.DataFrame(columns, index=pd.Index(numbers), copy=False)
+
+    def _column(self, table: pa.Table, position: int) -> pd.api.extensions.ExtensionArray | Array:
+        texts = _trimmed(table.column(position).fill_null(""))
+        if position not in self._number_columns:
+            return TEXT.__from_arrow__(texts)
+        numbers = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.float64())
+        return whole_if_possible(numbers.to_pandas()).to_numpy()
 
     def _read_head(self, source: Iterable[Block]) -> None:
         """Find the header, and note what marks the rows under it that are not data."""
@@ -67,7 +78,15 @@ class TextCells:
         rows = [[clean_text(cell) for cell in row] for _, row in head]
         first = find_header(rows, self._count_names)
         self.header, self._header_row = rows[first], head[first][0]
+        if not self._count_names(self.header) and is_data(self.header, rows[first + 1 :]):
+            raise InputError(
+                f"{self._name} has no header: row {self._header_row} holds data "
+                f"({listing(self.header, 4)}). Add a first row with the columns' names. If those "
+                "are the names, ask for a column by one of them.",
+                cause="no header",
+            )
         n_above = first + 1 + starts_with_questions(self.header, rows[first + 1 :])
+        self._last_header_row = head[n_above - 1][0]
         # Files that were joined end to end repeat these.
         self._header_rows = [[cell.strip() for cell in row] for _, row in head[first:n_above]]
         self._first_rows = head[n_above:]
@@ -77,15 +96,14 @@ class TextCells:
 
     def _data_rows(self, block: Block) -> Block:
         numbers, table = block
-        is_data = numbers > self._header_row
+        kept = numbers > self._header_row
         for typed in self._header_rows:
-            # A byte-order mark before the first name keeps its quotes from being read.
-            patterns = [f'^\\x{{feff}}?"?\\s*{re.escape(cell)}\\s*"?$' for cell in typed]
+            patterns = [rf"^\s*{re.escape(cell)}\s*$" for cell in typed]
             rows = np.flatnonzero(_flags(pc.match_substring(table[0], typed[0])))
-            is_data[_matching(table, rows, patterns)] = False
+            kept[_matching(table, rows, patterns)] = False
         if _flags(pc.starts_with(table[0], "{")).any():
-            is_data &= ~_flags(pc.match_substring_regex(table[0], IMPORT_ID))
-        return _keep(block, is_data)
+            kept &= ~_flags(pc.match_substring_regex(table[0], IMPORT_ID))
+        return _keep(block, kept)
 
     def _without_totals(self, block: Block) -> Block:
         [(number, row)] = _listed(block, slice(-1, None))
@@ -139,7 +157,7 @@ def _filled(block: Block) -> Block:
     return _keep(block, ~np.isin(numbers, numbers[empty])) if len(empty) else block
 
 
-def _matching(table: pa.Table, rows: np.ndarray, patterns: Iterable[str]) -> np.ndarray:
+def _matching(table: pa.Table, rows: Array, patterns: Iterable[str]) -> Array:
     """Those of `rows` in which each cell matches its column's pattern."""
     for column, pattern in zip(table.columns, patterns, strict=False):
         if len(rows):
@@ -147,7 +165,7 @@ def _matching(table: pa.Table, rows: np.ndarray, patterns: Iterable[str]) -> np.
     return rows
 
 
-def _keep(block: Block, kept: np.ndarray) -> Block:
+def _keep(block: Block, kept: Array) -> Block:
     return block if kept.all() else (block[0][kept], block[1].filter(kept))
 
 
@@ -158,5 +176,5 @@ def _listed(block: Block, rows: slice) -> list[tuple[int, list[str]]]:
     return list(zip(block[0][rows].tolist(), listed, strict=True))
 
 
-def _flags(found: pa.ChunkedArray) -> np.ndarray:
+def _flags(found: pa.ChunkedArray) -> Array:
     return np.asarray(found.fill_null(False))

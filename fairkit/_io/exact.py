@@ -54,3 +54,9 @@ def exact_numbers(values: pd.Series) -> pd.Series:
     except (pa.ArrowInvalid, TypeError):  # decimals among other things
         return values
     return exact_series(column).set_axis(values.index).rename(values.name)
+
+
+def whole_if_possible(column: pd.Series) -> pd.Series:
+    """Integers for a column of whole numbers, from formats that store 3 as 3.0."""
+    is_whole = column.dtype.kind == "f" and ((column.abs() < LONG) & (column % 1 == 0)).all()
+    return column.astype("int64") if is_whole else column

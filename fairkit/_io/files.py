@@ -17,7 +17,7 @@ PARQUET = (".parquet", ".pq")
 STATISTICS = (".sav", ".zsav", ".dta")
 _TABLES = (".csv", ".tsv", ".gz", *WORKBOOKS, *PARQUET, *STATISTICS)
 _OTHER_FORMATS = (".bz2", ".feather", ".json", ".jsonl", ".numbers", ".rds", ".sas7bdat", ".xz")
-_DAMAGED = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
+DAMAGED = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 
 
 class TableFile:
@@ -65,6 +65,6 @@ class TableFile:
     def _unpacking(self) -> Iterator[None]:
         try:
             yield
-        except _DAMAGED as error:
+        except DAMAGED as error:
             kind = "zip" if self.path.suffix.lower() == ".zip" else "gzip"
             raise InputError(f"{self.name} is not a whole {kind} file: {error}.") from error

@@ -1,16 +1,21 @@
 """What the first rows of a table are: a title, the header, a survey's questions, or data."""
 
+import itertools
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError
-from fairkit._io.blocks import NameCount
 from fairkit._io.labels import MISSING, normalize_label, spellings_of
+from fairkit._io.number_syntax import number_key
 
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _QUALTRICS_NAMES = {"startdate", "enddate", "recordeddate", "responseid", "distributionchannel"}
 IMPORT_ID = r"^\{\W*ImportId"
+
+# How many of the wanted column names a row holds.
+NameCount = Callable[[Sequence[str]], int]
 
 
 def find_header(rows: list[list[str]], count_names: NameCount) -> int:
@@ -31,6 +36,60 @@ def find_header(rows: list[list[str]], count_names: NameCount) -> int:
         if widths[i] > widths[first] and merits[i] == merits[first] and has_numbers[i + 1]:
             first = i
     return first
+
+
+def is_data(row: list[str], body: list[list[str]]) -> bool:
+    """Whether the row that should be the header is plainly one more row of the table."""
+    numbers, recurs = [], []
+    others = (other for other in body if other != row)
+    for cell, column in zip(row, itertools.zip_longest(*others, fillvalue=""), strict=False):
+        below = [other for other in column if other.lower() not in MISSING]
+        if cell.lower() in MISSING or not below:
+            continue
+        if 2 * sum(bool(_NUMBER.fullmatch(other)) for other in below) > len(below):
+            if not _NUMBER.fullmatch(cell):
+                return False
+            numbers.append(cell)
+        elif all(re.search(r"\d", other) for other in below) and not re.search(r"\d", cell):
+            return False  # a word above ids or dates
+        else:
+            recurs.append(cell in below)
+    if not numbers:
+        return len(recurs) > 1 and all(recurs)
+    return any(recurs) or not _could_name_columns(numbers)
+
+
+def _could_name_columns(cells: list[str]) -> bool:
+    """Years, pandas' 0, 1 and so on, or a rising series such as doses."""
+    if all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in cells):
+        return True
+    values = [value for value in map(number_key, cells) if isinstance(value, float)]
+    is_rising = len(values) == len(cells) and all(a < b for a, b in itertools.pairwise(values))
+    return is_rising and (len(values) > 2 or values in ([0], [0, 1], [1, 2]))
+
+
+def is_separated_by_spaces(
+    lines: list[str], separator: str, count_names: NameCount, n_names: int
+) -> bool:
+    """Whether spaces cut the lines into a table, where `separator` finds only `n_names` names."""
+    lines = [line[:10_000] for line in lines if line.strip()]
+    rows = [[word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)] for line in lines]
+    if len(rows) < 2 or any(count_names([line.strip().strip('"')]) for line in lines):
+        return False
+    [(width, n_alike)] = Counter(map(len, rows[1:])).most_common(1)
+    if width < 2 or n_alike < 0.8 * (len(rows) - 1):
+        return False
+    # R leaves the column of row names out of the header.
+    headers = [
+        row
+        for row, line in zip(rows, lines, strict=True)
+        if len(row) in (max(2, width - 1), width) and separator not in line
+    ]
+    if max(map(count_names, headers), default=0) > n_names:
+        return True
+    columns = zip(*(row for row in rows[1:] if len(row) == width), strict=True)
+    has_numbers = any(all(map(_NUMBER.fullmatch, column)) for column in columns)
+    return has_numbers and rows[0] in headers and separator not in "".join(lines)
 
 
 def starts_with_questions(header: list[str], body: list[list[str]]) -> bool:

@@ -11,7 +11,7 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.cells import TextCells
 from fairkit._io.files import PARQUET, STATISTICS, TableFile
 from fairkit._io.header import name_columns
-from fairkit._io.labels import as_text, clean_text, tidy_labels
+from fairkit._io.labels import TEXT, as_text, clean_text, tidy_labels
 from fairkit._io.missing import missing_codes, without_codes
 from fairkit._io.numbers import NumberColumn
 from fairkit._io.typed import ParquetCells, StatisticsCells, with_labels, without_labels
@@ -171,6 +171,10 @@ class TableReader:
             n_rows += len(chunk)
             if max_rows is not None and n_rows > max_rows:
                 raise InputError(f"{self.path.name} has over {max_rows:,} rows, the limit.")
+        for name in chunks[0]:
+            # Long ids are text, and may start in any chunk.
+            if len({chunk[name].dtype == TEXT for chunk in chunks}) > 1:
+                chunks = [chunk.assign(**{name: as_text(chunk[name])}) for chunk in chunks]
         cells = pd.concat(chunks)
         unnamed = (n for n, own in zip(self.columns, self._source.header, strict=True) if not own)
         return cells.drop(columns=[n for n in unnamed if n in cells and cells[n].eq("").all()])

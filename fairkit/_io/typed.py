@@ -1,9 +1,11 @@
 """Formats that name their columns and store numbers as numbers: Parquet, SPSS and Stata."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,9 +13,20 @@ import pyarrow.parquet as pq
 from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._io import blocks
+from fairkit._io.exact import exact_numbers, exact_series, whole_if_possible
 from fairkit._io.files import TableFile
-from fairkit._io.labels import as_text, clean_text
+from fairkit._io.labels import TEXT, as_text, clean_text
 from fairkit._io.warn import Warn
+
+# By display format: what is shown, the day from which it is counted, and seconds per unit.
+_CLOCKS = {
+    r"[AEJS]?DATE\d*": ("date", "1582-10-14", 1.0),
+    r"(?:DATETIME|YMDHMS)[\d.]*": ("moment", "1582-10-14", 1.0),
+    r"D?TIME[\d.]*": ("time", "1582-10-14", 1.0),
+    r"%-?t?d.*": ("date", "1960-01-01", 86_400.0),
+    r"%-?tcHH:MM(?::SS)?": ("time", "1960-01-01", 0.001),
+    r"%-?t[cC].*": ("moment", "1960-01-01", 0.001),
+}
 
 
 class ParquetCells:
@@ -40,7 +53,7 @@ class ParquetCells:
                     batch.schema.get_all_field_indices(name)[self.header[:position].count(name)]
                     for name, position in zip(names, positions, strict=True)
                 ]
-                yield _as_cells([batch.column(place).to_pandas() for place in places], start)
+                yield _as_cells([exact_series(batch.column(place)) for place in places], start)
                 start += len(batch)
 
 
@@ -57,21 +70,50 @@ class StatisticsCells:
         read: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
         try:
             with file.open() as stream:
-                self._table, about = read(io.BytesIO(stream.read()), encoding=encoding)
+                data = io.BytesIO(stream.read())
+            # Its own conversion fails on the whole file for one date that is out of range.
+            self._table, about = read(data, encoding=encoding, disable_datetime_conversion=True)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
             text = (
                 f"{file.name} cannot be read as {'Stata' if is_stata else 'SPSS'} data ({error})."
             )
             hint = " If it is an old file with accents, try "
             raise InputError(text, hint, Parameter("encoding", "cp1252"), ".") from error
+        self._formats, self._types = about.original_variable_types, about.readstat_variable_types
         self.header = list(self._table.columns)
         self.value_labels = [about.variable_value_labels.get(name, {}) for name in self.header]
 
     def chunks(self, positions: list[int]) -> Iterator[pd.DataFrame]:
         """The columns at `positions`, as one chunk."""
         if len(self._table):
-            columns = (self._table.iloc[:, position].infer_objects() for position in positions)
-            yield _as_cells(list(map(_whole_if_possible, columns)), 1)
+            yield _as_cells([self._column(self.header[position]) for position in positions], 1)
+
+    def _column(self, name: str) -> pd.Series:
+        column = self._table[name].infer_objects()
+        if column.dtype.kind not in "iuf":
+            return column
+        for pattern, clock in _CLOCKS.items():
+            if re.fullmatch(pattern, self._formats[name] or ""):
+                return _as_dates(column.astype(float), *clock)
+        if self._types[name] == "float":  # Stata's single precision, which was widened
+            column = exact_numbers(column.astype("float32"))
+        return whole_if_possible(column)
+
+
+def _as_dates(numbers: pd.Series, shown: str, origin: str, unit: float) -> pd.Series:
+    """Dates or times as text. A number that lies outside the years 1 to 9999 stays a number."""
+    start = np.datetime64(origin, "ms")
+    first, last = (np.array(["0001", "10000"], "datetime64[ms]") - start).astype(float)
+    elapsed = (numbers * (1000 * unit)).round()
+    is_date = elapsed.between(first, last, inclusive="left")
+    moments = start + elapsed.where(is_date, 0).to_numpy().astype("timedelta64[ms]")
+    # As in 2024-01-31 09:30:00.000
+    texts = pd.Series(np.datetime_as_string(moments), numbers.index, TEXT).str.replace("T", " ")
+    if shown == "date" or (shown == "moment" and texts[is_date].str.endswith("00:00:00.000").all()):
+        texts = texts.str[:10]
+    elif shown == "time":
+        texts = texts.str[11:]
+    return texts.str.removesuffix(".000").where(is_date, as_text(numbers))
 
 
 def with_labels(codes: pd.Series, labels: Mapping[Any, str], warn: Warn) -> pd.Series:
@@ -95,13 +137,7 @@ def without_labels(cells: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     codes = {clean_text(word): code for code, word in labels.items() if not isinstance(code, str)}
     if not codes or pd.api.types.is_numeric_dtype(cells):
         return cells
-    return _whole_if_possible(cells.astype(object).map(codes).astype(float))
-
-
-def _whole_if_possible(column: pd.Series) -> pd.Series:
-    """These formats store 3 as 3.0."""
-    is_whole = column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-    return column.astype("int64") if is_whole else column
+    return whole_if_possible(cells.astype(object).map(codes).astype(float))
 
 
 def _as_cells(columns: list[pd.Series], start: int) -> pd.DataFrame:

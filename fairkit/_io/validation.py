@@ -1,5 +1,6 @@
 """Files of settings, checked by pydantic. An error names the file, setting, value and fix."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from os import PathLike
@@ -96,6 +97,8 @@ def input_error(error: ValidationError, data: Any, *, source: str) -> InputError
     elif kind == "value_error":
         cause = detail["ctx"]["error"]
         text = f"{setting}: {cause}" if setting else str(cause)
+    elif kind == "literal_error" and (choices := re.findall("'([^']*)'", detail["msg"])):
+        text = f"{setting} cannot be {show(value)}. {suggest(value, choices)}"
     else:
         failed = alternatives if kind in _EXPECTED else [detail]
         expected = " or ".join(dict.fromkeys(map(_expected, failed)))
