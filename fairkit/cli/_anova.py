@@ -25,6 +25,13 @@ Wide: Any = _columns(
     "--dv and --within are then your names for the answers and the conditions."
 )
 By: Any = _columns("Compare within each level of these factors.")
+Order = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=LEVELS",
+        help="The order of a factor's levels, as dose=low,medium,high. Else the file's.",
+    ),
+]
 Subject = Annotated[str | None, typer.Option(metavar="COLUMN", help="Who gave each answer.")]
 Contrasts = Annotated[
     list[str] | None,
@@ -62,10 +69,14 @@ def anova(
     within: Within = None,
     subject: Subject = None,
     wide: Wide = None,
+    order: Order = None,
     model: Annotated[
-        Literal["mixed", "pooled", "strata"],
-        typer.Option(help="How to treat a subject's rows. Only mixed takes drop-outs."),
-    ] = "mixed",
+        Literal["auto", "mixed", "pooled", "strata"],
+        typer.Option(
+            help="ARTool's error model. auto averages a subject's trials, and takes strata or, "
+            "with drop-outs, mixed."
+        ),
+    ] = "auto",
     aggregate: Annotated[
         Literal["mean", "median"] | None,
         typer.Option(help="First reduce a subject's trials in a cell to one value."),
@@ -85,7 +96,7 @@ def anova(
     *,
     reading: Reading,
 ) -> None:
-    """Run an aligned rank transform (ART) ANOVA, with sentences for a paper."""
+    """Run an aligned rank transform (ART) ANOVA, or another where its assumptions fail."""
     from fairkit.stats import art_analysis
 
     _check_out(out, table_format, table)
@@ -97,6 +108,7 @@ def anova(
         within=within,
         subject=subject,
         wide=_read_wide(wide, table, reading),
+        order=_read_order(order),
         model=model,
         aggregate=aggregate,
         contrasts=_split_terms(contrasts, between + within),
@@ -149,6 +161,7 @@ def mixed(
         str | None, typer.Option(metavar="COLUMN", help="The case or question of each answer.")
     ] = None,
     wide: Wide = None,
+    order: Order = None,
     contrasts: Contrasts = None,
     by: By = None,
     against: Against = None,
@@ -183,6 +196,7 @@ def mixed(
         subject=subject,
         item=item,
         wide=_read_wide(wide, table, reading),
+        order=_read_order(order),
         contrasts=_split_terms(contrasts, between + within),
         by=_split_terms(by, between + within),
         against=against,
@@ -199,7 +213,7 @@ def _check_out(out: Path | None, table_format: str, table: Path) -> None:
     from fairkit._io.writing import check_folder
 
     if out is not None:
-        check_folder(out, ["anova.csv", "tests.csv", "contrasts.csv", "sentences.txt"], table)
+        check_folder(out, ["report.html", "sentences.txt"], table)
     elif table_format != "csv":
         raise ValueError(f"--format {table_format} needs --out, the folder to write to.")
 
@@ -220,6 +234,19 @@ def _read_wide(values: list[str] | None, table: Path, reading: Reading) -> Any:
         return names or None
     parts = (name.rpartition("=") for name in names)
     return {name.strip(): [v.strip() for v in levels.split(":")] for name, _, levels in parts}
+
+
+def _read_order(values: list[str] | None) -> dict[str, list[str]]:
+    """The flag may be repeated for one column, to name a level that holds a comma."""
+    typed: dict[str, list[str]] = {}
+    for value in values or []:
+        column, sign, levels = value.partition("=")
+        if not sign:
+            raise ValueError(
+                f"--order needs a column and its levels, as dose=low,high; got {value!r}."
+            )
+        typed.setdefault(column.strip(), []).append(levels)
+    return {name: split_names(own) if len(own) == 1 else own for name, own in typed.items()}
 
 
 def _split_terms(values: list[str] | None, columns: list[str]) -> list[str]:

@@ -7,7 +7,8 @@ import pandas as pd
 import fairkit
 from fairkit._core.checks import listing, show
 from fairkit.plotting import InteractionDisplay
-from fairkit.reports._experiment import ADJUSTED, P_VALUE, Findings, Table, answer, describe_rows
+from fairkit.reports._account import Account
+from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows
 from fairkit.stats import MixedAnalysis, MixedModel
 
 _MODELS = {"gaussian": "linear", "binomial": "logistic", "ordinal": "cumulative logit"}
@@ -27,12 +28,27 @@ def text(result: MixedAnalysis) -> str:
 
 
 def _findings(result: MixedAnalysis) -> Findings:
-    model, tests = result.model, result.model.tests.set_index("term")
-    p = tests.get("p_small_sample", tests["p"]).to_frame()
+    model = result.model
+    tests, *pairs = (
+        table.assign(
+            p=table["p" if "test" in table or "p_small_sample" not in table else "p_small_sample"]
+        )
+        for table in (model.tests, *result.contrasts.values())
+    )
+    contrasts = dict(zip(result.contrasts, pairs, strict=True))
     is_doubtful = any(warning.kind not in _HARMLESS for warning in result.warnings)
     return Findings(
         title=f"{_kind(model).capitalize()} of {model.response}",
-        answer=answer(model.response, p, is_doubtful),
+        account=Account(
+            model.response,
+            tests,
+            contrasts,
+            lambda term: "",
+            lambda pair: f"{pair['estimate']:.2f}",
+        ),
+        preface="The warnings cast doubt on this result, so read them first."
+        if is_doubtful
+        else "",
         setup=_setup(result),
         warnings=list(map(str, result.warnings)),
         tables=_tables(result),
@@ -67,10 +83,10 @@ def _setup(result: MixedAnalysis) -> list[str]:
 
 def _tables(result: MixedAnalysis) -> list[Table]:
     model, is_linear = result.model, result.model.family == "gaussian"
-    about_tests = f"A term such as a:b asks whether the effect of a depends on b. {P_VALUE}"
+    about_tests = ABOUT_TESTS
     if not is_linear:
         about_tests += " Go by the small-sample p, which allows for the number of people or items."
-    tables = [Table("tests", "Type III tests", model.tests, about_tests, is_printed=True)]
+    tables = [Table("tests", "Type III tests", model.tests, about_tests)]
     chance = "the answer" if model.family == "ordinal" else show((model.levels or [""])[-1])
     difference = "Difference" if is_linear else "Log odds ratio"
     about_pairs = "The first level minus the second. The intervals are adjusted too."
@@ -82,7 +98,7 @@ def _tables(result: MixedAnalysis) -> list[Table]:
     for term, pairs in result.contrasts.items():
         title = f"Contrasts of {term}: {ADJUSTED[pairs.attrs['padjust']]}"
         about = about_pairs + _HOLM * (pairs.attrs["padjust"] == "holm" and len(pairs) > 1)
-        tables.append(Table("contrasts", title, pairs, about, difference, True, term))
+        tables.append(Table("contrasts", title, pairs, about, difference, term))
     about_means = "For a typical person and item, averaged over the other factors."
     for name, means in result.means.items():
         rows = means.rename(columns={means.columns[0]: "level"}).drop(columns="df")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice
-from fairkit._io.text import decimals, format_df, format_level, format_p_value
+from fairkit._io.text import decimals, format_df, format_level, format_p_value, printable
 
 _TWO_DECIMALS = "{:z.2f}".format
 _LABELS = {
@@ -26,6 +26,7 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "mean": ("Mean", None),
     "sd": ("SD", None),
     "median": ("Median", None),
+    "difference": ("Difference", None),
     "estimate": ("Estimate", None),
     "se": ("SE", None),
     "W": ("W", _TWO_DECIMALS),
@@ -38,6 +39,9 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "p": ("p", format_p_value),
     "p_small_sample": ("p (small sample)", format_p_value),
     "partial_eta_sq": ("ηp²", format_p_value),
+    "test": ("Test", str),
+    "p_art": ("ARTool's p", format_p_value),
+    "p_wald": ("R's p", format_p_value),
     "p_inverse_normal": ("p (inverse normal)", format_p_value),
     "p_permutation": ("p (permutation)", format_p_value),
     "epsilon": ("ε", _TWO_DECIMALS),
@@ -60,7 +64,8 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
     n_labels = next(i for i, name in enumerate(names) if i >= start and name in _FIGURES)
     labels, names = names[:n_labels], names[n_labels:]
     cells = [(_LABELS.get(name, name), result[name].map(format_level)) for name in labels]
-    spread = next((result[name].median() for name in ("se", "sd") if name in names), 1)
+    units = (result[name].abs() for name in ("se", "sd", "difference") if name in names)
+    spread = next((sizes.dropna().median() for sizes in units if sizes.notna().any()), 1)
     in_units = f"{{:z.{max(decimals(spread) - 2, 2)}f}}".format
 
     def written(name: str, write: Callable[[Any], str]) -> pd.Series:
@@ -74,7 +79,7 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
             "high_small_sample",
         )
     for name, (head, write) in _FIGURES.items():
-        if name in names and not np.isinf(result[name]).all():
+        if name in names and not result[name].isin([np.inf]).all():
             cells.append(
                 (estimate if name == "estimate" else head, written(name, write or in_units))
             )
@@ -106,7 +111,9 @@ def table_files(
     content: Any = None if result is None or result.empty else result
     if content is not None and table_format != "csv":
         write = _as_markdown if table_format == "markdown" else _as_latex
-        content = write(*as_text(content, estimate), caption)
+        cells, n_labels = as_text(content, estimate)
+        cells = cells.map(printable).rename(columns=lambda head: printable(str(head)))
+        content = write(cells, n_labels, printable(caption))
     files = dict.fromkeys(stem + suffix for suffix in suffixes.values())
     return files | {stem + suffixes[table_format]: content}
 

@@ -6,9 +6,7 @@ from fairkit.stats._art.cells import describe_cells
 from fairkit.stats._art.checks import ARTWarning
 from fairkit.stats._matching.coarsened import coarsened_exact_matching, matching_balance
 from fairkit.stats._matching.pairs import closest_pairs
-from fairkit.stats._mixed.building import mixed_formula
-from fairkit.stats._mixed.concerns import MixedModelWarning
-from fairkit.stats._mixed.model import MixedModel, mixed_model
+from fairkit.stats._mixed import MixedModel, MixedModelWarning, mixed_formula, mixed_model
 from fairkit.stats._mixed_analysis import MixedAnalysis, mixed_analysis
 from fairkit.stats._sentences import art_sentences
 

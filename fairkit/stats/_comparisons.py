@@ -17,8 +17,13 @@ from fairkit.stats._pvalues import ADJUSTMENTS, adjust, critical_t, f_tail
 
 MAX_MEANS = 256
 _FIGURES = ("estimate", "se", "df", "t", "z", "p", "p_unadjusted", "low", "high", "model")
-_SMALL_SAMPLE = ("low_small_sample", "high_small_sample", "p_small_sample")
-_RESERVED = (*_FIGURES, *_SMALL_SAMPLE, "term", "level_1", "level_2", "answer")
+_BY_METHOD = [
+    f"{figure}_{method}"
+    for figure in ("p", "low", "high", "se", "df")
+    for method in ("art", "wald", "small_sample", "robust", "reported")
+]
+_LABELS = ("term", "level_1", "level_2", "contrast", "answer", "test")
+_RESERVED = (*_FIGURES, *_BY_METHOD, *_LABELS, "difference")
 
 
 def find_factors(factors: Sequence[Any], term: Any, parameter: str) -> list[Any]:
@@ -94,7 +99,7 @@ class Comparisons:
         self.n_levels = len(labels)
         first, second = np.triu_indices(self.n_levels, 1)
         if against is not None:
-            control = _find_level(against, labels)
+            control = find_level(against, labels, "against")
             first = np.delete(np.arange(self.n_levels), control)
             second = np.full(len(first), control)
             if self.padjust == "tukey":  # which is for all pairs; emmeans does the same
@@ -119,12 +124,13 @@ class Comparisons:
         return se * critical_t(df, self.n_pairs, self.n_levels, self.padjust)
 
 
-def _find_level(typed: Any, labels: list[Any]) -> int:
+def find_level(typed: Any, labels: list[Any], parameter: str) -> int:
+    """The position of a level as a user typed it."""
     typed = tuple(typed) if isinstance(typed, list) else typed
     if typed in labels:
         return labels.index(typed)
     texts = [format_level(label) for label in labels]
     spelled = ", ".join(part.strip() for part in format_level(typed).split(","))
     return texts.index(
-        typed if typed in texts else match_value(spelled, texts, what=Parameter("against"))
+        typed if typed in texts else match_value(spelled, texts, what=Parameter(parameter))
     )

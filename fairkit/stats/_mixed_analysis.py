@@ -12,14 +12,19 @@ from fairkit._core.checks import check_choice
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import Names, as_names, check_roles, level_codes
 from fairkit._core.parallel import working
+from fairkit._core.typing import Features
 from fairkit.stats._comparisons import contrast_terms
 from fairkit.stats._levels import check_constant_in_subject
-from fairkit.stats._mixed.building import mixed_formula
-from fairkit.stats._mixed.concerns import MixedModelWarning
-from fairkit.stats._mixed.formula import parse_formula
-from fairkit.stats._mixed.matrices import MAX_ROWS
-from fairkit.stats._mixed.model import FAMILIES, MixedModel, mixed_model
-from fairkit.stats._mixed.omissions import missing_groups, missing_slopes
+from fairkit.stats._mixed import (
+    FAMILIES,
+    MAX_ROWS,
+    MixedModel,
+    MixedModelWarning,
+    fit_model,
+    formula_columns,
+    maximal_formula,
+    missing_groups,
+)
 from fairkit.stats._reading import ROW, Kind, read_observations
 
 
@@ -50,7 +55,7 @@ class MixedAnalysis:
 
 
 def mixed_analysis(
-    data: Any,
+    data: Features | str | PathLike[str],
     formula: str | None = None,
     *,
     family: str = "gaussian",
@@ -62,6 +67,7 @@ def mixed_analysis(
     subject: Hashable = None,
     item: Hashable = None,
     wide: Sequence[Hashable] | Mapping[Hashable, Any] | None = None,
+    order: Mapping[Hashable, Sequence[Any]] | None = None,
     contrasts: str | Sequence[str] = (),
     by: Names = None,
     against: Any = None,
@@ -90,6 +96,8 @@ def mixed_analysis(
         and `item` are then your names for the answers and for what differs between those columns.
         :func:`art_analysis` shows how columns give the levels of several factors. A column that
         gives no level of `item` is an item of its own.
+    order : dict, optional
+        The order of a factor's levels, as in :func:`art_analysis`. The first is the reference.
     contrasts, by, against, padjust, scale
         Terms whose levels to compare, such as "a" or "a:b", the factors within which and the level
         with which to compare them, how to adjust the p-values, and on which scale. See
@@ -116,11 +124,12 @@ def mixed_analysis(
     """
     check_choice("family", family, FAMILIES)
     terms, within = contrast_terms(contrasts, by, against), as_names(data, within)
-    answers: Kind = "measure" if family == "gaussian" else "rating"
+    answers: Kind = "rating" if family in ("binomial", "ordinal") else "measure"
     roles = {"dv": dv, "between": between, "covariates": covariates, "subject": subject}
     if formula is not None:
         _refuse_roles(roles | {"item": item, "within": within if wide is None else None})
-        kinds = _kinds_in_formula(formula, answers)
+        columns: dict[Any, Any] = formula_columns(formula)
+        kinds = {name: answers if role == "response" else role for name, role in columns.items()}
     elif dv is None:
         text = "Give the model in ", Parameter("formula"), ", or name its columns in "
         raise InputError(*text, Parameter("dv"), " and ", Parameter("between"), " and so on.")
@@ -140,6 +149,7 @@ def mixed_analysis(
         within=within,
         item=item,
         wide=wide,
+        order=order,
         drop_missing=drop_missing,
         reading=reading,
         with_others=True,
@@ -149,19 +159,16 @@ def mixed_analysis(
     for name in as_names(data, between) if subject is not None else ():
         people = level_codes(table, subject, "subject")
         check_constant_in_subject(name, *level_codes(table, name, "between"), *people)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", MixedModelWarning)
-        text_of_model = formula or mixed_formula(
+    raised: list[MixedModelWarning] = []
+    if formula is None:
+        formula, raised = maximal_formula(
             table, dv=dv, factors=factors, covariates=covariates, subject=subject, item=item
         )
-        with working(f"Fitting {text_of_model}", verbose=verbose and len(table) > 5_000):
-            model = mixed_model(table, text_of_model, family=family, levels=levels)
+    with working(f"Fitting {formula}", verbose=verbose and len(table) > 5_000):
+        model = fit_model(table, formula, family=family, levels=levels)
         options = {"by": by, "against": against, "padjust": padjust, "scale": scale}
         pairs = {term: model.contrasts(term, **options) for term in terms}
-    raised: list[Any] = [warning.message for warning in caught]
-    fitted = parse_formula(text_of_model)
-    raised += missing_slopes(table, fitted) if formula else ()
-    raised += missing_groups(table, found.others, fitted)
+    raised += [*model.warnings, *missing_groups(table, found.others, formula)]
     for warning in raised:
         warnings.warn(warning, stacklevel=2)
     of_means = "link" if family == "gaussian" else "probability"
@@ -170,7 +177,7 @@ def mixed_analysis(
         {name: model.marginal_means([name], scale=of_means) for name in model.factors},
         pairs,
         scale,
-        [warning for warning in raised if isinstance(warning, MixedModelWarning)],
+        raised,
         table,
         found.n_left_out,
         found.n_blank,
@@ -183,14 +190,3 @@ def _refuse_roles(roles: dict[str, Any]) -> None:
         if as_names(None, columns):
             text = " names every column, so leave out either it or "
             raise InputError(Parameter("formula"), text, Parameter(name), ".")
-
-
-def _kinds_in_formula(formula: str, answers: Kind) -> dict[Any, Kind]:
-    parsed = parse_formula(formula)
-    kinds: dict[Any, Kind] = {parsed.response.column: answers}
-    for variable in sorted(parsed.predictors, key=lambda variable: not variable.function):
-        kind: Kind = "factor" if variable.function == "factor" else "number"
-        kinds.setdefault(variable.column, kind if variable.function else "inferred")
-    for variable in parsed.groups:
-        kinds.setdefault(variable.column, "id")
-    return kinds

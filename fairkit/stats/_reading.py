@@ -2,24 +2,27 @@
 
 import re
 import warnings
+from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fairkit._core.checks import show
+from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
-from fairkit._core.frames import as_frame, named_column
+from fairkit._core.frames import as_frame, as_names, named_column
 from fairkit._io.labels import MISSING, normalize_label, tidy_labels
 from fairkit._io.missing import named_codes, without_codes
 from fairkit._io.table import TableReader, require_filled
+from fairkit.stats._comparisons import find_factors, find_level
 from fairkit.stats._wide import Wide, check_long
 
 Kind: TypeAlias = Literal["number", "factor", "id", "rating", "inferred", "measure"]
 """How to read a file's column. A measure is inferred too, but stays a number despite its labels."""
 
 ROW = "row of the wide table"
+_NUMBER = re.compile(r"((?:^-)?\d+(?:[.,]\d+)?)")
 
 
 class Observations(NamedTuple):
@@ -38,6 +41,7 @@ def read_observations(
     *,
     within: list[Any],
     wide: Any,
+    order: Mapping[Hashable, Sequence[Any]] | None = None,
     drop_missing: bool,
     reading: dict[str, Any],
     item: Any = None,
@@ -78,29 +82,36 @@ def read_observations(
         cells = reader.cells(None if with_others else list(stored), max_rows=max_rows)
         _warn_of_spared_ids(cells, codes, stored, dv)
         table, others = _convert(reader, cells, stored), cells.drop(columns=list(stored))
-        orders = {name: reader.value_labels(name) for name in stored if stored[name] == "rating"}
-    if not drop_missing:
+        orders = {name: reader.value_labels(name) for name in stored}
+    if not drop_missing and table.isna().to_numpy().any():
         fix = " ", Parameter("drop_missing", True), " leaves them out."
         require_filled(table, list(table), *fix)
     if layout is not None:
         table = layout.lengthen(table.assign(**{ROW: np.arange(len(table)) + 1}))[list(kinds)]
-        others, orders = table[[]], {dv: orders.get(next(iter(layout.levels)), [])}
+        others = table[[]]
+        orders[dv] = orders.get(next(iter(layout.levels)), [])
     if source is not None:
         for name in (name for name, kind in kinds.items() if name in stored or name == dv):
             if not pd.api.types.is_numeric_dtype(table[name]):
                 labels = table[name]
                 if layout is not None and name == dv:  # one spelling for all of its columns
                     labels = tidy_labels(labels, keep_case=reader.keep_case)
-                table[name] = _as_levels(labels, orders.get(name, []))
-    is_blank = table.isna()
-    kept = ~is_blank.any(axis=1).to_numpy()
-    n_blank = {name: int(n) for name, n in is_blank.sum().items() if n}
-    return Observations(table[kept], others[kept], int((~kept).sum()), n_blank, source)
+                table[name] = _as_levels(labels, orders.get(name, []), kinds[name], name == dv)
+    for name, levels in (order or {}).items():
+        factors = [name for name, kind in kinds.items() if kind in ("factor", "inferred")]
+        name = find_factors(factors, [name], "order")[0]
+        table[name] = _in_order(table[name], levels)
+    is_blank = table.isna().to_numpy()
+    n_blank = {name: int(n) for name, n in zip(table, is_blank.sum(axis=0), strict=True) if n}
+    kept = ~is_blank.any(axis=1)
+    if n_blank:
+        table, others = table[kept], others[kept]
+    return Observations(table, others, int((~kept).sum()), n_blank, source)
 
 
 def reading_order(label: str) -> tuple[list[Any], str]:
     """A key that orders labels as a reader would: numbers by size, and day 2 before day 10."""
-    parts = re.split(r"((?:^-)?\d+(?:[.,]\d+)?)", label.casefold())
+    parts = _NUMBER.split(label.casefold())
     return [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)], label
 
 
@@ -155,9 +166,12 @@ def _convert(reader: TableReader, cells: pd.DataFrame, kinds: dict[Any, Kind]) -
     return table
 
 
-def _as_levels(labels: pd.Series, order: list[str]) -> pd.Categorical:
-    """`order` is that of the codes behind the labels, where the file has codes."""
-    levels = sorted(labels.dropna().unique(), key=reading_order)
+def _as_levels(labels: pd.Series, by_code: list[str], kind: Kind, is_dv: bool) -> pd.Categorical:
+    """Order a file's labels by their codes, by their numbers, or else as they first appear."""
+    levels = list(labels.dropna().unique())
+    # Which answer comes first in a file is chance, and must not decide what a model predicts.
+    if is_dv or kind == "id" or len({_NUMBER.sub("", level.casefold()) for level in levels}) == 1:
+        levels.sort(key=reading_order)
     # "none", and "-" beside "+", are common names of a control condition.
     marks = set(MISSING) - {"none", "-" if "+" in levels else ""}
     for level in (level for level in levels if level.lower() in marks):
@@ -165,6 +179,20 @@ def _as_levels(labels: pd.Series, order: list[str]) -> pd.Categorical:
         code = Parameter("missing", [f"{labels.name}={level}"])
         fix = "use ", code, " and ", Parameter("drop_missing", True), "."
         warnings.warn(TableWarning(text, *fix), stacklevel=4)
-    if set(levels) <= set(order):
-        return pd.Categorical(labels, categories=sorted(levels, key=order.index), ordered=True)
-    return pd.Categorical(labels, categories=levels)
+    if kind != "id" and set(levels) <= set(by_code):
+        return pd.Categorical(labels, sorted(levels, key=by_code.index), ordered=kind == "rating")
+    return pd.Categorical(labels, levels)
+
+
+def _in_order(column: pd.Series, typed: Sequence[Any]) -> pd.Categorical:
+    """The levels that the user named come first, and the others keep their order."""
+    codes, found = pd.factorize(column, sort=True)
+    levels = found.tolist()
+    first = [find_level(level, levels, "order") for level in as_names(None, typed)]
+    if len(set(first)) < len(first):
+        text = f" names a level of {show(column.name)} twice: {listing(typed)}."
+        raise InputError(Parameter("order"), text)
+    positions = dict.fromkeys([*first, *range(len(levels))])
+    return pd.Categorical.from_codes(codes, levels).reorder_categories(
+        [levels[i] for i in positions]
+    )

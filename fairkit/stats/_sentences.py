@@ -1,5 +1,6 @@
 """Results in the wording of a paper (APA style)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,7 @@ def art_sentences(result: pd.DataFrame) -> pd.Series:
     Parameters
     ----------
     result : DataFrame
-        From :func:`art_anova` or :func:`art_contrasts`.
+        From :func:`art_anova` or :func:`art_contrasts`, or one of :func:`art_analysis`.
 
     Returns
     -------
@@ -39,6 +40,11 @@ def art_sentences(result: pd.DataFrame) -> pd.Series:
         ]
     elif columns >= {"level_1", "level_2", "df", "t", "p"}:
         texts = list(map(_test, result.itertuples()))
+        if "difference" in columns:
+            write = amount_format(result["difference"].abs().max())
+            what = f"{result.attrs.get('statistic', '')} difference".strip()
+            sizes = (f"{what} = {write(difference)}" for difference in result["difference"])
+            texts = [f"{size}, {test}" for size, test in zip(sizes, texts, strict=True)]
     else:
         raise ValueError(
             "result must be a table from art_anova or art_contrasts, with all of its columns."
@@ -60,6 +66,11 @@ def model_sentences(result: pd.DataFrame) -> pd.Series:
     return _labelled(texts, result)
 
 
+def amount_format(size: float) -> Callable[[float], str]:
+    """Writes amounts of about this size to three figures."""
+    return f"{{:z.{max(decimals(size) - 1, 0)}f}}".format
+
+
 def _contrast(row: Any, places: int) -> str:
     """The interval is that of the p-value that follows it."""
     low, high, test = row.low, row.high, _test(row)
@@ -72,7 +83,7 @@ def _contrast(row: Any, places: int) -> str:
 
 def _test(row: Any) -> str:
     if hasattr(row, "F"):
-        statistic = f"F({row.df}, {format_df(row.df_res)}) = {row.F:.2f}"
+        statistic = f"F({format_df(row.df)}, {format_df(row.df_res)}) = {row.F:.2f}"
     elif hasattr(row, "chi_sq"):
         statistic = f"χ²({row.df}) = {row.chi_sq:.2f}"
     elif hasattr(row, "t"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from fairkit.stats import art_anova, art_sentences
+from fairkit.stats import art_analysis, art_sentences
 
 SAMPLE = Path(__file__).resolve().parents[2] / "datasets" / "advice_trust.csv"
 SUBJECT = ["--within", "session", "--subject", "participant"]
@@ -28,13 +28,12 @@ def run_on(cli, tmp_path):
     return run
 
 
-def test_prints_and_writes_what_the_library_finds(cli, sample, tmp_path):
+def test_prints_and_writes_what_the_library_finds(cli, tmp_path):
     done = cli("anova", SAMPLE, *OPTIONS, "--contrasts", "session,bias:session", "--out", tmp_path)
-    expected = art_anova(
-        sample, dv="trust", between=["explanation", "bias"], within="session", subject="participant"
-    )
+    expected = art_analysis(
+        SAMPLE, dv="trust", between=["explanation", "bias"], within="session", subject="participant"
+    ).tests
     assert (done.status, done.err) == (0, "")
-    assert "Kenward-Roger" in done.out
     written = (tmp_path / "sentences.txt").read_text(encoding="utf-8")
     for term, sentence in art_sentences(expected).items():
         assert f"{term}: {sentence}" in done.out
@@ -42,7 +41,7 @@ def test_prints_and_writes_what_the_library_finds(cli, sample, tmp_path):
     assert_frame_equal(pd.read_csv(tmp_path / "anova.csv"), expected)
     pairs = pd.read_csv(tmp_path / "contrasts.csv")
     assert pairs["term"].tolist() == ["session"] * 3 + ["bias:session"] * 15
-    assert pairs["level_2"].iloc[-1] == "low, 3"
+    assert pairs["level_2"].iloc[-1] == "high, 3"
     assert (tmp_path / "interaction.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -73,36 +72,49 @@ def test_a_spreadsheets_file_gives_the_same_result(cli, sample, tmp_path):
     ],
 )
 def test_users_text_stays_text(run_on, sample, tmp_path, table_format, name, row):
-    sample["bias, in %"] = sample["bias"].map({"high": "<b>a|b", "low": "=1+1 & x_y"})
+    sample["bias, in %"] = sample["bias"].map({"low": "<b>a|b", "high": "=1+1 & x_y"})
     options = ["--dv", "trust", "--between", "bias, in %", "--contrasts", "bias, in %"]
     assert run_on(sample, *options, "--out", tmp_path, "--format", table_format).status == 0
     assert row in (tmp_path / name).read_text(encoding="utf-8")
 
 
-def test_levels_keep_their_names_and_a_readers_order(run_on, sample):
+@pytest.mark.parametrize("table_format", ["markdown", "latex"])
+def test_escape_codes_are_shown_as_text(run_on, sample, tmp_path, table_format):
+    sample["bias\x1b[1m"] = sample["bias"].replace("low", "\x1b[31mlow\x07")
+    options = ["--dv", "trust", "--between", "bias\x1b[1m", "--contrasts", "bias\x1b[1m"]
+    done = run_on(sample, *options, "--out", tmp_path / "out", "--format", table_format)
+    files = (path for path in (tmp_path / "out").glob("[!.]*") if path.suffix != ".png")
+    for text in (done.out, *(path.read_text(encoding="utf-8") for path in files)):
+        assert "x1b" in text and not {"\x1b", "\x07"} & set(text)
+
+
+def test_the_user_orders_the_levels(run_on, sample, tmp_path):
+    order = ["--order", "session=3,1", "--order", "Bias=high", "--out", tmp_path / "out"]
+    assert run_on(sample, *OPTIONS, *order).status == 0
+    cells = pd.read_csv(tmp_path / "out" / "cells.csv")
+    assert cells["session"].unique().tolist() == [3, 1, 2]
+    assert cells["bias"].unique().tolist() == ["high", "low"]
+
+
+def test_levels_keep_their_names(run_on, sample):
     sample["session"] = sample["session"].map({1: "10", 2: "None", 3: "2"})
     sample["bias"] = sample["bias"].replace("low", "NA")
     done = run_on(sample, *OPTIONS)
-    assert "session: '2', '10', 'None'" in done.out
+    assert "session: '10', 'None', '2'" in done.out
     assert "'NA' in column 'bias' counts as a name" in done.err
 
 
 def test_blanks_are_dropped_only_on_request(run_on, sample):
-    expected = run_on(sample.drop(index=4), *OPTIONS).out
+    expected = run_on(sample.drop(index=4), *OPTIONS).out.partition("We analysed")[0]
     sample.loc[4, "trust"] = None
     refused = run_on(sample, *OPTIONS)
     assert refused.status == 2
     assert "row 6" in refused.err and "--drop-missing" in refused.err
     done = run_on(sample, *OPTIONS, "--drop-missing")
-    assert done.out == f"Left out 1 of 140 rows with a blank: 1 in 'trust'.\n{expected}"
+    assert done.out.startswith(f"Left out 1 of 140 rows with a blank: 1 in 'trust'.\n{expected}")
 
 
-def test_advice_names_the_options(run_on, sample):
-    trials = pd.concat([sample, sample.assign(trust=sample["trust"] + 3)])
-    trials["trust"] = (trials["trust"] / 10).round()
-    done = run_on(trials, *OPTIONS)
-    assert done.status == 0
-    assert "with --aggregate mean." in done.err and "p-values of --cross-check." in done.err
+def test_cross_check_shows_the_permutation_test(run_on, sample):
     options = ["--dv", "trust", "--between", "bias", "--subject", "participant"]
     averaged = run_on(sample, *options, "--aggregate", "mean", "--cross-check")
     assert "between subjects" in averaged.out and "p (permutation)" in averaged.out
@@ -115,6 +127,8 @@ def test_advice_names_the_options(run_on, sample):
         ([*OPTIONS, "--contrasts", "sesion"], "Did you mean 'session'?"),
         ([*OPTIONS, "--format", "latex"], "needs --out"),
         ([*OPTIONS, "--out", "table.tex"], "must be a folder"),
+        ([*OPTIONS, "--order", "low,high"], "--order needs a column"),
+        ([*OPTIONS, "--order", "bias=lo"], "'low'"),
         (["--dv", "trust"], "--between or --within"),
         (["--dv", "trust", "--within", "session"], "--within needs --subject"),
         (["--dv", "trust", "--between", "participant,bias"], "if it is an id"),

@@ -125,7 +125,7 @@ def test_anova_sees_the_items_in_a_column_that_it_was_not_given(run):
     table = pd.DataFrame({"id": person, "case": item, "a": item % 2, "y": y})
     options = ["--dv", "y", "--within", "a", "--subject", "id", "--aggregate", "mean"]
     done = run("anova", table.sample(frac=1, random_state=0), *options)
-    assert "column 'case'" in done.err and "The warnings cast doubt" in done.out
+    assert "column 'case'" in done.err and not results(done)
 
 
 def test_many_contrasts_go_to_the_file(run, tmp_path):

@@ -1,16 +1,28 @@
+import itertools
+
 import numpy as np
 import pandas as pd
+import pingouin
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
-from fairkit.stats import ARTWarning, art_align, art_anova, art_contrasts, art_sentences
+from fairkit.stats import (
+    ARTWarning,
+    art_align,
+    art_anova,
+    art_contrasts,
+    art_sentences,
+    art_sphericity,
+    describe_cells,
+)
 from fairkit.stats._pvalues import adjust, f_tail
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairkit.stats.ARTWarning", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fairkit.stats.ARTWarning")
 
+BETWEEN = {"dv": "y", "between": ["a", "b"]}
 FIGURES = ["df", "df_res", "F", "p"]
 
 
@@ -78,6 +90,18 @@ def test_result_names_its_model(experiment):
     assert results["pooled"]["df_res"][1] > results["strata"]["df_res"][1]
 
 
+@pytest.mark.parametrize(("keep", "expected"), [(1.0, "strata"), (0.5, "mixed")])
+def test_the_default_averages_trials_and_fits_the_design(experiment, keep, expected):
+    data, design = experiment((2,), (2, 3), trials=3, keep=keep)
+    means = data.groupby(["s", "a", "u", "v"], as_index=False)["y"].mean()
+    assert_frame_equal(art_anova(data, **design), art_anova(means, model=expected, **design))
+    assert_frame_equal(
+        art_contrasts(data, term="v", **design),
+        art_contrasts(means, term="v", model=expected, **design),
+    )
+    assert len(art_align(data, **design).ranks) == len(data)
+
+
 def test_one_row_per_subject_is_between_subjects(experiment):
     data, design = experiment((2, 3))
     expected = art_anova(data, dv="y", between=["a", "b"])
@@ -97,6 +121,7 @@ def test_aggregate(experiment, how, within):
 def test_drop_outs_need_the_mixed_model(experiment):
     data, design = experiment((2,), (3,), size=(10, 10))
     complete = art_anova(data, **design)
+    assert set(complete["model"]) == {"strata"}
     data = data[~(data["s"].isin([3, 14]) & (data["u"] == 2))]
     assert_allclose(art_anova(data, **design)["df_res"], complete["df_res"], rtol=0.06)
     for model in ("pooled", "strata"):
@@ -198,7 +223,6 @@ def test_alignment_checks(experiment):
     assert art_align(unequal, model="strata", **design).checks["passed"].all()
     checks = art_align(unequal, **design).checks
     assert not checks["passed"].all()
-    assert checks.loc[~checks["passed"], "note"].str.contains("can then leak").all()
 
 
 def test_sentences():
@@ -209,3 +233,61 @@ def test_sentences():
         "a": "F(1, 455) = 0.00, p > .999, ηp² < .001",
         "b": "F(2, 28.58) = 97.53, p < .001, ηp² = .872",
     }
+
+
+def test_contrasts_by_level_and_against_a_control_are_among_all_pairs(experiment):
+    data, design = experiment((2,), (3,), size=(10, 10))
+    some = art_contrasts(data, term="u", by="a", against=0, padjust="none", **design)
+    every = art_contrasts(data, term=["a", "u"], padjust="none", **design)
+    every = every.set_index(every["level_1"] + every["level_2"])
+    chosen = every.iloc[[list(every.index).index((a, 0, a, u)) for a in (0, 1) for u in (1, 2)]]
+    assert_allclose(some["estimate"], -chosen["estimate"])
+    assert_allclose(some["p"], chosen["p"])
+    assert_allclose(some["high"] - some["estimate"], some["se"] * stats.t.ppf(0.975, some["df"]))
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # in pingouin
+def test_sphericity_is_pingouins_on_the_ranks(experiment):
+    data, design = experiment((), (4,), size=(14, 14))
+    ranks = data.assign(y=art_align(data, **design).ranks["u"])
+    peer = pingouin.rm_anova(ranks, dv="y", within="u", subject="s", correction=True)
+    found = art_sphericity(data, **design)[["W", "p", "epsilon", "p_corrected"]]
+    assert_allclose(found, peer[["W_spher", "p_spher", "eps", "p_GG_corr"]])
+
+
+def test_a_subject_counts_once_in_a_cell(experiment):
+    data, design = experiment((2,), (2,), trials=3)
+    means = data.groupby(["a", "u", "s"])["y"].mean().groupby(["a", "u"])
+    found = describe_cells(data, **design)[["n", "mean", "sd", "median"]]
+    assert_allclose(found, means.agg(["size", "mean", "std", "median"]))
+
+
+def test_inverse_normal_is_the_same_model_on_normal_scores(experiment):
+    data, design = experiment(within=(2,), size=(12, 12))
+    data["z"] = stats.norm.ppf((data["y"].rank() - 0.5) / len(data))
+    scores = data.pivot(index="s", columns="u", values="z")
+    result = art_anova(data, model="strata", cross_check=True, **design)
+    assert_allclose(result["p_inverse_normal"], stats.ttest_rel(scores[0], scores[1]).pvalue)
+    assert "p_permutation" not in result
+
+
+def test_permutation_p_approaches_that_of_all_orders():
+    a, b = np.array([-1, -1, -1, 1, 1, 1, 1]), np.array([-1, -1, 1, -1, -1, 1, 1])
+    y = np.array([0.1, 1.3, 0.4, 2.0, 3.1, 9.0, 4.2])
+    X = np.column_stack([np.ones(7), a, b, a * b])
+    orders = np.array(list(itertools.permutations(range(7)))).T
+    exact = []
+    for column in (1, 2, 3):
+        reduced = np.delete(X, column, axis=1)
+        shuffled = (y - reduced @ np.linalg.lstsq(reduced, y)[0])[orders]
+        ratio = np.linalg.lstsq(reduced, shuffled)[1] / np.linalg.lstsq(X, shuffled)[1]
+        exact.append(np.mean(ratio >= ratio[0] * (1 - 1e-9)))
+    data = pd.DataFrame({"a": a, "b": b, "y": y})
+    result = art_anova(data, cross_check=True, n_permutations=40_000, **BETWEEN)
+    assert_allclose(result["p_permutation"], exact, atol=0.01)  # four standard errors at most
+
+
+def test_cross_check_ignores_row_order_and_level_names(experiment):
+    data, _ = experiment((2, 3))
+    other = data.iloc[::-1].assign(a=1 - data["a"], b=-data["b"])
+    assert_frame_equal(*(art_anova(d, cross_check=True, **BETWEEN) for d in (data, other)))

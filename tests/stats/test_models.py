@@ -96,6 +96,7 @@ MIXED = {
 @pytest.mark.parametrize("shape", MIXED.values(), ids=MIXED)
 def test_mixed_model(experiment, shape):
     data, design = experiment(**shape)
+    design["model"] = "mixed"
     factors, subject = design["between"] + design["within"], data["s"].to_numpy()
     X, columns = model_matrix(data, factors)
     for row in art_anova(data, **design).itertuples():

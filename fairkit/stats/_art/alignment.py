@@ -1,7 +1,11 @@
 """Aligning a response for one term, and ranking it."""
 
-import numpy as np
+from functools import cached_property
 
+import numpy as np
+from scipy import special
+
+from fairkit._core.typing import Array
 from fairkit.stats._art.design import Design, Term
 
 
@@ -23,36 +27,48 @@ class Aligner:
         rounding = np.finfo(float).eps * (4 * abs(centre) + 64 * self.scale)
         self.tolerance = rounding + 1e-10 * np.median(size[size > 0])
 
-    def effect(self, term: Term) -> np.ndarray:
-        """The term's effect in each cell, from plain row means, as ARTool estimates it."""
-        return _pick(self._effects, term)
+    def effect(self, term: Term, *, unweighted: bool = False) -> Array:
+        """The term's effect in each cell, from plain row means, as ARTool estimates it.
 
-    def unweighted_effects(self) -> list[np.ndarray]:
-        """Each term's effect with all cells weighted equally, which no other term leaks into."""
-        effects = _effects(self.cell_means, np.ones(len(self.cell_means)), self.design.shape)
-        return [_pick(effects, term) for term in self.design.terms]
+        With `unweighted` all cells count equally, so that no other term leaks into it.
+        """
+        return _pick(self._unweighted_effects if unweighted else self._effects, term)
 
-    def merged_effect(self, term: Term) -> np.ndarray:
+    def merged_effect(self, term: Term, *, unweighted: bool = False) -> Array:
         """The main effect, in each cell, of the term's factors merged into one (ART-C)."""
         level = merged_level(self.design.shape, term)
-        counts = self.design.counts
-        means = np.bincount(level, self.cell_means * counts) / np.bincount(level, counts)
-        return means[level] - np.average(self.cell_means, weights=counts)
+        weights = np.ones(len(level)) if unweighted else self.design.counts
+        means = np.bincount(level, self.cell_means * weights) / np.bincount(level, weights)
+        return means[level] - np.average(self.cell_means, weights=weights)
 
-    def aligned(self, effect: np.ndarray) -> np.ndarray:
+    def term_ranks(self, term: Term) -> Array:
+        """ARTool's ranks for a term."""
+        return self.ranks(self.effect(term))
+
+    @cached_property
+    def normal_scores(self) -> Array:
+        """The inverse normal transform of the response, which aligns nothing."""
+        ranks = midranks(self.design.response, self.tolerance)
+        return special.ndtri((ranks - 0.5) / len(ranks))
+
+    @cached_property
+    def _unweighted_effects(self) -> Array:
+        return _effects(self.cell_means, np.ones(len(self.cell_means)), self.design.shape)
+
+    def aligned(self, effect: Array) -> Array:
         return self.residuals + effect[self.design.cell]
 
-    def ranks(self, effect: np.ndarray) -> np.ndarray:
+    def ranks(self, effect: Array) -> Array:
         return midranks(self.aligned(effect), self.tolerance)
 
 
-def merged_level(shape: tuple[int, ...], term: Term) -> np.ndarray:
+def merged_level(shape: tuple[int, ...], term: Term) -> Array:
     """Number each cell's combination of the term's factors."""
     codes = np.indices(shape).reshape(len(shape), -1)
     return np.ravel_multi_index(tuple(codes[list(term)]), [shape[position] for position in term])
 
 
-def midranks(values: np.ndarray, tolerance: float) -> np.ndarray:
+def midranks(values: Array, tolerance: float) -> Array:
     """Rank from 1, giving values within `tolerance` of each other their mean rank.
 
     Rounding instead would part two equal values whenever they lay astride a rounding boundary.
@@ -72,7 +88,7 @@ def midranks(values: np.ndarray, tolerance: float) -> np.ndarray:
     return ranks
 
 
-def _effects(means: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _effects(means: Array, weights: Array, shape: tuple[int, ...]) -> Array:
     """All effects in one array, where an extra last level stands for "averaged over"."""
     totals = np.stack([means * weights, weights]).reshape(2, *shape)
     for axis in range(1, totals.ndim):
@@ -84,6 +100,6 @@ def _effects(means: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> 
     return effects
 
 
-def _pick(effects: np.ndarray, term: Term) -> np.ndarray:
+def _pick(effects: Array, term: Term) -> Array:
     index = tuple(slice(-1) if axis in term else slice(-1, None) for axis in range(effects.ndim))
     return np.broadcast_to(effects[index], [size - 1 for size in effects.shape]).ravel()

@@ -12,31 +12,34 @@ from fairkit._core.checks import check_integer, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import Names, as_frame
 from fairkit._core.parallel import RandomState
+from fairkit._core.typing import Features
 from fairkit.stats._art.alignment import Aligner
+from fairkit.stats._art.checks import untestable_warning
 from fairkit.stats._art.design import Term, read_design
-from fairkit.stats._art.fit import ARTFit, choose_model
+from fairkit.stats._art.fit import ARTFit, choose_model, p_values, partial_eta_squared
 from fairkit.stats._art.least_squares import Model, StrataModel
 from fairkit.stats._art.sphericity import sphericity_table
 
 
 def art_anova(
-    data: Any,
+    data: Features,
     *,
     dv: Hashable,
     between: Names = None,
     within: Names = None,
     subject: Hashable = None,
-    model: str = "mixed",
+    model: str = "auto",
     aggregate: str | None = None,
     cross_check: bool = False,
     n_permutations: int = 1_999,
     random_state: RandomState = 0,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """Factorial ANOVA on aligned ranks, with the results of R's ARTool.
+    r"""Factorial ANOVA on aligned ranks, with the results of R's ARTool.
 
     For each main effect and interaction, the response is stripped of all other effects and
-    ranked, and the full factorial model is fitted to the ranks.
+    ranked, and the full factorial model is fitted to the ranks. :func:`art_analysis` also checks
+    ART's assumptions, and gives a p that holds where they fail.
 
     Read more in the :doc:`guide </guides/anova>`.
 
@@ -52,9 +55,10 @@ def art_anova(
     subject : column name, optional
         Who gave each row. Without it, or with one row per subject, rows are independent and
         the sums of squares are type III.
-    model : {"mixed", "pooled", "strata"}, default "mixed"
-        How to treat a subject's rows. "mixed" is R's ``(1|subject)``: a random intercept, REML,
-        type III and Kenward-Roger; it takes drop-outs. "pooled" is ``Error(subject)`` and
+    model : {"auto", "mixed", "pooled", "strata"}, default "auto"
+        How to treat a subject's rows. "auto" averages a subject's trials in a cell, and then takes
+        "strata" if all subjects are complete, and else "mixed". "mixed" is R's ``(1|subject)``: a
+        random intercept, REML, type III and Kenward-Roger. "pooled" is ``Error(subject)`` and
         "strata" is ``Error(subject/(a*b))``, the textbook repeated-measures ANOVA. Those two
         need complete subjects and are type I, so with unequal groups the order of `between`
         matters.
@@ -82,14 +86,29 @@ def art_anova(
     Warns
     -----
     ARTWarning
-        If the data hold an outlier, many ties or unequal spreads; if subjects differ in an effect,
-        repeat trials or share a sample of items, which any other column of `data` may show; if
-        unequal cell sizes decide a verdict; if a cross-check disagrees; or if a term cannot be
-        tested, which leaves its row NaN.
+        If an assumption clearly fails: the data hold an outlier, many ties or unequal spreads, lack
+        sphericity, or have a column of shared items; other effects leak through unequal cells; or
+        a named model takes trials for independent. Also if a term cannot be tested, which leaves
+        its row NaN.
 
     See Also
     --------
-    art_contrasts, art_align, art_sentences
+    art_analysis, art_contrasts, art_align, art_sentences
+
+    Notes
+    -----
+    A row's aligned value is its residual from its cell's mean, plus the term's effect. For the
+    interaction of two factors that is
+
+    .. math:: y_{ijk} - \bar y_{ij} + (\bar y_{ij} - \bar y_i - \bar y_j + \bar y).
+
+    References
+    ----------
+    Wobbrock, Findlater, Gergle and Higgins (2011). The aligned rank transform for nonparametric
+    factorial analyses using only ANOVA procedures. CHI 2011.
+
+    Kenward and Roger (1997). Small sample inference for fixed effects from restricted maximum
+    likelihood. Biometrics 53.
 
     Examples
     --------
@@ -107,27 +126,44 @@ def art_anova(
     2  bias:explained   1     8.0   1.873  0.208           0.190  between
     """
     n_permutations = check_integer("n_permutations", n_permutations)
-    fit = ARTFit(read_design(data, dv, between, within, subject, aggregate), model)
-    table = fit.anova(cross_check, n_permutations, random_state, verbose)
-    _warn(fit)
+    design = read_design(
+        data, dv, between, within, subject, aggregate, average_trials=model == "auto"
+    )
+    fit = ARTFit(design, model)
+    tests = fit.tests(verbose)
+    df, df_res, statistic = np.array(tests).T
+    columns = {
+        "term": [design.name(term) for term in design.terms],
+        "df": df.astype(int),
+        "df_res": df_res,
+        "F": statistic,
+        "p": p_values(tests),
+        "partial_eta_sq": partial_eta_squared(tests),
+    }
+    if cross_check:
+        columns["p_inverse_normal"] = p_values(fit.inverse_normal_tests)
+        columns |= fit.permutation_column(n_permutations, random_state, verbose)
+    table = pd.DataFrame(columns | {"model": fit.model.name})
+    table.attrs["model"] = fit.description
+    _warn(fit, table["term"][np.isnan(statistic)].tolist())
     return table
 
 
 def art_contrasts(
-    data: Any,
+    data: Features,
     *,
     dv: Hashable,
     term: Names,
     between: Names = None,
     within: Names = None,
     subject: Hashable = None,
-    model: str = "mixed",
+    model: str = "auto",
     padjust: str | None = "tukey",
     aggregate: str | None = None,
     by: Names = None,
     against: Any = None,
 ) -> pd.DataFrame:
-    """Compare a term's levels by ART-C, as ARTool's ``art.con`` does.
+    r"""Compare a term's levels by ART-C, as ARTool's ``art.con`` does.
 
     The term's factors are merged into one, the response is aligned for it and ranked, and
     equally weighted marginal means of the ranks are compared.
@@ -163,6 +199,16 @@ def art_contrasts(
     ARTWarning
         If the data are of a kind on which ART can mislead, or a pair cannot be tested.
 
+    Notes
+    -----
+    A row's aligned value is :math:`y - \bar y_\text{cell} + \bar y_\text{level} - \bar y`, where
+    the level is its combination of the factors in `term` and `by`.
+
+    References
+    ----------
+    Elkin, Kay, Higgins and Wobbrock (2021). An aligned rank transform procedure for multifactor
+    contrast tests. UIST 2021.
+
     Examples
     --------
     >>> import pandas as pd
@@ -178,14 +224,21 @@ def art_contrasts(
     1  explained   plain      4.00  2.771  0.052
     2       none   plain     -3.25 -2.252  0.115
     """
-    fit = ARTFit(read_design(data, dv, between, within, subject, aggregate), model)
-    table = fit.contrasts(term, by, against, padjust)
-    _warn(fit)
+    design = read_design(
+        data, dv, between, within, subject, aggregate, average_trials=model == "auto"
+    )
+    fit = ARTFit(design, model)
+    contrast = fit.contrast(term, by, against, padjust)
+    figures = fit.contrast_figures(contrast)
+    interval = {end: figures.pop(end) for end in ("low", "high")}
+    table = contrast.comparisons.labels.assign(**figures, model=fit.model.name, **interval)
+    table.attrs.update(padjust=contrast.comparisons.padjust, model=fit.description)
+    _warn(fit, [design.name(contrast.term)] if table["p"].isna().any() else [])
     return table
 
 
 def art_sphericity(
-    data: Any,
+    data: Features,
     *,
     dv: Hashable,
     within: Names,
@@ -193,7 +246,7 @@ def art_sphericity(
     between: Names = None,
     aggregate: str | None = None,
 ) -> pd.DataFrame:
-    """Check that subjects vary alike in all differences between a term's levels.
+    r"""Check that subjects vary alike in all differences between a term's levels.
 
     :func:`art_anova` assumes this sphericity of each term's aligned ranks, where the term's
     within-subject part has three levels or more.
@@ -209,9 +262,23 @@ def art_sphericity(
     Returns
     -------
     DataFrame
-        A row per such ``term``: Mauchly's ``W``, ``chi_sq``, ``df`` and ``p``, by pingouin (NaN
+        A row per such ``term``: Mauchly's ``W``, ``chi_sq``, ``df`` and ``p`` (NaN
         with fewer subjects than conditions); Greenhouse and Geisser's ``epsilon``, which is 1 under
         sphericity; and ``p_corrected``, the term's own p under that correction.
+
+    Notes
+    -----
+    With :math:`S` the covariance of the subjects' :math:`q` orthonormal contrasts,
+    :math:`W = \det S / (\operatorname{tr} S / q)^q` and
+    :math:`\varepsilon = (\operatorname{tr} S)^2 / (q \operatorname{tr} S^2)`. The correction
+    multiplies both degrees of freedom by :math:`\varepsilon`.
+
+    References
+    ----------
+    Mauchly (1940). Significance test for sphericity of a normal n-variate distribution. Annals of
+    Mathematical Statistics 11.
+
+    Greenhouse and Geisser (1959). On methods in the analysis of profile data. Psychometrika 24.
 
     Examples
     --------
@@ -227,7 +294,7 @@ def art_sphericity(
     model = choose_model(design, "strata")
     if design.n_conditions == 1 or not isinstance(model, StrataModel):
         raise InputError("Sphericity is about the factors in ", Parameter("within"), "; name one.")
-    return sphericity_table(Aligner(design), model)
+    return sphericity_table(model, Aligner(design).term_ranks)
 
 
 @dataclass(frozen=True)
@@ -261,7 +328,7 @@ class Alignment:
 
 
 def art_align(
-    data: Any,
+    data: Features,
     *,
     dv: Hashable,
     between: Names = None,
@@ -278,7 +345,8 @@ def art_align(
     ----------
     data, dv, between, within, subject, model, aggregate
         The table, its response, its factors, its column of subjects, and how their rows are
-        modelled and reduced. :func:`art_anova` has the choices.
+        modelled and reduced. :func:`art_anova` has the choices. The default model here is "mixed",
+        which keeps a value for every row.
 
     Returns
     -------
@@ -300,8 +368,10 @@ def art_align(
     [True, True, True]
     """
     table = as_frame(data)
-    design = read_design(table, dv, between, within, subject, aggregate)
-    fitter = choose_model(design, model)
+    design = read_design(
+        table, dv, between, within, subject, aggregate, average_trials=model == "auto"
+    )
+    error_model = choose_model(design, model)
     aligner = Aligner(design)
     effects = [aligner.effect(term) for term in design.terms]
     order = np.argsort(design.rows)
@@ -313,15 +383,15 @@ def art_align(
         )
         for transform in (aligner.aligned, aligner.ranks)
     )
-    checks = pd.DataFrame([_check_alignment(aligner, fitter, term) for term in design.terms])
+    checks = pd.DataFrame([_check_alignment(aligner, error_model, term) for term in design.terms])
     return Alignment(aligned, ranks, checks)
 
 
-def _check_alignment(aligner: Aligner, fitter: Model, term: Term) -> dict[str, Any]:
+def _check_alignment(aligner: Aligner, error_model: Model, term: Term) -> dict[str, Any]:
     design = aligner.design
     values = aligner.aligned(aligner.effect(term))
     others = [other for other in design.terms if other != term]
-    statistics = np.nan_to_num([test.F for test in fitter.test(values, others)])
+    statistics = np.nan_to_num([test.F for test in error_model.test(values, others)])
     total, largest = values.sum(), statistics.max(initial=0.0)
     faults = []
     if abs(total) > len(values) * aligner.tolerance:
@@ -333,8 +403,7 @@ def _check_alignment(aligner: Aligner, fitter: Model, term: Term) -> dict[str, A
     if faults:
         note = (
             f"Aligning was not exact, as is usual with unbalanced data: {', and '.join(faults)}. "
-            "Other effects can then leak into this term's test, so confirm it with "
-            "cross_check=True."
+            "Other effects can then leak into this term's test, so report the p of art_analysis."
         )
     return {
         "term": design.name(term),
@@ -345,6 +414,6 @@ def _check_alignment(aligner: Aligner, fitter: Model, term: Term) -> dict[str, A
     }
 
 
-def _warn(fit: ARTFit) -> None:
-    for warning in fit.concerns:
+def _warn(fit: ARTFit, untestable: list[str]) -> None:
+    for warning in (*fit.checks.warnings(), *map(untestable_warning, untestable)):
         warnings.warn(warning, stacklevel=3)

@@ -1,18 +1,19 @@
 """The response in each cell of a factorial design."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from fairkit._core.frames import Names
-from fairkit.stats._art.design import read_design
+from fairkit._core.typing import Features
+from fairkit.stats._art.design import Design, read_design
+from fairkit.stats._pvalues import critical_t
 
 
 def describe_cells(
-    data: Any,
+    data: Features,
     *,
     dv: Hashable,
     between: Names = None,
@@ -43,13 +44,28 @@ def describe_cells(
     >>> describe_cells(data, dv="y", between="arm")["mean"].tolist()
     [2.0, 7.0]
     """
-    design = read_design(data, dv, between, within, subject, None if subject is None else "mean")
-    values = pd.Series(design.response).groupby(design.cell)
-    cells = values.agg(n="size", mean="mean", sd="std")
-    margin = stats.t.ppf(0.975, design.counts - 1) * values.sem()
-    rank = stats.binom.ppf(0.025, design.counts, 0.5).astype(int)
-    ends = design.starts + np.array([rank - 1, design.counts - np.maximum(rank, 1)])
+    return cell_table(read_design(data, dv, between, within, subject, None, average_trials=True))
+
+
+def cell_table(design: Design) -> pd.DataFrame:
+    """The table of `describe_cells`, for a design with a row per subject and cell."""
+    n, means = design.counts, design.cell_means(design.response)
+    df = np.where(n > 1, n - 1, np.nan)
+    sd = np.sqrt(design.cell_means((design.response - means[design.cell]) ** 2) * n / df)
+    margin = critical_t(df) * sd / np.sqrt(n)
+    rank = stats.binom.ppf(0.025, n, 0.5).astype(int)
+    ends = design.starts + np.array([rank - 1, n - np.maximum(rank, 1)])
     low, high = np.where(rank > 0, design.response[ends], np.nan)
-    cells = cells.assign(mean_low=cells["mean"] - margin, mean_high=cells["mean"] + margin)
-    cells = cells.assign(median=values.median(), median_low=low, median_high=high)
-    return cells.set_axis(pd.MultiIndex.from_product(design.levels, names=design.factors))
+    columns = {
+        "n": n,
+        "mean": means,
+        "sd": sd,
+        "mean_low": means - margin,
+        "mean_high": means + margin,
+        "median": design.cell_medians,
+        "median_low": low,
+        "median_high": high,
+    }
+    codes = np.indices(design.shape).reshape(len(design.shape), -1)
+    levels = [pd.Index(names, tupleize_cols=False) for names in design.levels]
+    return pd.DataFrame(columns, index=pd.MultiIndex(levels, codes, names=design.factors))

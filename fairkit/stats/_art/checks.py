@@ -1,26 +1,32 @@
-"""Signs that the p-values of an ART ANOVA cannot be taken at face value."""
+"""The checks of ART's assumptions on a design, and the warnings about those that fail."""
+
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import Message, Parameter
+from fairkit._core.typing import Array
 from fairkit.stats._art.alignment import Aligner, midranks
-from fairkit.stats._art.design import MIXED_MODEL, Design
-from fairkit.stats._art.items import Items
-from fairkit.stats._art.least_squares import Model
-from fairkit.stats._diagnostics.outliers import GROSS, describe_outliers
-from fairkit.stats._mixed.formula import Variable
+from fairkit.stats._art.design import MIXED_MODEL, Term
+from fairkit.stats._art.items import Items, find_items
+from fairkit.stats._art.least_squares import Model, sum_of_squares
+from fairkit.stats._art.robust import RobustModel
+from fairkit.stats._art.sphericity import term_sphericity
+from fairkit.stats._diagnostics.clusters import cluster_effect_p
+from fairkit.stats._diagnostics.heteroscedasticity import equal_variance_p
+from fairkit.stats._diagnostics.outliers import GROSS, describe_outliers, find_outliers
+from fairkit.stats._diagnostics.shape import skewness_p, tie_probability
+from fairkit.stats._diagnostics.sphericity import Sphericity
 
-_FEW_VALUES = 15
-_PILE_SHARE = 0.2
-_TIE_PRESSURE = 2.5
-_SPREAD_RATIO = 1.4
-_SPREAD_P = 0.005
-_ERRORS_P = 0.01
-_CENTRINGS = 100
-CROSS_CHECK = ("Compare with the p-values of ", Parameter("cross_check", True), ".")
+CLEAR_FAILURE = 0.01
+"""The level at which a check warns, or withholds a p. A design has several checks."""
+
+# A shift of half a standard error makes a 5% test reject 8% of the time.
+_LARGEST_LEAK = 0.5
+_ADVICE = "art_analysis (the command fairkit anova) reports a test that allows for this."
 
 
 class ARTWarning(Message, UserWarning):
@@ -31,8 +37,7 @@ class ARTWarning(Message, UserWarning):
     Attributes
     ----------
     kind : str
-        "outlier", "items", "trials", "own_effects", "sphericity", "ties", "spread", "leak",
-        "cross_check" or "untestable".
+        "outlier", "items", "trials", "ties", "spread", "sphericity", "leak" or "untestable".
     finding : str
         The message without its advice.
 
@@ -48,186 +53,185 @@ class ARTWarning(Message, UserWarning):
     finding: str
 
 
-def concern(kind: str, finding: str, *advice: str | Parameter) -> ARTWarning:
+def art_warning(kind: str, finding: str, *advice: str | Parameter) -> ARTWarning:
     return ARTWarning(f"{finding} ", *advice, kind=kind, finding=finding)
 
 
-def data_concerns(aligner: Aligner, model: Model, items: Items | None) -> list[ARTWarning]:
-    """A warning on each feature of the data that is known to make ART mislead."""
-    design = aligner.design
-    outlier = _gross_outlier(design)
-    found = (
-        outlier,
-        items_concern(items) if items and items.p < _ERRORS_P else None,
-        _repeated_trials(design, model) or (None if outlier else _unlike_errors(design, model)),
-        _ties(aligner),
-        None if outlier else _spread(aligner),
-    )
-    return list(filter(None, found))
+class Checks:
+    """One figure for each assumption, of the response that `aligner` holds."""
 
+    def __init__(self, aligner: Aligner, model: Model, *, is_aligned: bool = True) -> None:
+        self.aligner, self.model, self.design = aligner, model, aligner.design
+        self.is_aligned = is_aligned  # whether the tests are of aligned ranks, or of the response
+        self._sphericity: dict[Term, Sphericity] = {}
 
-def outlier_concern(design: Design, harm: str) -> ARTWarning:
-    """The warning that names the design's outlying rows."""
-    (outliers, distance, _), trials = design.outliers, design.trials
-    rows = design.rows[outliers]
-    if len(trials.rows) > len(design.rows):  # name the trial that made the subject's value extreme
-        assert design.subject is not None
-        size = np.abs(trials.response - np.median(trials.response))
-        owners = (
-            (trials.subject == design.subject[i]) & (trials.cell == design.cell[i])
-            for i in outliers[:5]
-        )
-        rows[:5] = [(size * is_own).argmax() for is_own in owners]
-    column = pd.Series(trials.response, index=design.table.index, name=design.dv)
-    finding = f"{describe_outliers(column, rows, distance)} {harm}"
-    advice = "Correct it if it is a mistake. If it is real, trust the inverse-normal p of "
-    return concern("outlier", finding, advice, Parameter("cross_check", True), ".")
+    @cached_property
+    def ties(self) -> float:
+        """The chance that two rows have the same response."""
+        return tie_probability(midranks(self.design.response, self.aligner.tolerance))
 
+    @property
+    def has_ties(self) -> bool:
+        """Aligning parts ties by cell, unless one factor leaves it nothing to strip.
 
-def items_concern(items: Items) -> ARTWarning:
-    sign = "the rows' order shows" if items.column is None else f"column {show(items.column)} shows"
-    finding = (
-        f"Subjects share a sample of items that differ from each other, as {sign}. ART cannot "
-        "generalise over items: it takes their differences for effects, so its p-values can be "
-        "far too small."
-    )
-    column = "item" if items.column is None else Variable(str(items.column))
-    return concern("items", finding, f"Use {MIXED_MODEL}, with (1 | {column}) in the formula.")
+        That moves a cell's mean rank in proportion to the chance of a tie, while its standard
+        error shrinks with the root of the number of rows. The bound of 1/25 is met by 25 equally
+        common values, or by a fifth of the rows on one.
+        """
+        bound = min(1 / 25, 2.5 / len(self.design.response) ** 0.5)
+        return len(self.design.factors) > 1 and self.ties > bound
 
+    @cached_property
+    def outliers(self) -> tuple[Array, float]:
+        """Their positions, and their distance in SDs from the other rows of their cells."""
+        design = self.design
+        in_pair = design.counts[design.cell] < 3  # where the median would follow an outlier
+        centres = np.where(in_pair, np.median(design.response), design.cell_medians[design.cell])
+        deviations = design.response - centres
+        found = [find_outliers(deviations)]
+        if (sizes := np.bincount(design.unit)).max() > 2:
+            usual = pd.Series(deviations).groupby(design.unit).transform("median").to_numpy()
+            found.append(find_outliers(deviations - usual * (sizes[design.unit] > 2)))
+        return max(found, key=lambda outliers: outliers[1])
 
-def _gross_outlier(design: Design) -> ARTWarning | None:
-    # Under one factor the ranks are those of the response, where an outlier is merely the last.
-    if len(design.factors) == 1 or design.outliers[1] <= GROSS:
-        return None
-    return outlier_concern(
-        design, "Aligning spreads it over its whole cell, which can hide effects or invent them."
-    )
+    @property
+    def has_outliers(self) -> bool:
+        return len(self.outliers[0]) > 0
 
+    @cached_property
+    def skewness_p(self) -> float:
+        return skewness_p(self.aligner.residuals, self.design.cell, len(self.design.subject_group))
 
-def _repeated_trials(design: Design, model: Model) -> ARTWarning | None:
-    if design.subject is None or design.n_conditions == 1 or model.name in ("between", "strata"):
-        return None
-    slots = np.sort(design.subject * len(design.counts) + design.cell)
-    if np.diff(slots).all():
-        return None
-    strata = [" and ", Parameter("model", "strata")] * (len(design.factors) - design.n_between > 1)
-    finding = (
-        f"Subjects have several trials in the same cell, and the {model.name} model counts them as "
-        "independent evidence. If an effect differs between subjects, its p-value is far too small."
-    )
-    advice: tuple = "Test the subjects' means with ", Parameter("aggregate", "mean"), *strata, "."
-    return concern("trials", finding, *advice, f" Or give them slopes in {MIXED_MODEL}.")
-
-
-def _unlike_errors(design: Design, model: Model) -> ARTWarning | None:
-    """Look for a within-subject effect that varies between subjects more, or less, than others."""
-    within = range(design.n_between, len(design.factors))
-    if design.subject is None or len(within) < 2 or model.name in ("between", "strata"):
-        return None
-    subject, sizes = design.subject, np.bincount(design.subject)
-    errors = design.response / np.abs(design.response).max()
-    # With drop-outs, the means of cells and of subjects settle only in turns.
-    for _ in range(_CENTRINGS):
-        errors = errors - design.cell_means(errors)[design.cell]
-        shifts = np.bincount(subject, errors) / sizes
-        errors -= shifts[subject]
-        if np.abs(shifts).max() <= 1e-3 * errors.std():
-            break
-    total, levels = errors @ errors, np.unravel_index(design.cell, design.shape)
-    for factor in within:
-        n_levels = design.shape[factor]
-        slots = subject * n_levels + levels[factor]
-        counts, sums = np.bincount(slots), np.bincount(slots, errors)
-        n_slots, own = np.count_nonzero(counts), np.sum(sums**2 / np.maximum(counts, 1))
-        df_own = n_slots - len(sizes) - design.n_groups * (n_levels - 1)
-        df_rest = len(errors) - n_slots - design.n_groups * (design.n_conditions - n_levels)
-        if min(df_own, df_rest) < 1 or total - own <= 1e-20 * len(errors):
-            continue
-        ratio = (own / df_own) / ((total - own) / df_rest)
-        tail = min(special.fdtr(df_own, df_rest, ratio), special.fdtrc(df_own, df_rest, ratio))
-        if 2 * len(within) * tail < _ERRORS_P and not 1 / _SPREAD_RATIO < ratio < _SPREAD_RATIO:
-            finding = (
-                f"Subjects differ in their within-subject effects: the error of "
-                f"{show(design.factors[factor])} is {ratio:.2g} times that of the other terms. "
-                f"The {model.name} model gives them one error, so some p-values are far too small."
+    @cached_property
+    def equal_variance_p(self) -> float:
+        """Bonferroni's p over the ways in which spreads can differ. A subject counts once."""
+        design, residuals = self.design, self.aligner.residuals
+        sizes = np.bincount(design.unit)
+        means = np.bincount(design.unit, residuals) / sizes
+        tests = [equal_variance_p(means, design.subject_group)]
+        if design.n_conditions > 1 and len(design.factors) > 1:
+            tests.append(equal_variance_p(residuals, design.cell % design.n_conditions))
+            # How far subjects vary around their own means, from group to group.
+            distances = np.bincount(design.unit, np.abs(residuals - means[design.unit])) / sizes
+            distances, group = (
+                distances[sizes > 1],
+                pd.factorize(design.subject_group[sizes > 1])[0],
             )
-            advice = f" gives each its own. With drop-outs, use {MIXED_MODEL}."
-            return concern("own_effects", finding, Parameter("model", "strata"), advice)
-    return None
+            tests.append(cluster_effect_p(distances - distances.mean(), group, 1))
+        possible = [p for p in tests if not np.isnan(p)]
+        return min(len(possible) * min(possible), 1) if possible else np.nan
+
+    def sphericity(self, term: Term) -> Sphericity:
+        """Of the model's error for a term. NaN if that has only one degree of freedom."""
+        design, pooled = self.design, self.pools_terms
+        if not design.is_within(term) or (design.df_parts(term)[1] == 1 and not pooled):
+            return Sphericity(np.nan, np.nan, 0, np.nan, np.nan)
+        if term not in self._sphericity:
+            values = self.aligner.term_ranks(term) if self.is_aligned else design.response
+            self._sphericity[term] = term_sphericity(design, values, term, pooled=pooled)
+        return self._sphericity[term]
+
+    @property
+    def pools_terms(self) -> bool:
+        """Whether the model gives several within-subject terms one error."""
+        n_within = len(self.design.factors) - self.design.n_between
+        return self.model.name in ("mixed", "pooled") and n_within > 1
+
+    @property
+    def pools_trials(self) -> bool:
+        """Whether the model counts a subject's trials in a condition as independent evidence."""
+        design = self.design
+        is_pooled = self.model.name in ("mixed", "pooled")
+        return is_pooled and design.n_conditions > 1 and design.has_trials
+
+    @cached_property
+    def leaks(self) -> Array:
+        """By how many standard errors other effects shift each term, through unequal cells."""
+        aligner, design = self.aligner, self.design
+        if np.ptp(design.counts) == 0 or len(design.factors) == 1:
+            return np.zeros(len(design.terms))
+        shifts = []
+        for term in design.terms:
+            between, within = design.bases(term)
+            leak = (aligner.effect(term) - aligner.effect(term, unweighted=True)) / aligner.scale
+            shifts.append(sum_of_squares(between @ leak.reshape(design.n_groups, -1) @ within.T))
+        robust = RobustModel(design, self.model)
+        errors = robust.standard_errors(aligner.residuals / aligner.scale, design.terms)
+        return np.sqrt(shifts) / np.where(errors > 0, errors, np.nan)
+
+    @cached_property
+    def items(self) -> Items:
+        return find_items(self.design)
+
+    def warnings(self) -> Iterator[ARTWarning]:
+        """One for each assumption of ARTool's test that clearly fails."""
+        design, dv = self.design, show(self.design.dv)
+        # Under one factor the ranks are those of the response, where an outlier is merely the last.
+        if len(design.factors) > 1 and self.outliers[1] > GROSS:
+            harm = "Aligning spreads it over its whole cell, which can hide effects or invent them."
+            finding = f"{self.describe_outliers()} {harm}"
+            yield art_warning("outlier", finding, f"Correct it if it is a mistake. {_ADVICE}")
+        if self.items.p < CLEAR_FAILURE:
+            yield items_warning(self.items)
+        if self.pools_trials:
+            finding = (
+                f"The {self.model.name} model counts a subject's trials in a cell as independent. "
+                "If an effect differs between subjects, its p is far too small."
+            )
+            yield art_warning("trials", finding, Parameter("model", "auto"), " averages them.")
+        if self.has_ties:
+            finding = (
+                f"{dv} has many ties: two rows are equal {self.ties:.0%} of the time. Aligning "
+                "parts ties by cell, so ART can reject a true null far more often than 5%."
+            )
+            yield art_warning("ties", finding, _ADVICE)
+        if self.equal_variance_p < CLEAR_FAILURE:
+            finding = (
+                f"The spread of {dv} differs between cells. ART assumes that errors are alike and "
+                "that effects add up, and finds false effects if they multiply."
+            )
+            yield art_warning("spread", finding, _ADVICE)
+        for term in design.terms:
+            if self.sphericity(term).p < CLEAR_FAILURE:
+                finding = (
+                    "Subjects vary more in some differences between conditions than in others (no "
+                    f"sphericity), so the p of {show(design.name(term))} can be too small."
+                )
+                yield art_warning("sphericity", finding, _ADVICE)
+                break
+        if (self.leaks > _LARGEST_LEAK).any():
+            worst = np.nanargmax(self.leaks)
+            finding = (
+                f"Cells have {design.counts.min():,} to {design.counts.max():,} rows, so other "
+                f"effects leak into the test of {show(design.name(design.terms[worst]))}, by "
+                f"{self.leaks[worst]:.1f} standard errors."
+            )
+            yield art_warning("leak", finding, _ADVICE)
+
+    def describe_outliers(self) -> str:
+        """A sentence that names their rows and values."""
+        design, trials = self.design, self.design.trials
+        outliers, distance = self.outliers
+        rows = design.rows[outliers]
+        if len(trials.rows) > len(design.rows):  # name the trial that made a mean extreme
+            size = np.abs(trials.response - np.median(trials.response))
+            rows[:5] = [(size * (trials.slot == design.slot[i])).argmax() for i in outliers[:5]]
+        column = pd.Series(trials.response, index=design.table.index, name=design.dv)
+        return describe_outliers(column, rows, distance)
 
 
-def _ties(aligner: Aligner) -> ARTWarning | None:
-    design = aligner.design
-    if len(design.factors) == 1:
-        return None  # aligning one factor only subtracts the mean, which parts no ties
-    ordered = np.sort(design.response)
-    n_rows = len(ordered)
-    starts = np.flatnonzero(np.concatenate([[True], np.diff(ordered) > aligner.tolerance]))
-    counts = np.diff(starts, append=n_rows)
-    pile = counts.max()
-    commonest = f"{pile / n_rows:.0%} of rows are {ordered[starts[counts.argmax()]]:zg}"
-    # Aligning parts tied values by cell. That moves a cell's mean rank in proportion to the
-    # chance of a tie, while its standard error shrinks with the root of the sample size.
-    pressure = counts @ (counts - 1) / n_rows**1.5
-    if len(counts) <= min(_FEW_VALUES, n_rows / 2):
-        finding = f"is discrete: it has only {len(counts)} distinct values, and {commonest}"
-    elif pile >= max(5, _PILE_SHARE * n_rows) or pile**2 / n_rows**1.5 >= _TIE_PRESSURE:
-        finding = f"is piled on one value: {commonest}"
-    elif pressure >= _TIE_PRESSURE:
-        finding = f"is discrete: {n_rows:,} rows share {len(counts):,} distinct values"
-    else:
-        return None
-    harm = "Aligning breaks such ties by cell, so ART can reject a true null far more often than 5%"
-    advice: tuple = CROSS_CHECK
-    if len(counts) <= _FEW_VALUES:
-        family = "binomial" if len(counts) == 2 else "ordinal"
-        advice = (*advice, f" The {family} family of {MIXED_MODEL} is made for such answers.")
-    return concern("ties", f"{show(design.dv)} {finding}. {harm}.", *advice)
-
-
-def _spread(aligner: Aligner) -> ARTWarning | None:
-    """Look for a clear and large trend in the distances from the cell medians."""
-    design = aligner.design
-    response, counts = design.response, design.counts
-    medians = design.cell_medians
-    usable = counts[design.cell] >= 4
-    if not usable.any():
-        return None
-    cell = design.cell[usable]
-    distance = np.abs(response[usable] - medians[cell])
-    height = midranks(aligner.cell_means, aligner.tolerance)[cell]
-    height -= height.mean()
-    if not height.any():
-        return None
-    high, low = distance[height > 0].mean(), distance[height < 0].mean()
-    if max(high, low) <= _SPREAD_RATIO * min(high, low):
-        return None
-
-    scores = height * (midranks(distance, aligner.tolerance) - (len(cell) + 1) / 2)
-    if design.subject is not None:  # a subject's rows are one piece of evidence
-        scores = np.bincount(design.subject[usable], scores)
-    if len(scores) < 3:
-        return None
-    critical = -special.stdtrit(len(scores) - 1, _SPREAD_P / 2)
-    if np.sign(high - low) * scores.mean() <= critical * scores.std(ddof=1) / len(scores) ** 0.5:
-        return None
+def items_warning(items: Items) -> ARTWarning:
     finding = (
-        f"The spread of {show(design.dv)} {'grows' if high > low else 'shrinks'} with the cell "
-        f"mean: rows lie {high:.3g} from their cell's median in the higher cells, and {low:.3g} "
-        "in the lower. "
+        f"Subjects share a sample of items that differ, as column {show(items.column)} shows. ART "
+        "takes their differences for effects, so its p can be far too small."
     )
-    if len(design.factors) > 1:
-        finding += "ART assumes that effects add up, and finds false ones if they multiply."
-        return concern(
-            "spread", finding, "Transform the response (often its logarithm). ", *CROSS_CHECK
-        )
-    # No transformation changes the ranks of a single factor.
-    other = (
-        "Welch's ANOVA (pingouin.welch_anova) on one value per subject"
-        if design.n_between
-        else "the corrected p of art_sphericity"
+    advice = f"Use {MIXED_MODEL} with that column as the item or, if it is none, remove it."
+    return art_warning("items", finding, advice)
+
+
+def untestable_warning(term: str) -> ARTWarning:
+    finding = (
+        f"{show(term)} cannot be tested, so its result is NaN: its ranks leave no error variance, "
+        "or too few degrees of freedom to estimate it."
     )
-    if design.n_conditions == 2:
-        return None  # the test is of each subject's one difference
-    finding += "ART gives all levels one error, so it can take unequal spreads for a shift."
-    return concern("spread", finding, f"Use {other}, which allows for them.")
+    return art_warning("untestable", finding, "More subjects are needed.")

@@ -1,8 +1,9 @@
 """A long table, checked and coded as a full factorial design."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +12,8 @@ from scipy.linalg import helmert
 
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.frames import as_frame, as_names, check_roles, level_codes, numbers
-from fairkit.stats._diagnostics.outliers import find_outliers
+from fairkit._core.frames import Names, as_frame, as_names, check_roles, level_codes, numbers
+from fairkit._core.typing import Array, Features
 from fairkit.stats._levels import check_constant_in_subject
 from fairkit.stats._wide import check_long
 
@@ -31,17 +32,18 @@ class Design:
     first, so a cell is a *group* (their combination) and a *condition* (that of the others).
     """
 
-    dv: Any
-    factors: list[Any]
+    dv: Hashable
+    factors: list[Hashable]
     levels: list[list[Any]]
     n_between: int
-    response: np.ndarray
-    cell: np.ndarray
-    subject: np.ndarray | None
+    response: Array
+    cell: Array
+    subject: Array | None
     subject_ids: list[Any]
-    rows: np.ndarray  # each observation's position in the table, or that of its first trial
+    rows: Array  # each observation's position in the table, or that of its first trial
     table: pd.DataFrame
     unsorted: "Design | None" = None
+    aggregate: str | None = None  # how a subject's trials in a cell were reduced
 
     @property
     def trials(self) -> "Design":
@@ -61,11 +63,11 @@ class Design:
         return math.prod(self.shape[self.n_between :])
 
     @cached_property
-    def counts(self) -> np.ndarray:
+    def counts(self) -> Array:
         return np.bincount(self.cell, minlength=math.prod(self.shape))
 
     @cached_property
-    def starts(self) -> np.ndarray:
+    def starts(self) -> Array:
         return np.cumsum(self.counts) - self.counts
 
     @cached_property
@@ -73,29 +75,72 @@ class Design:
         return all_terms(len(self.factors))[1:]
 
     @cached_property
-    def cell_medians(self) -> np.ndarray:
+    def cell_medians(self) -> Array:
         middles = self.starts + np.array([self.counts - 1, self.counts]) // 2
         return self.response[middles].mean(axis=0)
 
     @cached_property
-    def outliers(self) -> tuple[np.ndarray, float, np.ndarray]:
-        """Their positions, their distance in SDs, and each row's deviation from similar rows."""
-        in_pair = self.counts[self.cell] < 3  # where the median would follow an outlier
-        deviations = self.response - np.where(
-            in_pair, np.median(self.response), self.cell_medians[self.cell]
-        )
-        options = [deviations]
-        if self.subject is not None and (sizes := np.bincount(self.subject)).max() > 2:
-            usual = pd.Series(deviations).groupby(self.subject).transform("median").to_numpy()
-            options.append(deviations - usual * (sizes[self.subject] > 2))
-        return max(
-            ((*find_outliers(option), option) for option in options), key=lambda found: found[1]
-        )
+    def unit(self) -> Array:
+        """Each row's independent unit: its subject, or else the row itself."""
+        return np.arange(len(self.cell)) if self.subject is None else self.subject
+
+    @cached_property
+    def slot(self) -> Array:
+        """Each row's combination of unit and condition."""
+        return self.unit * self.n_conditions + self.cell % self.n_conditions
+
+    @cached_property
+    def subject_group(self) -> Array:
+        group = np.empty(self.unit.max() + 1, dtype=int)
+        group[self.unit] = self.cell // self.n_conditions
+        return group
+
+    @cached_property
+    def n_trials(self) -> Array:
+        """The number of rows in each slot that has any."""
+        return np.unique(self.slot, return_counts=True)[1]
+
+    @property
+    def has_trials(self) -> bool:
+        return self.subject is not None and self.n_trials.max() > 1
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every subject has the same number of rows in every condition."""
+        n_slots = len(self.subject_group) * self.n_conditions
+        return len(self.n_trials) == n_slots and np.ptp(self.n_trials) == 0
+
+    @property
+    def is_balanced(self) -> bool:
+        return np.ptp(self.counts) == 0 and self.is_complete
+
+    def is_within(self, term: Term) -> bool:
+        return term[-1] >= self.n_between
+
+    def split(self, term: Term) -> tuple[Term, Term]:
+        """The term's positions among the between-subject factors, and among the others."""
+        between = tuple(position for position in term if position < self.n_between)
+        return between, tuple(position - self.n_between for position in term[len(between) :])
+
+    def df_parts(self, term: Term) -> tuple[int, int]:
+        """The term's degrees of freedom are the product of these, between and within subjects."""
+        sizes, n = [self.shape[position] - 1 for position in term], len(self.split(term)[0])
+        return math.prod(sizes[:n]), math.prod(sizes[n:])
+
+    def bases(self, term: Term) -> tuple[Array, Array]:
+        """The term's orthonormal contrasts of the groups, and of the conditions."""
+        (between, within), n = self.split(term), self.n_between
+        return term_basis(self.shape[:n], between), term_basis(self.shape[n:], within)
+
+    def subject_sums(self, values: Array) -> Array:
+        """Units × conditions."""
+        n_slots = len(self.subject_group) * self.n_conditions
+        return np.bincount(self.slot, values, n_slots).reshape(-1, self.n_conditions)
 
     def name(self, term: Term) -> str:
         return ":".join(str(self.factors[position]) for position in term)
 
-    def cell_means(self, values: np.ndarray) -> np.ndarray:
+    def cell_means(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, axis=-1) / self.counts
 
 
@@ -108,7 +153,8 @@ def all_terms(n_factors: int) -> list[Term]:
     return sorted(subsets, key=len)
 
 
-def term_basis(shape: tuple[int, ...], term: Term) -> np.ndarray:
+@lru_cache(maxsize=32)
+def term_basis(shape: tuple[int, ...], term: Term) -> Array:
     """Orthonormal rows that span a term's sum-to-zero contrasts of the cell means."""
     parts = (
         helmert(size) if position in term else np.full((1, size), size**-0.5)
@@ -118,7 +164,14 @@ def term_basis(shape: tuple[int, ...], term: Term) -> np.ndarray:
 
 
 def read_design(
-    data: Any, dv: Any, between: Any, within: Any, subject: Any, aggregate: str | None
+    data: Features,
+    dv: Hashable,
+    between: Names,
+    within: Names,
+    subject: Hashable,
+    aggregate: str | None,
+    *,
+    average_trials: bool = False,
 ) -> Design:
     """Code the table, or say why it is not a full factorial design."""
     table = as_frame(data)
@@ -145,21 +198,27 @@ def read_design(
     if subjects is not None:
         for name, (code, names) in zip(between, coded, strict=False):
             check_constant_in_subject(name, code, names, subjects, subject_ids)
-        if aggregate is not None:
-            design = _aggregated(design, subjects, aggregate)
+        can_average = design.has_trials and len(subject_ids) > design.n_groups
+        if aggregate is not None or (average_trials and can_average):
+            design = _aggregated(design, subjects, aggregate or "mean")
     _check_cells(design)
     design = _sorted(design)
     _check_response(design)
     return design
 
 
-def _aggregated(design: Design, subjects: np.ndarray, how: str) -> Design:
+def _aggregated(design: Design, subjects: Array, how: str) -> Design:
     trials = pd.DataFrame({"response": design.response, "row": design.rows})
-    grouped = trials.groupby(subjects * MAX_CELLS + design.cell, sort=False)
+    grouped = trials.groupby(design.slot, sort=False)
     rows = grouped["row"].first().to_numpy()
     response = grouped["response"].agg(how).to_numpy()
     return replace(
-        design, response=response, cell=design.cell[rows], subject=subjects[rows], rows=rows
+        design,
+        response=response,
+        cell=design.cell[rows],
+        subject=subjects[rows],
+        rows=rows,
+        aggregate=how,
     )
 
 

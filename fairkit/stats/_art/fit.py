@@ -1,119 +1,121 @@
-"""A design that is ready for ART: its tests, its contrasts, and the warnings on each."""
+"""ARTool's tables for a design, under one of its error models."""
 
-import itertools
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.frames import Names
 from fairkit._core.parallel import RandomState, make_rng, progress
+from fairkit._core.typing import Array
 from fairkit.stats._art.alignment import Aligner, merged_level
-from fairkit.stats._art.checks import ARTWarning, concern, data_concerns
-from fairkit.stats._art.design import Design
-from fairkit.stats._art.items import find_items
-from fairkit.stats._art.least_squares import BetweenModel, Model, StrataModel
-from fairkit.stats._art.permutation import inverse_normal_p, permutation_p
+from fairkit.stats._art.checks import Checks
+from fairkit.stats._art.design import Design, Term
+from fairkit.stats._art.least_squares import BetweenModel, FTest, Model, StrataModel
+from fairkit.stats._art.permutation import permutation_p
 from fairkit.stats._art.random_intercept import RandomInterceptModel
-from fairkit.stats._art.second_opinions import verdict_concerns
-from fairkit.stats._art.sphericity import COLUMNS, sphericity_table
 from fairkit.stats._comparisons import Comparisons
 from fairkit.stats._pvalues import f_tail
 
+MODELS = ("auto", "mixed", "pooled", "strata")
+
+
+class Contrast(NamedTuple):
+    """Pairs of the marginal means that the rows of `margins` make of the cell means."""
+
+    comparisons: Comparisons
+    term: Term
+    margins: Array
+
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        return self.comparisons.first, self.comparisons.second
+
+    def figures(self, model: Model, values: Array) -> dict[str, Array]:
+        """The columns of a table of contrasts."""
+        estimate, variance, df = model.compare(values, self.margins, self.pairs)
+        se = np.sqrt(variance)
+        unadjusted, p = self.comparisons.p_values(estimate / se, df)
+        margin = self.comparisons.margin(se, df)
+        test = {"se": se, "df": df, "t": estimate / se, "p_unadjusted": unadjusted, "p": p}
+        return {"estimate": estimate, **test, "low": estimate - margin, "high": estimate + margin}
+
 
 class ARTFit:
-    """`concerns` starts with those about the data, and grows with each table that is made."""
+    """A design with its alignment, its error model and its checks."""
 
     def __init__(self, design: Design, model: str) -> None:
         self.design = design
         self.model = choose_model(design, model)
         self.aligner = Aligner(design)
-        self.items = find_items(design)
-        self.concerns = data_concerns(self.aligner, self.model, self.items)
+        self.checks = Checks(self.aligner, self.model)
 
-    def anova(
-        self, cross_check: bool, n_permutations: int, random_state: RandomState, verbose: bool
-    ) -> pd.DataFrame:
-        aligner, model, terms = self.aligner, self.model, self.design.terms
-        steps = progress(terms, total=len(terms), description="Testing", verbose=verbose)
-        tests = [model.test(aligner.ranks(aligner.effect(term)), [term])[0] for term in steps]
-        df, df_res, statistic = np.array(tests).T
-        names, p = [self.design.name(term) for term in terms], f_tail(statistic, df, df_res)
-        columns = {
-            "term": names,
-            "df": df.astype(int),
-            "df_res": df_res,
-            "F": statistic,
-            "p": p,
-            "partial_eta_sq": statistic * df / (statistic * df + df_res),
-        }
-        if cross_check:
-            columns["p_inverse_normal"] = inverse_normal_p(aligner, model)
-            if isinstance(model, BetweenModel):
-                rng = make_rng(random_state)
-                columns["p_permutation"] = permutation_p(
-                    aligner, model, n_permutations, rng, verbose
-                )
-        table = self._named(pd.DataFrame(columns))
-        self.concerns += map(_untestable, itertools.compress(names, np.isnan(p)))
-        known = {warning.kind for warning in self.concerns}
-        self.concerns += verdict_concerns(aligner, model, self.items, table, known, n_permutations)
-        return table
+    def each_term(self, description: str, verbose: bool) -> Iterator[Term]:
+        terms = self.design.terms
+        return progress(terms, total=len(terms), description=description, verbose=verbose)
 
-    def contrasts(self, term: Any, by: Any, against: Any, padjust: str | None) -> pd.DataFrame:
+    def tests(self, verbose: bool) -> list[FTest]:
+        terms = self.each_term("Testing", verbose)
+        return [self.model.test(self.aligner.term_ranks(term), [term])[0] for term in terms]
+
+    @cached_property
+    def inverse_normal_tests(self) -> list[FTest]:
+        return self.model.test(self.aligner.normal_scores, self.design.terms)
+
+    def permutation_column(
+        self, n_permutations: int, random_state: RandomState, verbose: bool
+    ) -> dict[str, Array]:
+        """Empty unless the rows are independent."""
+        if not isinstance(self.model, BetweenModel):
+            return {}
+        rng = make_rng(random_state)
+        p = permutation_p(self.aligner, self.model, n_permutations, rng, verbose)
+        return {"p_permutation": p}
+
+    def contrast(self, term: Names, by: Names, against: Any, padjust: str | None) -> Contrast:
         design = self.design
         levels = dict(zip(design.factors, design.levels, strict=True))
-        pairs = Comparisons(levels, term, by, against, padjust)
-        positions = tuple(map(design.factors.index, pairs.factors))
+        comparisons = Comparisons(levels, term, by, against, padjust)
+        positions = tuple(map(design.factors.index, comparisons.factors))
         level = merged_level(design.shape, positions)
         is_member = level == np.arange(level.max() + 1)[:, None]
-        margins = is_member / is_member.sum(axis=1, keepdims=True)
-        ranks = self.aligner.ranks(self.aligner.merged_effect(positions))
-        estimate, variance, df = self.model.compare(ranks, margins, (pairs.first, pairs.second))
-        se = np.sqrt(variance)
-        plain, p = pairs.p_values(estimate / se, df)
-        if np.isnan(p).any():
-            self.concerns.append(_untestable(design.name(positions)))
-        table = pairs.labels.assign(
-            estimate=estimate, se=se, df=df, t=estimate / se, p_unadjusted=plain, p=p
-        )
-        margin = pairs.margin(se, df)
-        table.attrs["padjust"] = pairs.padjust
-        return self._named(table).assign(low=estimate - margin, high=estimate + margin)
+        return Contrast(comparisons, positions, is_member / is_member.sum(axis=1, keepdims=True))
 
-    def sphericity(self) -> pd.DataFrame:
-        """Empty where no term needs it, or where subjects lack a condition or repeat one."""
-        design = self.design
-        if design.subject is not None and design.n_conditions > 2:
-            slots = design.subject * design.n_conditions + design.cell % design.n_conditions
-            if len(np.unique(slots)) == len(slots) == len(design.subject_ids) * design.n_conditions:
-                model = StrataModel(design, design.subject, pooled=False)
-                return sphericity_table(self.aligner, model)
-        return pd.DataFrame(columns=COLUMNS)
+    def contrast_figures(self, contrast: Contrast) -> dict[str, Array]:
+        """By ART-C."""
+        ranks = self.aligner.ranks(self.aligner.merged_effect(contrast.term))
+        return contrast.figures(self.model, ranks)
 
-    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        table["model"], table.attrs["model"] = self.model.name, self.model.description
-        return table
+    @property
+    def description(self) -> str:
+        aggregate = self.design.aggregate
+        reduced = f", on each subject's {aggregate} in a cell" if aggregate else ""
+        return self.model.description + reduced
 
 
-def _untestable(term: str) -> ARTWarning:
-    finding = (
-        f"{show(term)} cannot be tested, so its result is NaN: its ranks leave no error variance, "
-        "or too few degrees of freedom to estimate it."
-    )
-    return concern("untestable", finding, "More subjects are needed.")
+def p_values(tests: list[FTest]) -> Array:
+    df, df_res, statistic = np.array(tests).T
+    return f_tail(statistic, df, df_res)
+
+
+def partial_eta_squared(tests: list[FTest]) -> Array:
+    df, df_res, statistic = np.array(tests).T
+    return statistic * df / (statistic * df + df_res)
 
 
 def choose_model(design: Design, model: str) -> Model:
-    check_choice("model", model, ("mixed", "pooled", "strata"))
+    check_choice("model", model, MODELS)
     subject, n_subjects = design.subject, len(design.subject_ids)
     if subject is None or n_subjects == len(subject):
         return BetweenModel(design)
     if n_subjects == design.n_groups:
+        in_each = " in each group" if n_subjects > 1 else ""
         raise InputError(
-            "There is only one subject" + (" in each group" if n_subjects > 1 else "") + ", so "
-            "differences between subjects cannot be estimated. Check the subject column."
+            f"There is only one subject{in_each}, so differences between subjects cannot be "
+            "estimated. Check the subject column."
         )
     one_value = np.empty(n_subjects)
     one_value[subject] = design.response
@@ -125,6 +127,6 @@ def choose_model(design: Design, model: str) -> Model:
             Parameter("aggregate", "mean"),
             " to test one value per subject.",
         )
-    if model == "mixed":
-        return RandomInterceptModel(design, subject)
-    return StrataModel(design, subject, pooled=model == "pooled")
+    if model == "mixed" or (model == "auto" and not design.is_complete):
+        return RandomInterceptModel(design)
+    return StrataModel(design, pooled=model == "pooled")

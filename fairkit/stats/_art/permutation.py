@@ -1,22 +1,13 @@
-"""Second opinions on an ART ANOVA, from methods that align nothing."""
+"""Freedman and Lane's (1983) permutation test of a between-subjects design."""
 
 import numpy as np
-from scipy import special
 
 from fairkit._core.parallel import progress
-from fairkit.stats._art.alignment import Aligner, midranks
-from fairkit.stats._art.least_squares import BetweenModel, Model
-from fairkit.stats._pvalues import f_tail
+from fairkit._core.typing import Array
+from fairkit.stats._art.alignment import Aligner
+from fairkit.stats._art.least_squares import BetweenModel
 
 _BATCH_VALUES = 500_000
-
-
-def inverse_normal_p(aligner: Aligner, model: Model) -> np.ndarray:
-    """Fit the same model to the normal scores of the response's ranks."""
-    ranks = midranks(aligner.design.response, aligner.tolerance)
-    scores = special.ndtri((ranks - 0.5) / len(ranks))
-    df, df_res, statistic = np.array(model.test(scores, aligner.design.terms)).T
-    return f_tail(statistic, df, df_res)
 
 
 def permutation_p(
@@ -25,17 +16,17 @@ def permutation_p(
     n_permutations: int,
     rng: np.random.Generator,
     verbose: bool,
-) -> np.ndarray:
-    """Freedman and Lane's test: shuffle the residuals of the model that lacks the term."""
+) -> Array:
+    """For each term, shuffle the residuals of the model that lacks it."""
     design = aligner.design
     n_rows = len(design.cell)
     bases = [model.whitened_basis(term) for term in design.terms]
     effects = [basis @ (aligner.cell_means @ basis) / design.counts for basis in bases]
     # Cells take their rows in an order that their names do not decide.
-    dealt = np.argsort(np.lexsort((design.response, aligner.cell_means[design.cell])))
-    undealt = np.argsort(dealt)
+    order = np.argsort(np.lexsort((design.response, aligner.cell_means[design.cell])))
+    unsorted = np.argsort(order)
 
-    def explained(values: np.ndarray, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    def explained(values: Array, rows: Array, basis: Array) -> Array:
         """The term's share of itself plus error, which rises with F and cannot be infinite."""
         means = design.cell_means(values[rows])
         term = ((means @ basis) ** 2).sum(axis=-1)
@@ -46,8 +37,8 @@ def permutation_p(
     size = max(1, _BATCH_VALUES // n_rows)
     batches = range(0, n_permutations, size)
     for start in progress(batches, total=len(batches), description="Permuting", verbose=verbose):
-        rows = np.tile(undealt, (min(size, n_permutations - start), 1))
-        rows = rng.permuted(rows, axis=1, out=rows).take(dealt, axis=1)
+        rows = np.tile(unsorted, (min(size, n_permutations - start), 1))
+        rows = rng.permuted(rows, axis=1, out=rows).take(order, axis=1)
         for i, (basis, effect) in enumerate(zip(bases, effects, strict=True)):
             values = aligner.aligned(effect) / aligner.scale
             observed = explained(values, np.arange(n_rows), basis)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
+from fairkit._core.typing import Array
 from fairkit.stats._art.design import Design, Term, term_basis
 from fairkit.stats._art.least_squares import (
     Differences,
@@ -30,8 +31,8 @@ _LARGEST_RATIO = 1e11
 class _Residuals(NamedTuple):
     """What REML needs of the least-squares residuals."""
 
-    subject_means: np.ndarray
-    within_sums: np.ndarray  # by cell, of the deviations from the subject means
+    subject_means: Array
+    within_sums: Array  # by cell, of the deviations from the subject means
     within_squares: float
 
 
@@ -40,16 +41,16 @@ class _Profile(NamedTuple):
 
     deviance: float
     slope: float
-    shift: np.ndarray  # from the plain cell means to the generalised least-squares ones
+    shift: Array  # from the plain cell means to the generalised least-squares ones
     residual_variance: float
 
 
 class _Fit(NamedTuple):
-    means: np.ndarray
-    covariance: np.ndarray
-    adjusted: np.ndarray  # the covariance, allowing for the variances being estimates
-    gradients: np.ndarray  # of the covariance, by subject and by residual variance
-    uncertainty: np.ndarray  # the 2 × 2 covariance of those two estimates
+    means: Array
+    covariance: Array
+    adjusted: Array  # the covariance, allowing for the variances being estimates
+    gradients: Array  # of the covariance, by subject and by residual variance
+    uncertainty: Array  # the 2 × 2 covariance of those two estimates
 
 
 class RandomInterceptModel:
@@ -58,7 +59,8 @@ class RandomInterceptModel:
     name = "mixed"
     description = "random intercept per subject, REML, type III, Kenward-Roger"
 
-    def __init__(self, design: Design, subject: np.ndarray) -> None:
+    def __init__(self, design: Design) -> None:
+        subject = design.unit
         self.design, self.subject = design, subject
         self.sizes = np.bincount(subject).astype(float)
         n_subjects, n_conditions = len(self.sizes), design.n_conditions
@@ -81,12 +83,12 @@ class RandomInterceptModel:
                 "variance. Keep one row per subject, or add the missing rows."
             )
 
-    def test(self, values: np.ndarray, terms: list[Term]) -> list[FTest]:
+    def test(self, values: Array, terms: list[Term]) -> list[FTest]:
         fit = self._fit(values)
         bases = (term_basis(self.design.shape, term) for term in terms)
         return [_kenward_roger(fit, b) if fit else FTest(len(b), np.nan, np.nan) for b in bases]
 
-    def compare(self, values: np.ndarray, margins: np.ndarray, pairs: Pairs) -> Differences:
+    def compare(self, values: Array, margins: Array, pairs: Pairs) -> Differences:
         fit = self._fit(values)
         if fit is None:
             estimate = pair_differences(margins @ self.design.cell_means(values), pairs)
@@ -100,27 +102,41 @@ class RandomInterceptModel:
         variance = np.where((adjusted > 0) & (df > 0), adjusted, np.nan)
         return Differences(pair_differences(margins @ fit.means, pairs), variance, df)
 
-    def _over_subjects(self, weights: np.ndarray) -> np.ndarray:
+    def estimating_equations(self, values: Array) -> tuple[Array, Array, Array]:
+        """The parts of a sandwich estimate: the cell means, V⁻¹ times the residuals, (X'V⁻¹X)⁻¹."""
+        means, residuals = self._least_squares(values)
+        ratio = self._best_ratio(residuals)
+        ratio = _LARGEST_RATIO if ratio is None else ratio
+        means = means + self._profile(ratio, residuals).shift
+        errors = values - values.mean() - means[self.design.cell]
+        inflation = 1 + ratio * self.sizes
+        errors -= (ratio / inflation * np.bincount(self.subject, errors))[self.subject]
+        precision = self.within + self._over_subjects(self.sizes / inflation)
+        return means, errors, np.linalg.inv(precision)
+
+    def _over_subjects(self, weights: Array) -> Array:
         """The weighted sum of the outer products of the subjects' mean design rows."""
         total = self.by_cell @ (self.by_condition * weights[:, None])
         return (total.toarray() if sparse.issparse(total) else total).reshape(self.blocks)
 
-    def _fit(self, values: np.ndarray) -> _Fit | None:
+    def _fit(self, values: Array) -> _Fit | None:
         """None where subjects and cells explain the values fully."""
+        means, residuals = self._least_squares(values)
+        ratio = self._best_ratio(residuals)
+        if ratio is None:
+            return None
+        best = self._profile(ratio, residuals)
+        return self._with_covariances(means + best.shift, ratio, best.residual_variance)
+
+    def _least_squares(self, values: Array) -> tuple[Array, _Residuals]:
         design = self.design
         values = values - values.mean()
         means = design.cell_means(values)
         errors = values - means[design.cell]
         subject_means = np.bincount(self.subject, errors) / self.sizes
         deviations = errors - subject_means[self.subject]
-        residuals = _Residuals(
-            subject_means, np.add.reduceat(deviations, design.starts), sum_of_squares(deviations)
-        )
-        ratio = self._best_ratio(residuals)
-        if ratio is None:
-            return None
-        best = self._profile(ratio, residuals)
-        return self._with_covariances(means + best.shift, ratio, best.residual_variance)
+        within_sums = np.add.reduceat(deviations, design.starts)
+        return means, _Residuals(subject_means, within_sums, sum_of_squares(deviations))
 
     def _best_ratio(self, residuals: _Residuals) -> float | None:
         """Find every dip of the deviance, since unbalanced data can have two, and take the best."""
@@ -161,7 +177,7 @@ class RandomInterceptModel:
         slope -= sum_of_squares(weights * left) / variance
         return _Profile(deviance, slope, shift, variance)
 
-    def _with_covariances(self, means: np.ndarray, ratio: float, variance: float) -> _Fit:
+    def _with_covariances(self, means: Array, ratio: float, variance: float) -> _Fit:
         """Kenward and Roger's matrices, worked out in units of the residual variance."""
         inflation = 1 + ratio * self.sizes
         weights = self.sizes / inflation
@@ -192,13 +208,13 @@ class RandomInterceptModel:
         )
 
 
-def _sandwich(rows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+def _sandwich(rows: Array, blocks: Array) -> Array:
     """``rows @ B @ rows.T`` for the block-diagonal B."""
     by_group = rows.reshape(len(rows), len(blocks), -1).swapaxes(0, 1)
     return (by_group @ blocks).swapaxes(0, 1).reshape(rows.shape) @ rows.T
 
 
-def _kenward_roger(fit: _Fit, basis: np.ndarray) -> FTest:
+def _kenward_roger(fit: _Fit, basis: Array) -> FTest:
     """The scaled Wald test. The short names are those of the paper's section 4."""
     q = len(basis)
     estimate = basis @ fit.means

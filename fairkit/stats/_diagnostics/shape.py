@@ -12,13 +12,20 @@ def tie_probability(values: Array) -> float:
     return float(counts @ (counts - 1.0) / (len(values) * (len(values) - 1.0)))
 
 
-def skewness_p(residuals: Array, n_independent: int) -> float:
-    """The two-sided p of the residuals' skewness, by its standard error in a normal sample."""
-    n = n_independent
-    if n < 3 or not residuals.any():
-        return np.nan
-    residuals = residuals / np.abs(residuals).max()
+def skewness_p(residuals: Array, cell: Array, n_independent: int) -> float:
+    """The two-sided p of the cells' mean skewness, which unequal spreads do not disturb.
+
+    Each cell's skewness has its exact variance in a normal sample. With fewer independent units
+    than rows, a unit's rows count as one.
+    """
+    n = np.bincount(cell)
+    residuals = residuals / max(np.abs(residuals).max(), np.finfo(float).tiny)
     squares = residuals**2
-    skewness = np.mean(squares * residuals) / squares.mean() ** 1.5
-    se = np.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
-    return float(2 * special.ndtr(-abs(skewness) / se))
+    variances = np.bincount(cell, squares) / n
+    usable = (n > 2) & (variances > 1e-20)
+    if not usable.any():
+        return np.nan
+    total = np.sum(np.bincount(cell, squares * residuals)[usable] / variances[usable] ** 1.5)
+    n = n[usable].astype(float)
+    variance = np.sum(n**2 * 6 * (n - 2) / ((n + 1) * (n + 3))) * len(cell) / n_independent
+    return float(2 * special.ndtr(-abs(total) / np.sqrt(variance)))
