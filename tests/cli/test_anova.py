@@ -96,6 +96,7 @@ def test_the_user_orders_the_levels(run_on, sample, tmp_path):
     assert cells["bias"].unique().tolist() == ["high", "low"]
 
 
+@pytest.mark.filterwarnings("default::fairkit.TableWarning")
 def test_levels_keep_their_names(run_on, sample):
     sample["session"] = sample["session"].map({1: "10", 2: "None", 3: "2"})
     sample["bias"] = sample["bias"].replace("low", "NA")
@@ -143,6 +144,7 @@ def test_errors_take_one_line(cli, options, message):
     assert done.err.count("\n") == 1
 
 
+@pytest.mark.filterwarnings("default::fairkit.TableWarning")
 def test_a_numeric_factor_is_read_by_its_values(run_on):
     doses = ["0.5", "0.50", "0,5", "0.5", "1", "1", "1", "1"]
     table = pd.DataFrame({"dose": doses, "y": [1, 3, 2, 5, 4, 8, 6, 7]})

@@ -118,6 +118,7 @@ def test_a_spreadsheets_file_gives_the_same_result(run, cli, long, tmp_path):
     assert cli("mixed", tmp_path / "saved.csv", *options).out == run("mixed", long, *options).out
 
 
+@pytest.mark.filterwarnings("default::fairkit.stats.ARTWarning")
 def test_anova_sees_the_items_in_a_column_that_it_was_not_given(run):
     rng = np.random.default_rng(0)
     person, item = np.indices((40, 12)).reshape(2, -1)
@@ -151,6 +152,7 @@ def test_errors_take_one_line(run, long, options, message):
     assert message in done.err
 
 
+@pytest.mark.filterwarnings("default::fairkit.stats.MixedModelWarning")
 def test_wide_columns_can_be_items_within_conditions(run, long, wide):
     roles = ["--dv", "trust", "--within", "time", "--subject", "id", "--item", "question"]
     expected = results(run("mixed", long.assign(question=np.tile(COLUMNS, 24)), *roles))
@@ -158,6 +160,7 @@ def test_wide_columns_can_be_items_within_conditions(run, long, wide):
     assert results(run("mixed", wide, *roles, "--wide", levels)) == expected
 
 
+@pytest.mark.filterwarnings("default::fairkit.stats.MixedModelWarning")
 def test_two_labelled_answers_follow_their_codes(run, cli, long, tmp_path):
     codes = long.assign(trust=1 + (long["trust"] > 54))
     labels = {"trust": {1: "Reject", 2: "Approve"}}
@@ -168,6 +171,7 @@ def test_two_labelled_answers_follow_their_codes(run, cli, long, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["anova", "mixed"])
+@pytest.mark.filterwarnings("default::fairkit.TableWarning")
 def test_a_code_for_missing_spares_the_ids_unless_it_names_them(run, long, wide, command):
     long["id"] = long.index // 4
     expected = results(run(command, long.drop(index=6), *ROLES))
