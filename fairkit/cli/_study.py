@@ -17,11 +17,16 @@ StudyPath = Annotated[
 
 
 @app.command("init", epilog="Example: fairkit study init loans")
-def init(folder: Annotated[Path, typer.Argument(help="The folder to make.")]) -> None:
-    """Write a working example on simulated loans, to change into your own study."""
+def init(
+    folder: Annotated[Path, typer.Argument(help="The folder to make.")],
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="loans, factorial, timing or advisers.")
+    ] = "loans",
+) -> None:
+    """Write a working example on simulated cases, to change into your own study."""
     from fairkit.studies.advice import create_study
 
-    path = create_study(folder)
+    path = create_study(folder, example=example)
     typer.echo(
         f"Wrote {path}, with its texts and a table of simulated cases.\n"
         f"Next: fairkit study serve {shlex.quote(str(folder))}"
@@ -52,6 +57,23 @@ def serve(study: StudyPath, *, site: flags.Site) -> None:
     (bidding.serve if study.suffix == ".json" else advice.serve)(study, announce=typer.echo, **site)
 
 
+@app.command("amend", epilog="Example: fairkit study amend loans --db loans.sqlite --confirm")
+def amend(
+    study: Annotated[Path, typer.Argument(help="The edited study's folder or its study.toml.")],
+    db: flags.Database = flags.DEFAULT_DATABASE,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="The changes that are in doubt are only wording.")
+    ] = False,
+) -> None:
+    """Store an edited study as its next version, or list what stands in the way."""
+    from fairkit.studies import advice
+    from fairkit.studies._site.changes import Change, list_changes
+
+    changes = list(map(Change._make, advice.amend(study, db, confirm=confirm).to_numpy()))
+    done = f"{list_changes(changes)}\nStored. Start the site again to show the new version."
+    typer.echo(done if changes else "The database has this version of the study.")
+
+
 @app.command("export", epilog="Example: fairkit study export --db loans.sqlite --out export")
 def export(
     db: flags.Database = flags.DEFAULT_DATABASE,
@@ -64,11 +86,11 @@ def export(
     exported = export_study(db)
     names = [path.name for path in exported.save(out, overwrite=force)]
     responses = shlex.quote(str(out / "responses.csv"))
-    analyze = f"study analyze {responses} --study STUDY --out results"
+    kind = "bidding" if "design.json" in names else "study"
     typer.echo(
         f"{exported.summary()}\nWrote {', '.join(names)} in {out}.\n"
         "Only the bonus files have platform ids: keep them private.\n"
-        f"Next: fairkit {f'bidding analyze {responses}' if 'design.json' in names else analyze}"
+        f"Next: fairkit {kind} analyze {responses} --out results"
     )
 
 

@@ -1,12 +1,12 @@
 """What works on the database of either kind of study."""
 
-from contextlib import closing
 from os import PathLike
 
-from fairkit.studies import advice, bidding
-from fairkit.studies._site.database import Database
 from fairkit.studies._site.export import StudyExport
 from fairkit.studies._site.protocol import is_advice_study
+from fairkit.studies._site.records import Records
+from fairkit.studies.advice import _export as advice
+from fairkit.studies.bidding.site import _export as bidding
 
 
 def export_study(db: str | PathLike[str]) -> StudyExport:
@@ -28,6 +28,5 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     >>> from fairkit.studies import export_study
     >>> export_study("study.sqlite").save("export")  # doctest: +SKIP
     """
-    with closing(Database(db)) as database:
-        kind = advice if is_advice_study(database.study.design) else bidding
-    return kind.export_study(db)
+    records = Records(db)
+    return (advice if is_advice_study(records.definition) else bidding).export_records(records)

@@ -27,8 +27,19 @@ def test_a_saved_study_exports_what_was_sent_and_goes_on(folder):
         return [[a for a in own.to_numpy().flat if isinstance(a, str)] for _, own in rows]
 
     assert stored() == [person["answers"] for person in people]
-    bonuses = export_study(db).bonuses[["platform_id", "bonus"]].fillna("").to_numpy().tolist()
-    assert bonuses == [[person["platform_id"] or "", person["bonus"]] for person in people]
+    export = export_study(db)
+    n_right = (export.responses["answer"] == export.responses["truth"]).groupby(
+        export.responses["participant"]
+    )
+    for person, row in zip(
+        people, export.bonuses.fillna({"platform_id": ""}).itertuples(), strict=True
+    ):
+        # Whoever stopped at the closing questions was not shown the bonus that they had earned.
+        stopped = person["page"] == "A few last questions"
+        earned = 0.05 * n_right.sum()[row.participant] if stopped else person["bonus"]
+        assert (row.platform_id, row.bonus) == (person["platform_id"] or "", pytest.approx(earned))
+        assert row.finished == ("Application" not in person["page"])
+        assert not row.finished or row.attention_passed == (person.get("attention") != "Often")
     app = create_app(folder, db)
     app.permanent_session_lifetime = timedelta(days=36_500)  # the saved cookies grow old
     with closing(app.extensions["fairkit.store"]):
@@ -39,4 +50,5 @@ def test_a_saved_study_exports_what_was_sent_and_goes_on(folder):
             assert f"<h1>{person['page']}</h1>" in page
             form = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page))
             client.post("/study", data=form | {"answer": "yes", "confidence": "1"})
+    assert export_study(db).bonuses.equals(export.bonuses)
     assert stored() == [p["answers"] + ["yes"] * ("Application" in p["page"]) for p in people]

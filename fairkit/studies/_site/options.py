@@ -15,13 +15,13 @@ IDLE_MINUTES = 30
 class SiteOptions:
     """The options that `create_app` documents, checked."""
 
-    completion_code: str | None
-    redirect: str | None
-    require_id: bool
-    max_participants: int
-    idle_minutes: float
-    secret: str | None
-    https: bool
+    completion_code: str | None = None
+    redirect: str | None = None
+    require_id: bool = False
+    max_participants: int = MAX_PARTICIPANTS
+    idle_minutes: float = IDLE_MINUTES
+    secret: str | None = None
+    https: bool = False
 
     def __post_init__(self) -> None:
         check_integer("max_participants", self.max_participants, high=MAX_PARTICIPANTS)

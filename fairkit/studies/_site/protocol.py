@@ -11,23 +11,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairkit.studies._site.changes import Amendment
 from fairkit.studies._site.questions import Question
 from fairkit.studies._site.texts import Text
 from fairkit.studies._site.wording import Wording
 
 #: On these pages the first question is about a case: before the advice, and in the end.
 CASE_PAGES = ("initial", "task")
-#: Whoever reaches one of these has finished.
+#: Stored beside a case's answers, when its advice was asked for.
+REQUEST = "request"
+#: These pages come after everything that is timed.
 CLOSING_PAGES = ("outcomes", "debriefing", "done")
 ADVICE_FORMAT = "fairkit advice study"
 _SHADES = 6
 
 
 class Step(NamedTuple):
-    """One page. Its `subject` is a case, an attention check's name or a phase."""
+    """One page. Its `subject` is a case, an attention check's name or a `block_name`."""
 
     page: str
     subject: str = ""
+
+
+def block_name(phase: int, condition: str | None) -> str:
+    """The subject of the "phase" page that opens a phase, or one condition of it."""
+    return f"{phase}:{condition}" if condition else str(phase)
+
+
+def read_block(name: str) -> tuple[int, str | None]:
+    """The phase and the condition in a `block_name`."""
+    phase, _, condition = name.partition(":")
+    return int(phase), condition or None
 
 
 @dataclass
@@ -73,7 +87,7 @@ class Fact(NamedTuple):
 
     name: str
     label: str
-    value: str
+    value: str  # or Markup
     effect: str = ""
     shade: str = ""
 
@@ -104,13 +118,17 @@ class Protocol(ABC):
     definition: str
     #: For the researcher's page.
     remarks: Sequence[str]
+    #: The right option of each attention check.
+    answer_key: Mapping[str, str | None]
+    #: The number of orders of within-subject conditions, which each arm's people get in turn.
+    n_sequences = 1
 
     @abstractmethod
-    def check_definition(self, stored: str, database: str) -> None:
-        """Refuse a database whose answers belong to another study."""
+    def continued(self, previous: str, database: str) -> tuple["Protocol", Amendment]:
+        """The study as it goes on from a `previous` definition, and how it differs from that."""
 
     @abstractmethod
-    def draw_plan(self, arm: str, rng: np.random.Generator) -> list[Step]:
+    def draw_plan(self, arm: str, rng: np.random.Generator, sequence: int = 0) -> list[Step]:
         """A new participant's pages. They are stored, so an upgrade moves nobody."""
 
     @abstractmethod
@@ -128,3 +146,11 @@ class Protocol(ABC):
     @abstractmethod
     def stand_in(self, case: str) -> str:
         """The answer to assume for a case that a preview skipped."""
+
+    def seconds_to_wait(self, participant: Participant) -> float:
+        """How much longer the current page holds back its advice, and takes no answer."""
+        return 0
+
+    def takes_request(self, participant: Participant) -> bool:
+        """Whether the current page has advice that has yet to be asked for."""
+        return False

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fairkit.studies._site.wording import Wording
 
 MAX_TYPED = 1000
+_ROW_CHARACTERS = 23  # as in 0, 10, ... 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class Question:
     unit: str = ""
     min_label: str = ""
     max_label: str = ""
+    #: Whether `decimals` are the currency's, which a later Babel may give differently.
+    follows_currency: bool = False
+
+    @property
+    def fits_one_row(self) -> bool:
+        """Whether a rating's points fit side by side on a phone."""
+        return sum(max(len(label), 2) for label in self.options.values()) <= _ROW_CHARACTERS
 
     def written(self, value: float, wording: Wording) -> str:
         """A number on this question's scale."""
@@ -45,6 +53,8 @@ class Submission:
     answers: dict[str, str] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     typed: dict[str, str] = field(default_factory=dict)
+    #: Whether a quiz was answered wrongly, and not just left blank.
+    has_mistake: bool = False
 
 
 def read_form(
@@ -60,8 +70,8 @@ def read_form(
         elif question.type == "number":
             answer, sent.typed[name], error = _read_number(question, answer, wording)
         elif question.type == "text":
-            answer = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", answer).split())
-            if len(answer) > MAX_TYPED:
+            answer = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", "\n".join(answer.splitlines()))
+            if len(answer := answer.strip()) > MAX_TYPED:
                 error = wording.say("too_long", max=wording.number(MAX_TYPED))
         elif answer not in question.options:
             error = wording.say("choose_one")
@@ -79,6 +89,11 @@ def _read_number(question: Question, typed: str, wording: Wording) -> tuple[str,
         return "", typed, wording.say("not_a_number", **question.limits(wording))
     number, is_certain = read
     value, places = float(number) + 0.0, -int(number.as_tuple().exponent)
+    # Too many decimals for the question, but just right for thousands in another locale.
+    is_grouped = places == 3 > question.decimals and 1 <= abs(value) < 1000
+    if is_grouped and question.min <= (thousands := float(1000 * number)) <= question.max:
+        error = wording.say("confirm_number", value=question.written(thousands, wording))
+        return "", wording.number(thousands, "plain", 0), error
     if not question.min <= value <= question.max:
         problem = "too_low" if value < question.min else "too_high"
         return "", typed, wording.say(problem, **question.limits(wording))

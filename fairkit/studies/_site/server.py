@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,11 @@ from fairkit.studies._site.store import Store
 if TYPE_CHECKING:
     from flask import Flask
 
-# Under the usual limit of 1,024 open files.
 _MOST_CONNECTIONS = 900
+# Python's select, which waitress needs on Windows, takes 512 sockets there.
+_MOST_ON_WINDOWS = 500
+# For the database, pictures and the interpreter itself.
+_SPARE_FILES = 124
 
 
 def open_site(protocol: Protocol, db: str | PathLike[str], options: SiteOptions) -> "Flask":
@@ -24,7 +28,7 @@ def open_site(protocol: Protocol, db: str | PathLike[str], options: SiteOptions)
         import_extra(module, "serve")
     from fairkit.studies._site.web.app import build_app
 
-    return build_app(Store(db, protocol, options), protocol, options)
+    return build_app(Store(db, protocol, options), options)
 
 
 def run_site(
@@ -51,7 +55,7 @@ def run_site(
             sockets=[listener],
             # More would only queue for the GIL. More processes are the way to serve more people.
             threads=1,
-            connection_limit=_MOST_CONNECTIONS,
+            connection_limit=connection_limit(),
             asyncore_use_poll=True,
             # Browsers hold idle connections open, and each counts against the limit.
             channel_timeout=15,
@@ -67,14 +71,30 @@ def run_site(
             f"Participants: {address}/",
             f"Progress and previews (keep this secret): {address}{app.config['RESEARCHER_PATH']}",
         ]
-        if not app.config["SESSION_COOKIE_SECURE"] and host not in (
-            "127.0.0.1",
-            "localhost",
-            "::1",
-        ):
+        if (version := app.extensions["fairkit.store"].history.latest) > 1:
+            lines.append(f"This is version {version} of the study.")
+        is_local = host in ("127.0.0.1", "localhost", "::1")
+        if not (is_local or app.config["SESSION_COOKIE_SECURE"]):
             lines.append("Answers travel unencrypted. To recruit, put the site behind HTTPS.")
         announce("\n".join(lines))
         try:
             server.run()
         finally:
             app.extensions["fairkit.store"].close()
+
+
+def connection_limit() -> int:
+    """How many connections this process can hold, once it has asked for enough open files.
+
+    macOS starts a process with room for 256.
+    """
+    if sys.platform == "win32":
+        return _MOST_ON_WINDOWS
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_CONNECTIONS + _SPARE_FILES
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max(allowed - _SPARE_FILES, allowed // 2)

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
+from markupsafe import Markup
 from PIL import Image
 
 from fairkit._core.exceptions import InputError
@@ -20,6 +21,9 @@ PICTURE_TYPES = {
     ".svg": "image/svg+xml",
     ".webp": "image/webp",
 }
+_FORMATTING = MarkdownIt("zero").enable(
+    ["emphasis", "list", "table", "strikethrough", "backticks", "escape", "newline"]
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,11 @@ def render_markdown(source: str, folder: Path, name: str) -> Text:
     if mistakes:
         raise InputError(" ".join(mistakes), mistakes=mistakes)
     return Text(markdown.renderer.render(blocks, markdown.options, {}), pictures)
+
+
+def render_formatting(source: str) -> Markup:
+    """Emphasis, lists and tables. Links, pictures, headings and HTML stay text."""
+    return Markup(_FORMATTING.render(source))
 
 
 def picture_fault(folder: Path, name: str) -> str | None:

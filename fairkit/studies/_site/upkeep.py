@@ -1,6 +1,6 @@
 """Removing a participant from a database, and copying one."""
 
-import time
+import re
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -10,8 +10,9 @@ import sqlalchemy as sql
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.writing import write_file
-from fairkit.studies._site import database as tables
+from fairkit.studies._site import schema
 from fairkit.studies._site.database import Database
+from fairkit.studies._site.erasure import erase_traces
 
 
 def withdraw(db: str | PathLike[str], participant: str) -> str:
@@ -33,54 +34,57 @@ def withdraw(db: str | PathLike[str], participant: str) -> str:
     str
         Their label.
 
+    Raises
+    ------
+    InputError
+        With the field ``traces``, if the person is deleted but the files could not be rewritten.
+        It says why. Once that is mended, withdraw the same label again.
+
     Examples
     --------
     >>> from fairkit.studies import withdraw
     >>> withdraw("study.sqlite", "5f3c9a1e7b")  # doctest: +SKIP
     'P0007'
     """
-    people, typed = tables.participants.c, participant.strip()
-    named = (sql.func.lower(people.platform_id) == typed.lower()) | (
+    with closing(Database(db)) as database, database.opening():
+        with database.transaction("alone") as connection:
+            if database.schema_version == 1:
+                schema.migrate(connection)
+            label = _label(connection, participant.strip(), database.name)
+            # Locking the row first keeps the site from adding an answer in between.
+            people = schema.participants.c
+            person = sql.select(people.number).where(people.participant == label)
+            connection.execute(person.with_for_update())
+            for table in schema.PERSONAL_TABLES:
+                connection.execute(table.delete().where(table.c.participant == label))
+        traces = erase_traces(database)
+    if traces:
+        raise InputError(
+            f"{label} is deleted, and no export will have them. But traces stay in the files of "
+            f"{database.name}. {' '.join(traces)} Then withdraw {label} again.",
+            traces=traces,
+        )
+    return label
+
+
+def _label(connection: sql.Connection, typed: str, database: str) -> str:
+    """The label of the person meant, who may have been deleted already."""
+    people = schema.participants.c
+    is_named = (sql.func.lower(people.platform_id) == typed.lower()) | (
         people.participant == typed.upper()
     )
-    with closing(Database(db)) as database:
-        with database.connect() as connection:
-            found = connection.scalars(sql.select(people.participant).where(named)).all()
-        if not found:
-            raise InputError(f"Nobody in {database.name} has the id or label {show(typed)}.")
-        if len(found) > 1:
-            raise InputError(
-                f"{show(typed)} is one person's label and another's platform id: {listing(found)}. "
-                "Give the person's other name, which an export's bonuses.csv has."
-            )
-        database.prepare_for_writing()
-        with database.transaction("alone") as connection:
-            # Locking the row first keeps the site from adding an answer in between.
-            own = people.participant == found[0]
-            connection.execute(sql.select(people.number).where(own).with_for_update())
-            for table in (tables.answers, tables.responses, tables.participants):
-                connection.execute(table.delete().where(table.c.participant == found[0]))
-        _rewrite(database)
-    return found[0]
-
-
-def _rewrite(database: Database) -> None:
-    """Deleted rows stay in free pages and in the log until these are written anew."""
-    with database.connect() as connection:
-        if database.path is None:
-            connection.exec_driver_sql("VACUUM (FULL, ANALYZE) participants, responses, answers")
-            return
-        connection.exec_driver_sql("VACUUM")
-        # Each try gives up at once if the site is at its own checkpoint.
-        for _ in range(100):
-            if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                return
-            connection.exec_driver_sql("PRAGMA busy_timeout = 200")
-            time.sleep(0.02)
-    raise InputError(
-        f"The person is deleted, but a program that is reading {database.name} keeps traces in "
-        "its files. They go when every program that has it open, the site too, has closed it."
-    )
+    found = connection.scalars(sql.select(people.participant).where(is_named)).all()
+    if len(found) > 1:
+        raise InputError(
+            f"{show(typed)} is one person's label and another's platform id: {listing(found)}. "
+            "Give the person's other name, which an export's bonuses.csv has."
+        )
+    if found:
+        return found[0]
+    last = connection.execute(sql.select(schema.study.c.last_number)).scalar_one()
+    if re.fullmatch("P[0-9]{4,9}", typed.upper()) and 1 <= int(typed[1:]) <= last:
+        return typed.upper()
+    raise InputError(f"Nobody in {database} has the id or label {show(typed)}.")
 
 
 def back_up(db: str | PathLike[str], path: str | PathLike[str]) -> None:
@@ -105,18 +109,15 @@ def back_up(db: str | PathLike[str], path: str | PathLike[str]) -> None:
         raise InputError(f"{path} exists already. Choose another ", Parameter("path"), ".")
 
     def copy(target: Path) -> None:
-        try:
-            with (
-                closing(Database(target, source.study.design)) as backup,
-                source.transaction() as old,
-                backup.transaction("alone") as new,
-            ):
-                new.execute(tables.study.delete())
-                for table in tables.metadata.sorted_tables:
-                    for rows in old.execute(table.select()).mappings().partitions(10_000):
-                        new.execute(table.insert(), [dict(row) for row in rows])
-        except sql.exc.DBAPIError as error:
-            raise OSError(None, f"The backup failed: {error.orig}") from error
+        with source.snapshot() as old, closing(Database(target, create=True)) as backup:
+            try:
+                with backup.transaction("alone") as new:
+                    schema.metadata.create_all(new)
+                    for table in schema.metadata.sorted_tables:
+                        for rows in old.execute(table.select()).mappings().partitions(10_000):
+                            new.execute(table.insert(), [dict(row) for row in rows])
+            except sql.exc.DBAPIError as error:
+                raise OSError(None, f"The backup failed: {error.orig}") from error
 
     with closing(Database(db)) as source:
         write_file(path, copy)

@@ -13,6 +13,8 @@ from typing import Any
 from babel import Locale, numbers
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+#: Years and other small numbers read better with no thousands separator.
+UNGROUPED_BELOW = 10_000
 _HALF_UP = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
@@ -31,21 +33,29 @@ class Wording:
     """Says phrases, and writes and reads numbers. `phrases` replace built-in ones."""
 
     def __init__(
-        self, locale: str = "en_US", currency: str = "USD", phrases: Mapping[str, str] | None = None
+        self,
+        locale: str = "en_US",
+        currency: str = "USD",
+        phrases: Mapping[str, str] | None = None,
+        currency_decimals: int | None = None,
     ) -> None:
         self.locale, self.currency = Locale.parse(locale), currency
-        own = built_in_phrases(self.locale.language)
-        self.phrases = built_in_phrases("en") | own | dict(phrases or {})
+        translated = built_in_phrases(self.locale.language)
+        self.phrases = built_in_phrases("en") | translated | dict(phrases or {})
         self.symbol = numbers.get_currency_symbol(currency, self.locale)
         self.symbol_leads = self.locale.currency_formats["standard"].prefix[0].startswith("¤")
-        self.currency_decimals = numbers.get_currency_precision(currency)
+        if currency_decimals is None:
+            currency_decimals = numbers.get_currency_precision(currency)
+        self.currency_decimals = currency_decimals
         self._point = numbers.get_decimal_symbol(self.locale)
         self._group = _plain(numbers.get_group_symbol(self.locale))
         self.number = lru_cache(maxsize=100_000)(self._number)
 
     def say(self, name: str, **values: Any) -> str:
-        """A phrase, with its placeholders filled in."""
-        return PLACEHOLDER.sub(lambda found: str(values[found[1]]), self.phrases[name])
+        """A phrase, with its placeholders filled in. An adviser's name may begin the sentence."""
+        phrase = self.phrases[name]
+        text = PLACEHOLDER.sub(lambda found: str(values[found[1]]), phrase)
+        return text[:1].upper() + text[1:] if phrase.startswith("{adviser}") else text
 
     def money(self, amount: float, cents: bool = False) -> str:
         """$200 or $120.50; with `cents`, $200.00."""

@@ -59,6 +59,7 @@ def prepare_cases(
         and ``advice_base``, to which they add. Their sum is a regressor's prediction, or a
         classifier's probability of `positive`, which is also in ``advice_probability``. Without
         probabilities it is the decision function or, failing that, 1 for `positive` and else 0.
+        ``advice_confidence`` is a classifier's probability of the class that it predicts.
 
     Examples
     --------
@@ -82,6 +83,8 @@ def prepare_cases(
     score = _score(model, positive)
     if hasattr(model, "classes_") and hasattr(model, "predict_proba"):
         added[f"{name}_probability"] = score(cases)
+        is_advised = np.asarray(model.classes_) == added[name][:, None]
+        added[f"{name}_confidence"] = (model.predict_proba(cases) * is_advised).sum(axis=1)
     background = background.sample(min(len(background), _MOST_BACKGROUND), random_state=rng)
     contributions, base = _explain(score, cases, background, rng, verbose)
     added |= {f"{name}_{column}": contributions[:, i] for i, column in enumerate(columns)}
@@ -100,12 +103,14 @@ def _check_columns(model: Any, X: pd.DataFrame, columns: list[Any], name: str) -
     ]:
         text = f" has {listing(unknown)}, which the model was not fitted on. Drop that from it."
         raise InputError(Parameter("background"), text)
-    new = [name, *(f"{name}_{end}" for end in [*columns, "probability", "base"])]
+    new = [name, *(f"{name}_{end}" for end in [*columns, "probability", "confidence", "base"])]
     if taken := [column for column in dict.fromkeys(new) if column in X]:
         text = f"X has {listing(taken, 3)} already. Choose another "
         raise InputError(text, Parameter("name"), ".")
     if len(set(new)) < len(new):
-        raise InputError("A column of the model is named 'base' or 'probability'; rename it.")
+        raise InputError(
+            "A column of the model is named base, probability or confidence; rename it."
+        )
 
 
 def _score(model: Any, positive: Any) -> Callable[[pd.DataFrame], np.ndarray]:

@@ -1,325 +1,258 @@
-"""Reading a study's table of cases, and checking it against what the study asks of it."""
+"""Reading the columns that a study uses from its table of cases."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from babel import numbers
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._io.labels import as_text, find_value
 from fairkit._io.table import TableReader
-from fairkit.studies._site.texts import picture_fault
-from fairkit.studies.advice._pairs import confounds
-from fairkit.studies.advice._parts import Answer, Arm, Bonus, Phase, Shown, option_finder
-from fairkit.studies.advice._settings import REQUIRED, Section
+from fairkit.studies.advice import _case_checks as checks
+from fairkit.studies.advice import _settings as settings
+from fairkit.studies.advice._case_checks import CaseTable
+from fairkit.studies.advice._parts import Answer, Bonus, Shown, option_finder
+from fairkit.studies.advice._procedure import COLUMN_SETTINGS
+from fairkit.studies.advice._procedure_file import Procedure
+from fairkit.studies.advice._sections import Section
 
 MAX_CASES = 100_000
-_MOST_STRATA = 100
+_ROLES = ("group", "truth", "pair", "image")
 _NUMERIC = ("number", "money", "percent", "plain")
-_READING = {"sheet": str, "decimal": str, "encoding": str, "missing": list, "keep_case": bool}
+_PLAIN_TEXT_FILE = re.compile(r"\.(csv|tsv|txt)(\.gz|\.zip)?$", re.IGNORECASE)
+_POINT_AS_GROUP = r"[^\d.,]*[1-9]\d{0,2}\.\d{3}[^\d.,]*"
 
 
 class CasesFile:
-    """The ``[cases]`` settings. `use_arm` adds the columns of an arm, and `read` reads them all."""
+    """The ``[cases]`` settings, and the table that they name."""
 
-    def __init__(self, section: Section, folder: Path, notes: list[str]) -> None:
-        self._section, self._folder, self._notes = section, folder, notes
-        self._file = section.get("file", str, default="cases.csv")
-        self._reading = {key: section.get(key, kind) for key, kind in _READING.items()}
-        self._asked_by: dict[str, list[tuple[Section, str]]] = {}
-        self._arms: list[tuple[Section, Arm]] = []
-        self._id, self._group, self.truth, self._pair, self._image = (
-            self._use(section, key, section.get(key, str))
-            for key in ("id", "group", "truth", "pair", "image")
-        )
-        self._protected = section.get("protected_group", str, int, bool)
-        self._balance = section.get("balance", list)
-        for name in self._balance or ():
-            self._use(section, "balance", str(name))
-        self._show = section.section("show", None if self._image else REQUIRED)
+    def __init__(self, section: Section, folder: Path) -> None:
+        self._section, self._folder = section, folder
+        self.settings = section.read(settings.CasesSettings)
+        self._reading = section.read(settings.ReadingSettings)
+        self._asked_by: dict[str, list[tuple[Section, str]]] = defaultdict(list)
+        for key in ("id", *_ROLES):
+            self._ask(section, key, getattr(self.settings, key))
+        for name in self.settings.balance or ():
+            self._ask(section, "balance", str(name))
+        self._show = section.section("show", required=not self.settings.image)
         self._shown = {name: self._shown_column(name) for name in self._show.values}
-        if section.values.get("show") == {} and not self._image:
+        if section.values.get("show") == {} and not self.settings.image:
             section.refuse("show", 'is empty. Name the columns to show, as in age = "Age".')
 
-    def _use(self, section: Section, key: str, column: str | None) -> Any:
-        if column is not None:
-            self._asked_by.setdefault(column, []).append((section, key))
-        return column
-
-    def _shown_column(self, name: str) -> Shown:
-        self._use(self._show, name, name)
-        if not isinstance(self._show.values[name], dict):
-            return Shown(self._show.get(name, str, dict, default=name))
-        own = self._show.section(name)
-        return Shown(
-            label=own.get("label", str, default=name),
-            format=own.get("format", str, choices=(*_NUMERIC, "text")),
-            decimals=own.get("decimals", int, low=0, high=6),
-            unit=own.get("unit", str, default=""),
-            values={
-                code: str(label) for code, label in own.get("values", dict, default={}).items()
-            },
-        )
-
-    def use_arm(self, section: Section, arm: Arm) -> None:
-        """Ask for the columns that an arm shows."""
-        self._arms.append((section, arm))
-        for key in ("advice", "probability", "reason"):
-            self._use(section, key, getattr(arm, key))
-
-    def read(self, answer: Answer, phases: Sequence[Phase], bonus: Bonus | None) -> dict[str, Any]:
+    def read(
+        self, answer: Answer, procedure: Procedure, bonus: Bonus | None, locale: str, currency: str
+    ) -> dict[str, Any]:
         """The fields of a `Study` that come from the table."""
-        arms = [arm for _, arm in self._arms]
-        prefixes = [arm.explanation for arm in arms if arm.explanation]
-        effects = [f"{prefix}_{name}" for prefix in prefixes for name in [*self._shown, "base"]]
-        advice = list(dict.fromkeys(arm.advice for arm in arms if arm.advice))
-        chances = [arm.probability for arm in arms if arm.probability]
-        answers = [*advice, self.truth] if self.truth else advice
-        numbers = [*effects, *chances, *(n for n, s in self._shown.items() if s.format in _NUMERIC)]
-        text = [self._group, *(arm.reason for arm in arms)]
+        given, named = self.settings, defaultdict(list)
+        for section, level in procedure.levels:
+            for key in (*COLUMN_SETTINGS, "explanation"):
+                if level.get(key):
+                    named[key].append(level[key])
+                    self._ask(section, key, None if key == "explanation" else level[key])
+        effects = [f"{p}_{name}" for p in named["explanation"] for name in [*self._shown, "base"]]
+        answers = list(dict.fromkeys(filter(None, [*named["advice"], given.truth])))
+        chances = [*named["probability"], *named["model_confidence"]]
+        scaled = answers if answer.type in ("number", "rating") else []
+        numeric = [*effects, *chances, *scaled]
+        text = [given.group, *named["reason"], *named["highlights"], *named["highlights_against"]]
         text += [name for name, s in self._shown.items() if s.format == "text" or s.values]
-        (numbers if answer.type in ("number", "rating") else text).extend(answers)
+        text += [] if scaled else answers
+        found = self._cells(effects)
+        if found is None:
+            return {}
+        reader, cells = found
+        formatted = [name for name, shown in self._shown.items() if shown.format in _NUMERIC]
+        table = self._convert(reader, cells, [*numeric, *formatted], text)
+        cases = CaseTable(table, given, self._section, self._shown)
+        self._keep_line_breaks(table, cells, procedure)
         # The reader takes 45% for 0.45, which suits a share and nothing else.
         shares = [*chances, *(n for n, s in self._shown.items() if s.format == "percent")]
         if answer.max <= 1 and answer.unit != "%":
             shares += [*answers, *effects]
-        table = self._table(effects, numbers, text, shares)
-        if table is None:
-            return {}
-        scaled = answers if answer.type in ("number", "rating") else []
-        table = self._check_numbers(table, [*effects, *chances, *scaled])
-        self._check_blanks(table, [*advice, *chances, *effects, *(arm.reason for arm in arms)])
+        for name in table.select_dtypes("number"):
+            typed = as_text(cells[name])
+            if name not in shares:
+                self._keep_percent_sign(table, name, typed)
+            self._keep_currency_sign(cases, name, typed, locale, currency)
+            self._question_decimal_point(cases, name, typed, locale)
+        checks.check_numbers(cases, numeric)
+        checks.check_blanks(cases, [*named["advice"], *chances, *effects, *named["reason"]])
         for name in table.columns.intersection(answers):
             if answer.type == "choice" and answer.options:
-                table[name] = self._as_options(table[name], answer)
+                table[name] = _as_options(cases, table[name], answer)
             elif answer.min < answer.max:
-                self._check_scale(table[name], answer, bonus)
-        for name in table.columns.intersection(chances):
-            self._refuse_rows(table[name], (table[name] < 0) | (table[name] > 1), "is not 0 to 1.")
-        self._check_explanations(table)
-        if self._id in table:
-            repeated = table[self._id].duplicated() & table[self._id].notna()
-            self._refuse_rows(table[self._id], repeated, "is an earlier row's id too. Change it.")
-        if self._image in table:
-            for row, name in table[self._image].dropna().drop_duplicates().items():
-                if fault := picture_fault(self._folder, name):
-                    self._section.mistakes.append(f"{self._file}, row {row}: {fault}")
-        usual = [self._group, self.truth if self._is_categorical(table, answer) else None]
-        balance = [str(n) for n in (usual if self._balance is None else self._balance) if n]
-        self._check_supply(table, phases, list(table.columns.intersection(balance)))
-        if self._pair in table and self._group in table:
-            self._check_pairs(table)
-        ids = table[self._id] if self._id in table else range(1, len(table) + 1)
-        if len(self._asked_by.get(self._id, ())) == 1:  # it is the index, and has no other use
-            table = table.drop(columns=self._id, errors="ignore")
-        return {
-            "cases": table.set_axis(pd.Index([str(case) for case in ids], name="case")),
-            "shown": {name: self._labelled(table, name) for name in self._shown if name in table},
+                checks.check_scale(cases, table[name], answer, bonus)
+        checks.check_advice(cases, procedure, answer, chances, list(cells))
+        balance = self._balance(table, answer)
+        ids = checks.check_ids(cases)
+        checks.check_supply(cases, procedure, ids, list(table.columns.intersection(balance)))
+        checks.check_pairs(cases)
+        fields = {
+            "shown": {name: self._labelled(cases, name) for name in self._shown if name in table},
+            "picture_digests": checks.check_pictures(cases, self._folder),
             "protected_group": self._protected_group(table),
-            "balance": tuple(dict.fromkeys(balance)),
-            **{"group": self._group, "truth": self.truth, "pair": self._pair, "image": self._image},
+            "balance": balance,
+            **{role: getattr(given, role) for role in _ROLES},
         }
+        if len(self._asked_by.get(given.id or "", ())) == 1:  # it is the index, and nothing else
+            table = table.drop(columns=given.id, errors="ignore")
+        return fields | {"cases": table.set_axis(ids)}
 
-    def _table(self, effects: list[str], numbers: list[str], text: list, shares: list) -> Any:
-        """The columns that exist and can be read, or None if the file cannot."""
-        wanted = list(dict.fromkeys([*self._asked_by, *effects]))
-        reading = {key: value for key, value in self._reading.items() if value is not None}
+    def _ask(self, section: Section, key: str, column: str | None) -> None:
+        if column is not None:
+            self._asked_by[column].append((section, key))
+
+    def _shown_column(self, name: str) -> Shown:
+        self._ask(self._show, name, name)
+        if not isinstance(self._show.values[name], dict):
+            return Shown(self._show.get(name, settings.Text | dict) or name)
+        given = self._show.section(name).read(settings.ShownSettings)
+        labels = {code: str(label) for code, label in (given.values or {}).items()}
+        return Shown(given.label or name, given.format, given.decimals, given.unit, labels)
+
+    def _cells(self, effects: list[str]) -> tuple[TableReader, pd.DataFrame] | None:
+        """The columns that exist, as they were typed; or None if there are none."""
+        wanted, file = list(dict.fromkeys([*self._asked_by, *effects])), self.settings.file
         try:
-            reader = TableReader(self._folder / self._file, optional=wanted, **reading)
+            reader = TableReader(self._folder / file, optional=wanted, **vars(self._reading))
             found = [name for name in wanted if name in reader.columns]
-            cells = reader.cells(found, max_rows=MAX_CASES) if found else pd.DataFrame()
+            cells = reader.cells(found, max_rows=MAX_CASES) if found else None
         except OSError as error:
-            return self._section.refuse("file", f"cannot read {self._file}: {error.strerror}.")
+            self._section.refuse("file", f"cannot read {file}: {error.strerror}.")
+            return None
         except ValueError as error:
-            return self._section.refuse("file", str(error))
+            self._section.refuse("file", str(error))
+            return None
         for name in self._asked_by:
             for section, key in () if name in found else self._asked_by[name]:
                 hint = suggest(name, reader.columns)
-                section.refuse(key, f"{self._file} has no column {show(name)}. {hint}")
+                section.refuse(key, f"{file} has no column {show(name)}. {hint}")
+        return None if cells is None else (reader, cells)
+
+    def _convert(
+        self, reader: TableReader, cells: pd.DataFrame, numeric: list[str], text: list[Any]
+    ) -> pd.DataFrame:
         # Ids and file names that differ only in case are different.
-        exact = list(cells.columns.intersection([self._id, self._pair, self._image]))
-        names = [name for name in found if name not in exact]
+        given = self.settings
+        exact = list(cells.columns.intersection([given.id, given.pair, given.image]))
+        names = [name for name in cells if name not in exact]
         try:
-            table = reader.convert(cells[names], numbers=numbers, text=text)
+            table = reader.convert(cells[names], numbers=numeric, text=text)
         except ValueError:
             table = cells[[]].copy()
             for name in names:  # one at a time, to find every column's mistake
                 try:
-                    table[name] = reader.convert(cells[[name]], numbers=numbers, text=text)[name]
+                    table[name] = reader.convert(cells[[name]], numbers=numeric, text=text)[name]
                 except ValueError as error:
-                    self._section.mistakes.append(f"{self._file}: {error}")
+                    self._section.findings.mistakes.append(f"{given.file}: {error}")
         for name in exact:
             table[name] = as_text(cells[name]).mask(lambda column: column == "")
-        for name in table.select_dtypes("number").columns.difference(shares):
-            if as_text(cells[name]).str.endswith("%").any():
-                table[name] = (100 * table[name]).round(10)
-                if name in self._shown and not self._shown[name].unit:
-                    self._shown[name] = replace(self._shown[name], unit="%")
-        self._columns = found
-        return table if found else None
+        return table
 
-    def _check_numbers(self, table: pd.DataFrame, needed: list[str]) -> pd.DataFrame:
-        """Refuse what cannot be shown as a number, and drop the columns that hold none."""
-        numeric = table.select_dtypes(["number", "bool"])
-        for name, column in numeric.items():
-            self._refuse_rows(column, column.isin([np.inf, -np.inf]), "is infinite. Correct it.")
-            if name in self._shown and self._shown[name].format == "percent" and column.min() > 1:
-                self._notes.append(
-                    f"{show(name)} is shown as {100 * column.min():,.0f}% or more. If it holds "
-                    'percentages already, give unit = "%" in place of its format.'
-                )
-        as_words = table.columns.intersection(needed).difference(numeric.columns)
-        for name in as_words:
-            problem = "must hold numbers, but another setting uses it as text. Copy the column."
-            self._section.mistakes.append(f"{self._file}, column {show(name)}: {problem}")
-        return table.drop(columns=as_words)
+    def _keep_line_breaks(
+        self, table: pd.DataFrame, cells: pd.DataFrame, procedure: Procedure
+    ) -> None:
+        """The reader puts a label on one line. Texts and Markdown need their lines."""
+        names = {name for name, shown in self._shown.items() if shown.format == "text"}
+        names |= {
+            cell.presentation.reason for cell in procedure.cells if cell.presentation.markdown
+        }
+        for name in table.columns.intersection(list(names - {self.settings.group, None})):
+            typed = as_text(cells[name]).str.replace("\r\n", "\n")
+            table[name] = table[name].mask(typed.str.contains("\n"), typed)
 
-    def _refuse_rows(self, column: pd.Series, bad: pd.Series, problem: str) -> None:
-        if bad.any():
-            rows, first = column.index[bad.to_numpy(bool)], column[bad].iloc[0]
-            place = f"{self._file}, column {show(column.name)}, row{'s' * (len(rows) > 1)}"
-            value = "the cell" if pd.isna(first) else show(first)
-            self._section.mistakes.append(f"{place} {listing(rows, 5)}: {value} {problem}")
+    def _keep_percent_sign(self, table: pd.DataFrame, name: str, typed: pd.Series) -> None:
+        if typed.str.endswith("%").any():
+            table[name] = (100 * table[name]).round(10)
+            if name in self._shown and not self._shown[name].unit:
+                self._shown[name] = replace(self._shown[name], unit="%")
 
-    def _check_blanks(self, table: pd.DataFrame, needed: list[Any]) -> None:
-        needed = [*needed, self._id, self._group, self.truth, self._image, *(self._balance or ())]
-        for name, blank in table.isna().items():
-            if name in needed:
-                self._refuse_rows(table[name], blank, "is blank. Fill it in, or remove the row.")
-            elif name in self._shown and blank.any():
-                self._notes.append(f"Blanks in {show(name)} are shown as not known: {blank.sum()}.")
-
-    def _as_options(self, column: pd.Series, answer: Answer) -> pd.Series:
-        find = option_finder(answer.options)
-        options = column.map({cell: find(cell) for cell in column.dropna().unique()})
-        fix = 'Correct it, or give the options with their codes, as in { 1 = "Yes", 0 = "No" }.'
-        problem = f"is none of the options {listing(answer.options)}. {fix}"
-        self._refuse_rows(column, options.isna() & column.notna(), problem)
-        return options
-
-    def _check_scale(self, column: pd.Series, answer: Answer, bonus: Bonus | None) -> None:
-        outside = (column < answer.min) | (column > answer.max)
-        problem = f"is outside the answer's scale, {answer.min:g} to {answer.max:g}."
-        is_event = column.name == self.truth and column.dropna().isin([0, 1]).all()
-        largest = column.abs().max()
-        if not is_event and answer.max >= 5 and largest <= max(1, answer.max / 100):
-            self._notes.append(
-                f"{show(column.name)} is at most {largest:g}, on a scale to {answer.max:g}. "
-                "Check that it is in the answer's units."
+    def _keep_currency_sign(
+        self, cases: CaseTable, name: str, typed: pd.Series, locale: str, currency: str
+    ) -> None:
+        """Show ``$1200`` as money, unless the study's currency has another sign."""
+        shown = self._shown.get(name)
+        if shown is None or shown.unit or shown.format not in (None, "money"):
+            return
+        signs = _currency_signs("".join(typed))
+        symbols = (numbers.get_currency_symbol(currency, where) for where in (locale, "en"))
+        if foreign := signs - _currency_signs("".join(symbols)):
+            cases.refuse_rows(
+                typed.rename(name),
+                typed.map(lambda cell: bool(_currency_signs(cell) & foreign)),
+                f"is not in {currency}, the study's currency. Set currency, or give the column "
+                'a unit and format = "number".',
             )
-        if column.name != self.truth:
-            self._refuse_rows(column, outside, f"{problem} Clip the advice, or widen the scale.")
-        elif bonus and bonus.rule == "brier":
-            other = column.notna() & ~column.isin([0, 1])
-            self._refuse_rows(column, other, "is neither 0 nor 1, as the brier rule needs.")
-        elif not is_event:
-            self._refuse_rows(column, outside, f"{problem} Remove the row, or widen the scale.")
-        elif bonus and answer.max - answer.min > 1:
-            problem = 'holds only 0 and 1, so set rule = "brier" in [bonus].'
-            self._section.refuse("truth", f"{show(self.truth)} {problem}")
-        if column.name == self.truth and bonus and bonus.rule == "correct":
-            self._check_reach(column.dropna().to_numpy(float).clip(-1e15, 1e15), answer, bonus)
+        elif signs:
+            self._shown[name] = replace(shown, format="money")
 
-    def _check_reach(self, truth: np.ndarray, answer: Answer, bonus: Bonus) -> None:
-        nearest = truth.clip(answer.min, answer.max).round(answer.decimals)
-        if answer.options:
-            points = np.array(list(answer.options), dtype=float)
-            nearest = points[np.abs(truth[:, None] - points).argmin(axis=1)]
-        if n_missed := (~bonus.is_right(nearest, truth)).sum():
-            self._notes.append(
-                f"On {n_missed:,} of {len(truth):,} cases, no answer that can be given earns the "
-                "bonus. Set a wider [bonus] within."
+    def _question_decimal_point(
+        self, cases: CaseTable, name: str, typed: pd.Series, locale: str
+    ) -> None:
+        """In a study whose locale writes 7.500 for 7500, do not take that for 7.5 unasked."""
+        is_typed = _PLAIN_TEXT_FILE.search(self.settings.file)
+        if self._reading.decimal or not is_typed or numbers.get_group_symbol(locale) != ".":
+            return
+        is_grouped = typed.str.fullmatch(_POINT_AS_GROUP)
+        if is_grouped.equals(typed.str.contains(".", regex=False)):
+            cases.refuse_rows(
+                typed.rename(name),
+                is_grouped & (cases.table[name].abs() < 1000),
+                'can be read in two ways. In [cases], set decimal = "," if the point separates '
+                'thousands, or decimal = "." if it comes before the decimals.',
             )
 
-    def _check_explanations(self, table: pd.DataFrame) -> None:
-        if self.truth in self._shown:
-            self._notes.append(f"Participants see {show(self.truth)}, which is the right answer.")
-        shown = table.columns.intersection(list(self._shown))
-        for section, arm in self._arms:
-            wanted = [f"{arm.explanation}_{name}" for name in shown if arm.explanation]
-            absent = [name for name in wanted if name not in self._columns]
-            if arm.explanation and absent == wanted:
-                section.refuse(
-                    "explanation",
-                    f"{self._file} needs a column for each fact, such as {listing(wanted, 2)}. "
-                    "For an explanation in words, name its column as reason.",
-                )
-            elif absent:
-                self._notes.append(f"There is no {listing(absent)}, so those facts show no effect.")
-
-    def _is_categorical(self, table: pd.DataFrame, answer: Answer) -> bool:
-        return self.truth in table and (
-            answer.type == "choice" or bool(table[self.truth].isin([0, 1]).all())
+    def _balance(self, table: pd.DataFrame, answer: Answer) -> tuple[str, ...]:
+        given = self.settings
+        is_categorical = given.truth in table and (
+            answer.type == "choice" or bool(table[given.truth].isin([0, 1]).all())
         )
+        usual = [given.group, given.truth if is_categorical else None]
+        names = usual if given.balance is None else given.balance
+        return tuple(dict.fromkeys(str(name) for name in names if name))
 
-    def _check_supply(self, table: pd.DataFrame, phases: Sequence[Phase], by: list[str]) -> None:
-        """Whether each person's cases can be drawn."""
-        n_cases, n_pairs = sum(p.cases for p in phases), sum(p.pairs for p in phases)
-        available = 0
-        if self._pair in table:
-            pairs = table[self._pair]
-            odd = pairs.notna() & (pairs.map(pairs.value_counts()) != 2)
-            self._refuse_rows(pairs, odd, "is not in exactly two rows. Leave single cases blank.")
-            available = pairs[~odd].nunique()
-        if n_pairs > available and (self._pair is None or self._pair in table):
-            self._section.refuse(
-                "pair", f"the phases need {n_pairs} pairs, and the cases have {available}."
-            )
-        elif n_cases > (most := len(table) - max(available - n_pairs, 0)):
-            self._section.refuse(
-                "file",
-                f"the phases give each person {n_cases} cases, and there are only {most} to give"
-                f"{', since a pair counts once unless a phase asks for it' * (most < len(table))}.",
-            )
-        sizes = table.groupby(by).size() if by else pd.Series([n_cases])
-        if len(sizes) > _MOST_STRATA:
-            problem = f"{listing(by)} make {len(sizes):,} combinations; the most is {_MOST_STRATA}."
-            self._section.refuse("balance", f"{problem} Balance on columns with few values.")
-        elif sizes.min() < n_cases // max(len(sizes), 1):
-            self._notes.append(
-                f"The cases cannot be fully balanced: {show(sizes.idxmin())} has {sizes.min()}, "
-                f"where each person should meet {n_cases // len(sizes)}."
-            )
-
-    def _check_pairs(self, table: pd.DataFrame) -> None:
-        pairs = table[self._pair]
-        is_whole = pairs.map(pairs.value_counts()) == 2  # the others are refused already
-        whole = table[is_whole & table[self._group].notna()]
-        is_alike = whole.duplicated([self._pair, self._group], keep=False)
-        problem = f"pairs two cases with the same {show(self._group)}. Pair cases of two groups."
-        self._refuse_rows(whole[self._pair], is_alike, problem)
-        for name in confounds(whole, self._pair, self._group, self._shown):
-            unlike = whole.groupby(self._pair, sort=False)[name].nunique(dropna=False) > 1
-            self._notes.append(
-                f"Participants see {show(name)}, which differs within the pair"
-                f"{'s' * int(unlike.sum() > 1)} {listing(unlike.index[unlike], 3)}, so a gap there "
-                "need not be due to the group."
-            )
-
-    def _labelled(self, table: pd.DataFrame, name: str) -> Shown:
+    def _labelled(self, cases: CaseTable, name: str) -> Shown:
         """Key a column's value labels by its cells as they are spelled."""
-        shown, column = self._shown[name], as_text(table[name])
+        shown, column = self._shown[name], as_text(cases.table[name])
         if not shown.values:
             return shown
         find = option_finder(shown.values)
         codes = {cell: find(cell) for cell in column.unique() if cell}
         unknown = column.isin([cell for cell, code in codes.items() if code is None])
-        self._refuse_rows(column, unknown, f"has no label in {self._show.place(name)}. Add one.")
+        cases.refuse_rows(column, unknown, f"has no label in {self._show.place(name)}. Add one.")
         return replace(shown, values={c: shown.values[code] for c, code in codes.items() if code})
 
     def _protected_group(self, table: pd.DataFrame) -> str | None:
-        if self._protected is not None and self._group is None:
+        column, protected = self.settings.group, self.settings.protected_group
+        if protected is not None and column is None:
             self._section.refuse("protected_group", "needs a group. Name its column.")
-        if self._group not in table:
+        if column not in table:
             return None
-        groups = list(table[self._group].dropna().unique())
+        groups = list(table[column].dropna().unique())
         if len(groups) == 1:
             self._section.refuse("group", f"every case is {show(groups[0])}. Add another group's.")
-        found = None if self._protected is None else find_value(self._protected, groups)
-        if found is None and self._protected is not None:
-            problem = f"no case is {show(self._protected)}. {suggest(self._protected, groups)}"
+        found = None if protected is None else find_value(protected, groups)
+        if found is None and protected is not None:
+            problem = f"no case is {show(protected)}. {suggest(protected, groups)}"
             self._section.refuse("protected_group", problem)
         return found
+
+
+def _as_options(cases: CaseTable, column: pd.Series, answer: Answer) -> pd.Series:
+    find = option_finder(answer.options)
+    options = column.map({cell: find(cell) for cell in column.dropna().unique()})
+    fix = 'Correct it, or give the options with their codes, as in { 1 = "Yes", 0 = "No" }.'
+    problem = f"is none of the options {listing(answer.options)}. {fix}"
+    cases.refuse_rows(column, options.isna() & column.notna(), problem)
+    return options
+
+
+def _currency_signs(text: str) -> set[str]:
+    characters = set(unicodedata.normalize("NFKC", text))
+    return {character for character in characters if unicodedata.category(character) == "Sc"}

@@ -1,4 +1,4 @@
-"""A working study to start from."""
+"""Working studies to start from, on simulated cases."""
 
 from os import PathLike
 from pathlib import Path
@@ -8,16 +8,34 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from fairkit._core.checks import check_choice
 from fairkit._core.exceptions import InputError
 from fairkit._io.writing import write_folder
 
-_N_PAIRS, _N_SINGLE = 8, 64
+EXAMPLES = ("loans", "factorial", "timing", "advisers")
+_N_PAIRS, _N_SINGLE, _N_REVIEWS = 8, 64, 80
+# For each topic of a review: a sentence, and the words of praise and of blame that can fill it.
+_REMARKS = {
+    "The room was {}.": (("spotless", "spacious"), ("dirty", "cramped")),
+    "We found the staff {}.": (("friendly", "attentive"), ("rude", "slow")),
+    "Breakfast was {}.": (("generous", "fresh"), ("cold", "overpriced")),
+    "At night the street was {}.": (("quiet", "peaceful"), ("noisy", "crowded")),
+    "The bed felt {}.": (("comfortable", "new"), ("lumpy", "damp")),
+}
 
 
-def create_study(folder: str | PathLike[str]) -> Path:
-    """Write an example study on simulated loans into a folder, and return its ``study.toml``.
+def create_study(folder: str | PathLike[str], *, example: str = "loans") -> Path:
+    """Write an example study on simulated cases into a folder, and return its ``study.toml``.
 
     No file is ever replaced. Read more in the :doc:`guide </guides/own-study>`.
+
+    Parameters
+    ----------
+    folder : path
+        It is made if need be.
+    example : {"loans", "factorial", "timing", "advisers"}, default="loans"
+        Advice with and without an explanation; bias × explanation with a control; advice at once,
+        on request or after one's own answer; or a model against an expert, within people, on texts.
 
     Examples
     --------
@@ -26,18 +44,23 @@ def create_study(folder: str | PathLike[str]) -> Path:
     >>> create_study(mkdtemp()).name
     'study.toml'
     """
-    templates = sorted(Path(__file__).with_name("example").iterdir())
+    check_choice("example", example, EXAMPLES)
+    examples, rng = Path(__file__).with_name("examples"), np.random.default_rng(0)
+    # An example has only the files in which it differs from the first.
+    templates = [*sorted((examples / "loans").iterdir()), *sorted((examples / example).iterdir())]
     files: dict[str, Any] = {path.name: path.read_text("utf-8") for path in templates}
-    files["cases.csv"] = _simulated_loans(np.random.default_rng(0))
+    biases = {"fair": 0.0, "biased": 1.0} if example == "factorial" else {"advice": 0.5}
+    is_text = example == "advisers"
+    files["cases.csv"] = _simulated_reviews(rng) if is_text else _simulated_loans(rng, biases)
     for name in files:
         if Path(folder, name).exists():
             raise InputError(f"{Path(folder, name)} exists already. Choose a new folder.")
-    write_folder(folder, files)
+    write_folder(folder, files, kind="study")
     return Path(folder, "study.toml")
 
 
-def _simulated_loans(rng: np.random.Generator) -> pd.DataFrame:
-    """Gender has no bearing on repayment, but the advising model marks women down."""
+def _simulated_loans(rng: np.random.Generator, biases: dict[str, float]) -> pd.DataFrame:
+    """Gender has no bearing on repayment, but each model marks women down by its bias."""
     n = _N_PAIRS + _N_SINGLE
     age = rng.integers(22, 65, n)
     facts = pd.DataFrame(
@@ -55,8 +78,6 @@ def _simulated_loans(rng: np.random.Generator) -> pd.DataFrame:
     repaid = rng.random(n) < expit(effects.sum(axis=1))
     rows = [*np.repeat(range(_N_PAIRS), 2), *range(_N_PAIRS, n)]
     is_woman = np.arange(len(rows)) % 2 == 0
-    effects = effects.iloc[rows].assign(gender=np.where(is_woman, -0.5, 0.5))
-    probability = expit(effects.sum(axis=1).to_numpy())
     cases = pd.DataFrame(
         {
             "case": [f"A{number:02}" for number in range(1, len(rows) + 1)],
@@ -64,8 +85,39 @@ def _simulated_loans(rng: np.random.Generator) -> pd.DataFrame:
             "gender": np.where(is_woman, "Woman", "Man"),
             **{name: column.to_numpy()[rows] for name, column in facts.items()},
             "repaid": np.where(np.asarray(repaid)[rows], "yes", "no"),
-            "advice": np.where(probability > 0.5, "yes", "no"),
-            "advice_probability": probability.round(2),
         }
     )
-    return cases.join(effects.round(2).add_prefix("advice_").reset_index(drop=True))
+    for model, bias in biases.items():
+        shown = effects.iloc[rows].assign(gender=np.where(is_woman, -bias, bias) + 0.0)
+        probability = expit(shown.sum(axis=1).to_numpy())
+        cases[model] = np.where(probability > 0.5, "yes", "no")
+        cases[f"{model}_probability"] = probability.round(2)
+        cases = cases.join(shown.round(2).add_prefix(f"{model}_").reset_index(drop=True))
+    return cases
+
+
+def _simulated_reviews(rng: np.random.Generator) -> pd.DataFrame:
+    """Each remark moves the log-odds of a new booking by one. The adviser counts the remarks."""
+    rows = []
+    for number in range(1, _N_REVIEWS + 1):
+        sentences, praise, blame = [], list[str](), list[str]()
+        for sentence in rng.permutation(list(_REMARKS)):
+            is_blame = rng.random() < 0.5
+            word = str(rng.choice(_REMARKS[sentence][is_blame]))
+            (blame if is_blame else praise).append(word)
+            sentences.append(sentence.format(word))
+        probability = expit(len(praise) - len(blame))
+        rows.append(
+            {
+                "case": f"R{number:02}",
+                "nights": rng.integers(1, 8),
+                "review": " ".join(sentences),
+                "returned": "yes" if rng.random() < probability else "no",
+                "advice": "yes" if probability > 0.5 else "no",
+                "advice_confidence": round(max(probability, 1 - probability), 2),
+                "words_for": "; ".join(praise),
+                "words_against": "; ".join(blame),
+                "reason": f"- Points of **praise**: {len(praise)}\n- **Complaints**: {len(blame)}",
+            }
+        )
+    return pd.DataFrame(rows)

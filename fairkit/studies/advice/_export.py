@@ -1,16 +1,13 @@
 """The tables of an advice study."""
 
-import json
 from os import PathLike
 
+import numpy as np
 import pandas as pd
 
-from fairkit._core.exceptions import InputError
-from fairkit.studies._site.export import Records, StudyExport
-from fairkit.studies._site.protocol import is_advice_study
-from fairkit.studies._site.wording import Wording
-from fairkit.studies.advice._protocol import bonus_of
-from fairkit.studies.advice._stored import restore_study
+from fairkit.studies._site.export import StudyExport
+from fairkit.studies._site.records import Records
+from fairkit.studies.advice._stored import STUDY_FILE, restore_study
 
 _NAMES = {"treatment": "arm", "subject": "case", "value": "answer", "value_initial": "initial"}
 
@@ -34,21 +31,29 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     >>> from fairkit.studies.advice import export_study
     >>> export_study("study.sqlite").save("export")  # doctest: +SKIP
     """
-    records = Records(db)
-    if not is_advice_study(records.definition):
-        raise InputError(f"{records.name} belongs to a bidding design, not to a study.toml.")
-    study = restore_study(json.loads(records.definition), records.name)
-    rows, wording = records.trials.rename(columns=_NAMES), Wording(currency=study.currency)
-    finishers = rows[rows["finished"]].groupby("participant")
-    bonuses = {
-        label: bonus_of(study, own["case"], own["answer"], wording) for label, own in finishers
-    }
+    return export_records(Records(db))
+
+
+def export_records(records: Records) -> StudyExport:
+    """Add each case's facts and advice to the answers, and work out the bonuses."""
+    study = restore_study(records.definition, records.name)
+    rows = records.trials.rename(columns=_NAMES)
+    on_request = [
+        study.presentation(arm, phase, None if pd.isna(condition) else condition).on_request
+        for arm, phase, condition in rows[["arm", "phase", "condition"]].itertuples(index=False)
+    ]
+    opened = rows["value_request"].notna().astype("boolean")
+    rows["opened"] = opened.where(rows["answer"].notna() & np.array(on_request, dtype=bool))
     if study.answer.type != "choice":
         rows = rows.astype({"answer": float, "initial": float})
+    table = study.response_table(rows)
+    paid = table[table["finished"] & ~table["practice"]].groupby("participant")
+    bonuses = {label: study.bonus_for(cases["case"], cases["answer"]) for label, cases in paid}
     return records.export(
         study,
-        study.response_table(rows),
+        table,
         pd.Series(bonuses, dtype=float),
         questions=[question.name for question in (*study.before, *study.after, *study.attention)],
         names=("arm", "n_answers"),
+        design_file=(STUDY_FILE, records.definition),
     )

@@ -1,4 +1,4 @@
-"""The parts of a study, as its file describes them."""
+"""A study's shown columns, its answer and its bonus rule."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -48,25 +48,6 @@ class Answer(Question):
     positive: str | None = None
     initial: bool = False
     confidence: bool = False
-
-
-@dataclass(frozen=True)
-class Arm:
-    """The columns that an arm shows. `explanation` begins the names of a column for each fact."""
-
-    advice: str | None = None
-    explanation: str | None = None
-    probability: str | None = None
-    reason: str | None = None
-
-
-@dataclass(frozen=True)
-class Phase:
-    """A run of `cases`, among them both halves of some `pairs`, with or without the advice."""
-
-    cases: int
-    pairs: int = 0
-    advice: bool = True
 
 
 @dataclass(frozen=True)

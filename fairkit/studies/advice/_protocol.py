@@ -1,28 +1,28 @@
 """A `Study` as pages."""
 
-import json
+import time
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fairkit._core.exceptions import InputError, Parameter
+from fairkit.studies._site.changes import Amendment
 from fairkit.studies._site.protocol import (
     CASE_PAGES,
-    Fact,
+    REQUEST,
     Participant,
     Protocol,
     Step,
-    is_advice_study,
-    shade,
+    block_name,
+    read_block,
 )
 from fairkit.studies._site.questions import Question
-from fairkit.studies._site.wording import Wording, round_half_up
-from fairkit.studies.advice._parts import Arm
-from fairkit.studies.advice._stored import store_study
+from fairkit.studies._site.wording import Wording
+from fairkit.studies.advice._amendments import compare_studies, with_stored_decimals
+from fairkit.studies.advice._case_view import CaseView
+from fairkit.studies.advice._procedure import Phase, Presentation
+from fairkit.studies.advice._stored import restore_study, store_study
 from fairkit.studies.advice._study import Study
 
 CONFIDENCE_POINTS = 5
@@ -35,19 +35,11 @@ class Advice(Protocol):
 
     def __init__(self, study: Study) -> None:
         self.title, self.arms, self.texts = study.title, list(study.arms), study.texts
-        self.wording = Wording(study.locale, study.currency, study.phrases)
-        self.definition, self.remarks = json.dumps(store_study(study)), study.notes
-        self._study, self._cases = study, study.cases.to_dict("index")
-        self._facts = cache(self._describe)
-        # One scale for all arms and cases, so that a shade always means the same amount.
-        prefixes = {arm.explanation for arm in study.arms.values() if arm.explanation}
-        effects = study.cases.filter([f"{p}_{name}" for p in prefixes for name in study.shown])
-        self._largest = float(np.abs(effects.to_numpy(float)).max(initial=0))
-        # Years and other small whole numbers read better with no separator.
-        small = study.cases.select_dtypes("number").abs().max() < 10_000
-        self._formats = {
-            n: s.format or ("plain" if small.get(n) else "number") for n, s in study.shown.items()
-        }
+        self.wording = Wording(study.locale, study.currency, study.phrases, study.currency_decimals)
+        self.definition, self.remarks = store_study(study), study.notes
+        self.answer_key = {question.name: question.right for question in study.attention}
+        self.n_sequences = study.n_sequences
+        self._study, self._view = study, CaseView(study, self.wording)
         confidence = Question(
             "confidence",
             self.wording.say("confidence"),
@@ -64,36 +56,37 @@ class Advice(Protocol):
             **{page: getattr(study, page) for page in ("before", "quiz", "after")},
         }
 
-    def check_definition(self, stored: str, database: str) -> None:
-        """Only the wording may change once a database exists."""
-        old, new = json.loads(stored), json.loads(self.definition)
-        changed = [name for name in new if old.get(name) != new[name]]
-        if changed:
-            what = f"other settings for {', '.join(changed)}"
-            raise InputError(
-                f"{database} belongs to a different study, with "
-                f"{what if is_advice_study(stored) else 'the bidding protocol'}. Only wording can "
-                "change once a database exists. Serve the study as it was, or name a new ",
-                *(Parameter("db"), "."),
-            )
+    def continued(self, previous: str, database: str) -> tuple[Protocol, Amendment]:
+        """The study keeps the decimals that it began with."""
+        if previous == self.definition:
+            return self, Amendment()
+        old = restore_study(previous, database)
+        protocol = Advice(with_stored_decimals(self._study, old))
+        return protocol, compare_studies(old, restore_study(protocol.definition, database))
 
-    def draw_plan(self, arm: str, rng: np.random.Generator) -> list[Step]:
-        """The attention checks are spread evenly among the cases."""
-        study, drawn = self._study, self._study.draw_cases(random_state=rng)
-        opening = {"before": study.before, "instructions": self.texts.get("instructions")}
-        plan = [
-            Step(p) for p, has in {"consent": True, **opening, "quiz": study.quiz}.items() if has
+    def draw_plan(self, arm: str, rng: np.random.Generator, sequence: int = 0) -> list[Step]:
+        """The attention checks are spread evenly among the cases that are not practice."""
+        study = self._study
+        has_instructions = "instructions" in self.texts or study.arms[arm].instructions
+        opening = {"before": study.before, "instructions": has_instructions, "quiz": study.quiz}
+        plan = [Step("consent"), *(Step(page) for page, has in opening.items() if has)]
+        n_cases = sum(phase.cases for phase in study.phases if not phase.practice)
+        due = [
+            (n_cases * number // (len(study.attention) + 1), Step("attention", question.name))
+            for number, question in enumerate(study.attention, 1)
         ]
-        n_cases, n_checks, trial = sum(map(len, drawn)), len(study.attention), 0
-        places = [n_cases * number // (n_checks + 1) for number in range(1, n_checks + 1)]
-        for number, cases in enumerate(drawn, 1):
-            plan.append(Step("phase", str(number)))
-            asks_twice = study.answer.initial and self._advice(arm, number).advice
-            for case in cases:
-                due = (q for q, at in zip(study.attention, places, strict=True) if at == trial)
-                plan += [Step("attention", question.name) for question in due]
-                plan += [Step(page, case) for page in (CASE_PAGES if asks_twice else ["task"])]
-                trial += 1
+        trial, drawn = 0, study.draw_cases(random_state=rng)
+        for number, (phase, cases) in enumerate(zip(study.phases, drawn, strict=True), 1):
+            size = phase.cases // phase.n_blocks
+            for block, condition in enumerate(phase.order(sequence)):
+                shown = study.presentation(arm, number, condition)
+                pages = {"initial": shown.initial, "task": True, "feedback": shown.feedback}
+                plan.append(Step("phase", block_name(number, condition)))
+                for case in cases[block * size : (block + 1) * size]:
+                    if not phase.practice:
+                        plan += [check for place, check in due if place == trial]
+                        trial += 1
+                    plan += [Step(page, case) for page, has in pages.items() if has]
         closing = {"after": study.after, "debriefing": self.texts.get("debriefing"), "done": True}
         return plan + [Step(page) for page, has in closing.items() if has]
 
@@ -104,107 +97,108 @@ class Advice(Protocol):
         return self._questions.get(step.page, ())
 
     def context(self, participant: Participant, query: Mapping[str, str]) -> dict[str, Any]:
-        """The details of a phase's opening, a case or the last page."""
-        step, study = participant.step, self._study
-        if step.page == "done":
-            given = [participant.responses[Step("task", case)] for case in participant.cases]
-            return {"bonus": bonus_of(study, participant.cases, given, self.wording)}
-        so_far = participant.plan[: participant.position + 1]
-        phase = sum(earlier.page == "phase" for earlier in so_far)
-        if step.page == "phase":
-            return {
-                "phases": study.phases,
-                "phase": phase,
-                "answer": study.answer,
-                "arm": self._advice(participant.arm, phase),
-                "had_advice": phase > 1 and self._advice(participant.arm, phase - 1).advice,
-            }
-        if step.page not in CASE_PAGES:
-            return {}
-        arm = self._advice(participant.arm, phase) if step.page == "task" else Arm()
-        initial = participant.responses[so_far[-2]] if so_far[-2].page == "initial" else None
-        return {
-            "number": participant.cases.index(step.subject) + 1,
-            "total": len(participant.cases),
-            "answer": study.answer,
-            "lines": self._facts(step.subject, arm.explanation),
-            "explained": bool(arm.explanation),
-            "has_picture": bool(study.image),
-            "initial": initial and self._written(initial),
-            "advice": arm.advice and self._advice_on(step.subject, arm),
-        }
+        """The details of the instructions, a block's opening, a case or the last page."""
+        page = participant.step.page
+        if page in ("instructions", "quiz"):
+            file = self._study.arms[participant.arm].instructions
+            return {"instructions": file and f"instructions {file}"}
+        if page == "phase":
+            return self._opening(participant)
+        if page in (*CASE_PAGES, "feedback"):
+            return self._case(participant)
+        if page == "done":
+            cases = self._cases(participant, practice=False)
+            answers = [participant.responses[Step("task", case)] for case in cases]
+            return {"bonus": self._study.bonus_for(cases, answers)}
+        return {}
 
     def picture(self, participant: Participant) -> tuple[Path, str] | None:
         """The file that the case's row names."""
-        if self._study.image is None or participant.step.page not in CASE_PAGES:
+        if self._study.image is None or participant.step.page not in (*CASE_PAGES, "feedback"):
             return None
-        return self._study.folder, self._cases[participant.step.subject][self._study.image]
+        return self._study.folder, self._view.rows[participant.step.subject][self._study.image]
 
     def stand_in(self, case: str) -> str:
         """The first option, or the lowest number."""
         return next(iter(self._study.answer.options), str(self._study.answer.min))
 
-    def _advice(self, arm: str, phase: int) -> Arm:
-        return self._study.arms[arm] if self._study.phases[phase - 1].advice else Arm()
+    def seconds_to_wait(self, participant: Participant) -> float:
+        """The wait runs from the answer that led to the page."""
+        if participant.step.page != "task":
+            return 0
+        wait = self._blocks(participant)[-1][1].wait
+        return min(max(participant.answered_at + wait - time.time(), 0), wait)
 
-    def _written(self, value: Any) -> str:
-        answer = self._study.answer
-        if answer.type == "choice":
-            return answer.options[value]
-        return answer.written(float(value), self.wording)
+    def takes_request(self, participant: Participant) -> bool:
+        """Advice on request stays open once it has been asked for."""
+        is_offered = self._blocks(participant)[-1][1].on_request
+        return is_offered and Step(REQUEST, participant.step.subject) not in participant.responses
 
-    def _advice_on(self, case: str, arm: Arm) -> dict[str, str | None]:
-        row, base = self._cases[case], None
-        if self._study.answer.type == "number" and f"{arm.explanation}_base" in row:
-            # The sum is claimed only where it holds, which it does not if the model saw more.
-            parts = [
-                row.get(f"{arm.explanation}_{name}", 0) for name in ["base", *self._study.shown]
-            ]
-            slack = len(parts) * 10**-self._study.answer.decimals
-            base = self._written(parts[0]) if abs(sum(parts) - row[arm.advice]) <= slack else None
+    def _blocks(self, participant: Participant) -> list[tuple[Phase, Presentation]]:
+        """The blocks that have begun."""
+        so_far = participant.plan[: participant.position + 1]
+        keys = [read_block(step.subject) for step in so_far if step.page == "phase"]
+        return [
+            (self._study.phases[phase - 1], self._study.presentation(participant.arm, phase, name))
+            for phase, name in keys
+        ]
+
+    def _cases(self, participant: Participant, *, practice: bool) -> list[str]:
+        """The participant's practice cases, or their others."""
+        kinds = (phase.practice for phase in self._study.phases for _ in range(phase.cases))
+        return [c for c, kind in zip(participant.cases, kinds, strict=True) if kind == practice]
+
+    def _opening(self, participant: Participant) -> dict[str, Any]:
+        blocks, study = self._blocks(participant), self._study
+        (phase, shown), earlier = blocks[-1], blocks[-2][1] if len(blocks) > 1 else Presentation()
+        number, _ = read_block(participant.step.subject)
+        is_first = sum(begun is phase for begun, _ in blocks) == 1
+        has_own_instructions = shown.instructions != study.arms[participant.arm].instructions
         return {
-            "value": self._written(row[arm.advice]),
-            "probability": arm.probability
-            and self.wording.number(row[arm.probability], "percent", 0),
-            "reason": arm.reason and str(row[arm.reason]),
-            "base": base,
+            "phase": phase,
+            "part": sum(not begun.practice for begun, _ in blocks),
+            "parts": sum(other.n_blocks for other in study.phases if not other.practice),
+            "phase_text": f"phase {number}" if is_first else None,
+            "instructions": f"instructions {shown.instructions}" if has_own_instructions else None,
+            "answer": study.answer,
+            "shown": shown,
+            "adviser": shown.adviser or self.wording.say("adviser"),
+            "former_adviser": earlier.advice and (earlier.adviser or self.wording.say("adviser")),
         }
 
-    def _describe(self, case: str, explanation: str | None) -> tuple[Fact, ...]:
-        row, lines = self._cases[case], []
-        for name, shown in self._study.shown.items():
-            effect = row.get(f"{explanation}_{name}") if explanation else None
-            look = () if effect is None else self._look(effect)
-            lines.append(Fact(name, shown.label, self._value(name, row[name]), *look))
-        return tuple(lines)
+    def _case(self, participant: Participant) -> dict[str, Any]:
+        (page, case), view = participant.step, self._view
+        phase, offered = self._blocks(participant)[-1]
+        is_closed = page != "initial" and self.takes_request(participant)
+        is_hidden = page == "initial" or is_closed or self.seconds_to_wait(participant)
+        shown = offered.without_advice() if is_hidden else offered
+        cases = self._cases(participant, practice=phase.practice)
+        has_initial = offered.initial and page == "task"
+        return {
+            "practice": phase.practice,
+            "number": cases.index(case) + 1,
+            "total": len(cases),
+            "answer": self._study.answer,
+            "lines": view.facts(case, shown),
+            "shown": shown,
+            "adviser": shown.adviser or self.wording.say("adviser"),
+            "has_picture": bool(self._study.image),
+            "initial": has_initial and view.answer(participant.responses[Step("initial", case)]),
+            "advice": shown.advice and view.advice(case, shown),
+            "takes_request": is_closed and page == "task",
+            "feedback": page == "feedback" and self._feedback(participant),
+        }
 
-    def _value(self, name: str, value: Any) -> str:
-        shown = self._study.shown[name]
-        if pd.isna(value):
-            return self.wording.say("unknown_value")
-        if isinstance(value, bool) or (
-            not shown.values and str(value).lower() in ("true", "false")
-        ):
-            return self.wording.say("yes" if str(value).lower() == "true" else "no")
-        if isinstance(value, int | float):
-            return self.wording.number(value, self._formats[name], shown.decimals, shown.unit)
-        return f"{shown.values.get(value, value)} {shown.unit}".strip()
-
-    def _look(self, effect: float) -> tuple[str, str]:
-        answer, style = self._study.answer, shade(effect, self._largest)
-        arrow = "▲" if effect > 0 else "▼" * (effect < 0)
-        if answer.type == "number":
-            decimals = answer.decimals if self._largest >= 10 else None
-            amount = self.wording.number(effect, answer.format, decimals, answer.unit)
-            return f"{arrow} {'+' * (effect > 0)}{amount}".strip(), style
-        # Log-odds mean nothing to most people, so the arrows repeat what the shade says.
-        return arrow * ((int(style[-1]) + 1) // 2) or "–", style
-
-
-def bonus_of(study: Study, cases: Sequence[str], given: Sequence[str], wording: Wording) -> Any:
-    """What a finisher is paid, or None in a study without a bonus."""
-    if study.bonus is None:
-        return None
-    truth = study.cases[study.truth].loc[list(cases)].to_numpy(object)
-    earned = study.bonus.earned(study.answer, np.array(given, dtype=object), truth)
-    return float(round_half_up(earned, wording.currency_decimals))
+    def _feedback(self, participant: Participant) -> dict[str, Any]:
+        study, case = self._study, participant.step.subject
+        given, truth = participant.responses[Step("task", case)], self._view.rows[case][study.truth]
+        is_choice = study.answer.type == "choice"
+        if self._view.truth_is_event:
+            outcome = self.wording.say("feedback_happened" if truth else "feedback_did_not_happen")
+        else:
+            outcome = self._view.answer(truth)
+        return {
+            "given": self._view.answer(given),
+            "truth": outcome,
+            "is_right": given == truth if is_choice else None,
+        }

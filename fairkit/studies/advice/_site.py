@@ -1,11 +1,17 @@
-"""Opening a study's site, and serving it."""
+"""Opening a study's site, serving it, and amending it while it runs."""
 
 from collections.abc import Callable
+from contextlib import closing
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from fairkit.studies._site.changes import Change
+from fairkit.studies._site.database import Database
 from fairkit.studies._site.options import IDLE_MINUTES, MAX_PARTICIPANTS, SiteOptions
 from fairkit.studies._site.server import open_site, run_site
+from fairkit.studies._site.versions import record_version
 from fairkit.studies.advice._protocol import Advice
 from fairkit.studies.advice._study import Study
 
@@ -34,8 +40,9 @@ def create_app(
     study : Study or path
         The study, its folder or its ``study.toml``.
     db : path or str, default="study.sqlite"
-        An SQLite file, which is created if need be, or a ``postgresql://`` address. A database
-        that holds another study is refused.
+        An SQLite file, which is created if need be, or a ``postgresql://`` address. New wording is
+        stored there as a new version of the study, and other changes are refused: see
+        :func:`amend`.
     completion_code : str, optional
         One code for everyone, as Prolific expects. By default each participant gets their own.
     redirect : str, optional
@@ -69,7 +76,7 @@ def create_app(
     options = SiteOptions(
         completion_code, redirect, require_id, max_participants, idle_minutes, secret, https
     )
-    return open_site(Advice(study if isinstance(study, Study) else Study.load(study)), db, options)
+    return open_site(_protocol(study), db, options)
 
 
 def serve(
@@ -106,3 +113,59 @@ def serve(
     >>> serve("loans", "study.sqlite", max_participants=300)  # doctest: +SKIP
     """
     run_site(lambda: create_app(study, db, **options), host, port, announce)
+
+
+def amend(
+    study: Study | str | PathLike[str],
+    db: str | PathLike[str] = "study.sqlite",
+    *,
+    confirm: bool = False,
+) -> pd.DataFrame:
+    """Store an edited study as the next version in its database. The site may keep running.
+
+    Participants see it once the site is started again. Serving does the same without `confirm`.
+    Read more in the :doc:`guide </guides/recruiting>`.
+
+    Parameters
+    ----------
+    study : Study or path
+        The study as it is now, its folder or its ``study.toml``.
+    db : path or str, default="study.sqlite"
+        The SQLite file, or the ``postgresql://`` address.
+    confirm : bool, default=False
+        Declare that the changes which might alter a meaning, such as a new label, are only wording.
+
+    Returns
+    -------
+    DataFrame
+        A row per change: its ``place``, the values ``before`` and ``after``, and its ``kind``,
+        "wording" or "doubtful". It is empty, and nothing is stored, if nothing has changed.
+
+    Raises
+    ------
+    InputError
+        For a change of meaning, or a doubtful change without `confirm`. Its ``changes`` lists them.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from fairkit.studies.advice import amend, create_app, create_study
+    >>> study = create_study(mkdtemp())
+    >>> app = create_app(study, db := study.with_name("study.sqlite"))
+    >>> _ = study.write_bytes(study.read_bytes().replace(b'"Approve"', b'"Grant"'))
+    >>> amend(study, db, confirm=True)[["before", "after", "kind"]].to_numpy().tolist()
+    [['Approve', 'Grant', 'doubtful']]
+    """
+    protocol = _protocol(study)
+    with (
+        closing(Database(db)) as database,
+        database.opening(),
+        database.transaction("alone") as connection,
+    ):
+        database.prepare(connection)
+        _, changes = record_version(connection, protocol, database.name, confirm=confirm)
+    return pd.DataFrame(changes, columns=list(Change._fields), dtype=object)
+
+
+def _protocol(study: Study | str | PathLike[str]) -> Advice:
+    return Advice(study if isinstance(study, Study) else Study.load(study))

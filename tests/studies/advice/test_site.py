@@ -94,16 +94,6 @@ def test_cases_and_texts_stay_text_and_pictures_keep_their_names_secret(
             assert "<b>" not in page and "&lt;b&gt;{{ 7 * 7 }}" in page and "woman.png" not in page
 
 
-def test_only_wording_may_change_in_mid_study(open_site, loans, edit, loan_answers):
-    tab = open_site(loans).visit().go_to("Application 2", **loan_answers)
-    tab.client.application = open_site(edit(loans, {'"Approve"': '"Grant"'})).app
-    assert "Grant" in tab.submit(**loan_answers).html
-    with pytest.raises(ValueError, match="other settings for cases"):
-        open_site(edit(loans, {"Woman,58": "Woman,59"}, "cases.csv"))
-    with pytest.raises(ValueError, match="not to a bidding design"):
-        open_site()
-
-
 def test_every_arm_can_be_previewed_from_any_page(open_site, risk):
     site = open_site(risk)
     for link in found('href="([^"]+/preview/[^"]+)"', site.visit(site.researcher).html):

@@ -73,7 +73,8 @@ def test_back_and_an_old_form_say_what_happened(site):
     assert "left off" not in tab.submit().html
     assert tab.open(first).title == SECOND_TASK and "already answered that page" in tab.html
     assert quiz.submit().title == SECOND_TASK and "already answered that page" in quiz.html
-    assert tab.open("/").title == SECOND_TASK and "already started" in tab.html
+    assert tab.open("/").submit(person="same").title == SECOND_TASK
+    assert "already started" in tab.html
 
 
 def test_a_second_click_on_the_results_does_not_skip_the_debriefing(site):
@@ -92,7 +93,7 @@ def test_refusals_are_counted_once_and_end_the_study(site, either_db):
     assert unnamed.submit(consent="no").title == "Thank you for considering it"
     assert tab.open(tab.url).title == SECOND_TASK
     ended = "The study has ended for you"
-    assert second_tab.submit(consent="no").title == tab.submit().title == ended
+    assert second_tab.submit(consent="no").submit(leave="yes").title == tab.submit().title == ended
     assert tab.open("/?id=a").title == ended and site.column(BIDS) == [150]
     export = export_study(site.db)
     assert export.n_declined == 3 and export.responses.empty
@@ -171,7 +172,7 @@ def test_the_server_decides_the_page_whatever_a_form_says(site):
     assert tab.submit(bid="100").open("/study").title == SECOND_TASK
     assert "first bid stands" not in repeat.submit(bid="$100").html
     assert "first bid stands" in old.submit(bid="50").html
-    assert tab.submit(page="P0001:30").title == tab.open("/").title == SECOND_TASK
+    assert tab.submit(page="P0001:30").title == SECOND_TASK
     assert site.column(BIDS) == [100] and tab.response.headers["Cache-Control"] == "no-store"
 
 
@@ -211,8 +212,8 @@ def test_the_database_refuses_another_design_and_a_later_schema(site, open_site)
     assert site.db.stat().st_mode & 0o077 == 0
     with pytest.raises(ValueError, match="belongs to a different design"):
         open_site(replace(StudyDesign.builtin(), bonus_ratio=100))
-    site.change("UPDATE study SET schema_version = 3")
-    with pytest.raises(ValueError, match=r"schema version 3.*Upgrade"):
+    site.change("UPDATE study SET schema_version = 4")
+    with pytest.raises(ValueError, match=r"schema version 4.*Upgrade"):
         open_site()
 
 

@@ -36,7 +36,7 @@ def test_numbers_are_read_as_the_locale_types_them(locale, currency, typed, valu
 
 @pytest.mark.parametrize(
     ("locale", "typed", "refilled"),
-    [("de_DE", "7.50", "7,50"), ("de_DE", "7,500", "7,500"), ("en_US", "99,5", "99.5")],
+    [("de_DE", "7.50", "7,50"), ("de_DE", "7,500", "7500"), ("en_US", "99,5", "99.5")],
 )
 def test_the_other_locales_marks_are_never_stored_unasked(locale, typed, refilled):
     sent = read(typed, locale, "EUR")

@@ -13,7 +13,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException
 
 from fairkit.studies._site.options import SiteOptions
-from fairkit.studies._site.protocol import Protocol
 from fairkit.studies._site.questions import MAX_TYPED
 from fairkit.studies._site.store import Store
 from fairkit.studies._site.texts import PICTURE_TYPES
@@ -35,10 +34,10 @@ _HEADERS = {
 }
 
 
-def build_app(store: Store, protocol: Protocol, options: SiteOptions) -> Flask:
+def build_app(store: Store, options: SiteOptions) -> Flask:
     """Put the routes together."""
-    app, key = Flask(__name__), store.study.cookie_key
-    secret = options.secret or store.study.researcher_secret
+    app, key, protocol = Flask(__name__), store.secrets.cookie_key, store.protocol
+    secret = options.secret or store.secrets.researcher_secret
     pages = Pages(protocol, options)
     app.config.update(
         SECRET_KEY=key,
@@ -57,13 +56,13 @@ def build_app(store: Store, protocol: Protocol, options: SiteOptions) -> Flask:
     )
     app.url_map.strict_slashes = False  # its redirect would name the host behind a proxy
     CSRFProtect(app)
-    app.session_interface = cookies = Cookies(app)
+    app.session_interface = Cookies()
     templates, wording = app.jinja_env, protocol.wording
     templates.loader = FileSystemLoader([protocol.templates, Path(__file__).with_name("templates")])
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.filters["money"] = wording.money
     templates.globals.update(
-        form_token=cookies.form_token,
+        page_version=store.history.latest,
         say=wording.say,
         wording=wording,
         study_title=protocol.title,
@@ -94,7 +93,7 @@ def build_app(store: Store, protocol: Protocol, options: SiteOptions) -> Flask:
         return response
 
     @app.errorhandler(HTTPException)
-    def explain(error: HTTPException) -> Any:
+    def explain(error: HTTPException) -> Response:
         status = error.code or 500
         if isinstance(error, CSRFError):
             has_cookie = app.config["SESSION_COOKIE_NAME"] in request.cookies
@@ -103,7 +102,7 @@ def build_app(store: Store, protocol: Protocol, options: SiteOptions) -> Flask:
         return message(kinds.get(status, "fault"), status)
 
     @app.errorhandler(SQLAlchemyError)
-    def not_saved(error: SQLAlchemyError) -> Any:
+    def not_saved(error: SQLAlchemyError) -> Response:
         app.logger.error("The database refused a request: %s", getattr(error, "orig", error))
         return message("fault", 503)
 

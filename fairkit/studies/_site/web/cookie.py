@@ -1,75 +1,79 @@
-"""Whose pages a browser may open. Several people can share one, each in their own tab."""
+"""Whose pages a browser may open. Several people can share one, in turn or in their own tabs."""
 
 import hmac
-import json
 import secrets
-from functools import lru_cache
-from typing import Any
 
-from flask import Flask, session
-from flask.sessions import SecureCookieSessionInterface
-from flask_wtf.csrf import generate_csrf
+from flask import Flask, Request, session
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
+from werkzeug.datastructures import ImmutableMultiDict
 
 from fairkit.studies._site.protocol import Participant
 
-_MOST_BORROWED = 10
-_BROWSERS_REMEMBERED = 4000
+_MOST_REMEMBERED = 10
 
 
 class Cookies(SecureCookieSessionInterface):
-    """Flask's signed cookie and form token, signed and checked once per browser, not per page.
+    """Flask's signed cookie. One that was set under schema 2 has an ending, which is ignored."""
 
-    The cookie gets a new ending each time it is set. A changed cookie keeps a browser from showing
-    a stale page on Back.
-    """
-
-    def __init__(self, app: Flask) -> None:
-        signer: Any = super().get_signing_serializer(app)
-        once = lru_cache(_BROWSERS_REMEMBERED)
-        self._read = once(signer.loads)
-        self._sign = once(lambda text: signer.dumps(json.loads(text)))
-        self._form_token = once(lambda _: generate_csrf())
-
-    def get_signing_serializer(self, app: Flask) -> Any:
-        """Flask calls its `loads` and `dumps`."""
-        return self
-
-    def loads(self, value: str, max_age: int) -> Any:
-        """The content of a cookie that this site signed."""
-        return self._read(value.partition("~")[0], max_age)
-
-    def dumps(self, content: dict[str, Any]) -> str:
-        """A cookie's value."""
-        return f"{self._sign(json.dumps(content))}~{secrets.token_hex(3)}"
-
-    def form_token(self) -> str:
-        """What shows that a form came from this site's own page."""
-        secret = session.get("csrf_token")
-        return generate_csrf() if secret is None else self._form_token(secret)
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        """Flask calls this at the start of each request."""
+        signed = {name: value.partition("~")[0] for name, value in request.cookies.items()}
+        request.cookies = ImmutableMultiDict(signed)
+        return super().open_session(app, request)
 
 
-def own_token(platform_id: str | None) -> str:
-    """The token that this browser has for an id, known before anyone agrees.
+def visitor() -> int:
+    """How many people without an id have used this browser before the present one."""
+    return session.get("visitor", 0)
+
+
+def own_token(platform_id: str | None, number: int | None = None) -> str:
+    """The token that this browser has for an id, or else for a `visitor`, before anyone agrees.
 
     So a double click, or a crash before the reply, still makes one entry that its owner can reach.
     """
     if "spare" not in session:
         session["spare"], session.permanent = secrets.token_urlsafe(32), True
-    name = (platform_id or "").lower()
+    number = visitor() if number is None else number
+    name = platform_id.lower() if platform_id else f"#{number}" if number else ""
     return hmac.new(session["spare"].encode(), name.encode(), "sha256").hexdigest()
 
 
 def holds(participant: Participant) -> bool:
     """Whether the participant started in this browser, or has been let in here."""
     return (
-        participant.token == session.get("token")
+        is_latest(participant)
         or participant.token in session.get("tokens", ())
         or participant.token == own_token(participant.platform_id)
     )
 
 
-def remember(participant: Participant) -> None:
-    """Let the participant in here, and make them the one whom a bare address means."""
+def is_latest(participant: Participant) -> bool:
+    """Whether nobody else has used this browser since the participant did."""
+    return participant.token == session.get("token")
+
+
+def let_in(participant: Participant) -> None:
+    """Let this browser open the participant's pages."""
     if not holds(participant):
-        session["tokens"] = [*session.get("tokens", ()), participant.token][-_MOST_BORROWED:]
+        _keep(participant.token)
+
+
+def remember(participant: Participant) -> None:
+    """Let the participant in, as the browser's latest."""
+    let_in(participant)
     session["token"] = participant.token
+    # A browser does not bring back a page from its cache once the cookie has changed.
+    session["page"] = participant.page_key
+
+
+def start_afresh() -> None:
+    """Make way for another person. Whoever came before can still go on in their own tab."""
+    _keep(own_token(None))
+    session.pop("token", None)
+    session["visitor"] = visitor() + 1
+
+
+def _keep(token: str) -> None:
+    others = [other for other in session.get("tokens", ()) if other != token]
+    session["tokens"] = [*others, token][-_MOST_REMEMBERED:]

@@ -2,16 +2,16 @@
 
 import re
 import secrets
-from typing import Any
 
-from flask import Blueprint, abort, redirect, request, session, url_for
+from flask import Blueprint, abort, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
 
 from fairkit.studies._site.options import SiteOptions
 from fairkit.studies._site.protocol import Participant
 from fairkit.studies._site.store import Recruit, Store
 from fairkit.studies._site.web import cookie
 from fairkit.studies._site.web.pages import Pages, message
-from fairkit.studies._site.web.participants import to_current_page
+from fairkit.studies._site.web.participants import ask_who, named, to_current_page
 
 # The link's parameters for the person and for this one submission, in lower case.
 _PLATFORMS = (
@@ -26,38 +26,41 @@ _UNGUESSABLE_LENGTH = 12
 
 
 def entry_routes(store: Store, pages: Pages, options: SiteOptions) -> Blueprint:
-    """The consent page and its answer."""
+    """The consent page, and the questions for someone who has been here before."""
     routes = Blueprint("entry", __name__)
 
-    def known(recruit: Recruit) -> Participant | None:
+    def known(recruit: Recruit, token: str) -> Participant | None:
         """The entry that the link's owner already has."""
         if recruit.platform_id is not None:
             return store.find("platform_id", recruit.platform_id.lower())
-        for token in (cookie.own_token(None), session.get("token"), session["spare"]):
-            found = store.find("token", token)
-            # A form from a link without an id never speaks for someone who came with one.
-            if found and (found.platform_id is None or request.method != "POST"):
-                return found
-        return None
+        if found := store.find("token", token):
+            return found
+        latest = store.find("token", session.get("token"))
+        # A form speaks only for the person whom it was shown to.
+        return None if request.method == "POST" else latest
 
     @routes.get("/")
-    def invite() -> Any:
+    def invite() -> ResponseReturnValue:
         recruit = _recruit()
-        if participant := known(recruit):
+        if participant := known(recruit, cookie.own_token(recruit.platform_id)):
             if not _is_owner(recruit, participant):
                 return message("entered", 409)
+            if recruit.platform_id is None:
+                return ask_who(participant)
             return to_current_page(participant, note="already_started")
         if recruit.submission_id == _MTURK_PREVIEW:
             return pages.consent(not_accepted=True)
         if options.require_id and recruit.platform_id is None:
             return message("no_id", 400)
-        cookie.own_token(recruit.platform_id)
-        return message("full", 200) if store.is_full() else pages.consent()
+        if store.is_full():
+            return message("full", 200, has_task=recruit.platform in ("prolific", "mturk"))
+        return pages.consent(visitor=cookie.visitor())
 
     @routes.post("/")
-    def consent() -> Any:
+    def consent() -> ResponseReturnValue:
         recruit = _recruit()
-        participant, token = known(recruit), cookie.own_token(recruit.platform_id)
+        token = cookie.own_token(recruit.platform_id, request.form.get("visitor", 0, int))
+        participant = known(recruit, token)
         # The same link, opened again, says why not.
         again = redirect(f"{url_for('.invite')}?{request.query_string.decode('latin-1')}", 303)
         if participant is not None:
@@ -68,19 +71,50 @@ def entry_routes(store: Store, pages: Pages, options: SiteOptions) -> Blueprint:
         choice = request.form.get("consent")
         if not may_answer or choice not in ("yes", "no"):
             return again
-        if choice == "no":
-            store.decline(participant.token if participant else token)
-            if participant is None:
-                return redirect(url_for(".declined"), 303)
-        elif participant is None:
-            store.enrol(token, recruit)
-            participant = known(recruit)
-        if participant is None or not _is_owner(recruit, participant):
+        if choice == "no" and participant is None:
+            store.decline(token)
+            return redirect(url_for(".declined"), 303)
+        if choice == "no" and participant is not None:
+            cookie.let_in(participant)
+            return redirect(url_for(".leave", page=participant.page_key), 303)
+        if participant is None:
+            store.enrol(token, recruit, store.version_of(request.form))
+            participant = known(recruit, token)
+        if participant is None:
             return again
-        return to_current_page(participant, note="already_started" * (participant.position > 1))
+        if participant.token != token and not _is_owner(recruit, participant):
+            return again
+        if participant.position == 1:
+            return to_current_page(participant)
+        return again if recruit.platform_id else ask_who(participant)
+
+    @routes.route("/resume", methods=["GET", "POST"])
+    def resume() -> ResponseReturnValue:
+        participant, _ = named(store, request.args.get("page"))
+        if request.method == "GET":
+            return render_template("resume.html", person=participant.page_key)
+        if request.form.get("person") == "same":
+            return to_current_page(participant, note="already_started")
+        if request.form.get("person") == "other":
+            cookie.start_afresh()
+        return redirect(url_for(".invite"), 303)
+
+    @routes.route("/leave", methods=["GET", "POST"])
+    def leave() -> ResponseReturnValue:
+        """Taking back consent costs the answers and the bonus, so it is confirmed first."""
+        participant, _ = named(store, request.args.get("page"))
+        if participant.status == "declined":
+            return to_current_page(participant)
+        if request.method == "GET":
+            return render_template("leave.html", person=participant.page_key)
+        if request.form.get("leave") == "yes":
+            store.decline(participant.token)
+        elif participant.platform_id is None:
+            return ask_who(participant)
+        return to_current_page(participant)
 
     @routes.get("/declined")
-    def declined() -> Any:
+    def declined() -> ResponseReturnValue:
         return message("declined", 200)
 
     return routes

@@ -1,5 +1,6 @@
 """What each page shows and what it accepts, for real participants and for previews alike."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
@@ -29,8 +30,8 @@ class Pages:
             sum(question.type == "text" for question in protocol.questions(step))
             for step in self.samples[protocol.arms[0]]
         )
-        own = (path.stem for path in protocol.templates.iterdir())
-        self._has_template = {"consent", "quiz", "done", *own}
+        provided = (path.stem for path in protocol.templates.iterdir())
+        self._has_template = {"consent", "quiz", "done", *provided}
 
     def consent(self, **extra: Any) -> str:
         """The first page, which comes before there is a participant."""
@@ -43,6 +44,7 @@ class Pages:
         step = participant.step
         sent = Submission() if draft is None else self.check(step, draft)
         ending = self._ending(participant) if step.page == "done" else {}
+        wait = math.ceil(self.protocol.seconds_to_wait(participant))
         page = render_template(
             f"{step.page if step.page in self._has_template else 'page'}.html",
             step=step,
@@ -52,11 +54,14 @@ class Pages:
             text=self._text,
             errors=sent.errors,
             typed=sent.typed,
+            wait=wait,
             **self.protocol.context(participant, request.args),
             **ending,
             **extra,
         )
         response = make_response(page, 422 if sent.errors and "check" in request.args else 200)
+        if wait:
+            response.headers["Refresh"] = str(wait)
         if ending.get("return_url") and "preview" not in extra:
             response.headers["Refresh"] = f"{_REDIRECT_SECONDS}; url={ending['return_url']}"
         return response
@@ -65,12 +70,11 @@ class Pages:
         """Read a page's form."""
         questions, wording = self.protocol.questions(step), self.protocol.wording
         sent = read_form(questions, form, wording)
-        wrong = [q.name for q in questions if q.right and sent.answers[q.name] != q.right]
         if step.page == "quiz":
-            sent.answers = {}
-            sent.errors = dict.fromkeys(wrong, wording.say("wrong_answer")) | sent.errors
-        elif step.page == "attention":
-            sent.answers = {step.subject: "failed" if wrong else "passed"}
+            answered = (q for q in questions if q.name not in sent.errors)
+            wrong = [q.name for q in answered if sent.answers[q.name] != q.right]
+            sent.answers, sent.has_mistake = {}, bool(wrong)
+            sent.errors |= dict.fromkeys(wrong, wording.say("wrong_answer"))
         return sent
 
     def picture(self, participant: Participant) -> Response:

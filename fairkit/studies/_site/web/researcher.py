@@ -1,12 +1,14 @@
 """The researcher's routes, behind a secret: progress, and a preview of each arm."""
 
 import secrets
+import time
 from typing import Any
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from fairkit.studies._site.options import MAX_PARTICIPANTS, SiteOptions
-from fairkit.studies._site.protocol import CASE_PAGES, Participant, Step
+from fairkit.studies._site.protocol import CASE_PAGES, REQUEST, Participant, Step
 from fairkit.studies._site.store import Store
 from fairkit.studies._site.web.pages import Pages, message
 
@@ -40,9 +42,13 @@ def researcher_routes(store: Store, pages: Pages, options: SiteOptions, secret: 
             return protocol.stand_in(step.subject) if name in sent.errors else sent.answers[name]
 
         def responses() -> dict[Step, str]:
-            return {s: response(place, s) for place, s in enumerate(plan) if s.page in CASE_PAGES}
+            given = {s: response(place, s) for place, s in enumerate(plan) if s.page in CASE_PAGES}
+            if "opened" in request.args:
+                given[Step(REQUEST, plan[position].subject)] = "opened"
+            return given
 
-        return Participant("preview", arm, plan, position, "PREVIEW", responses)
+        since = request.args.get("since", 0, int)
+        return Participant("preview", arm, plan, position, "PREVIEW", responses, answered_at=since)
 
     @routes.get("/")
     def progress() -> str:
@@ -54,10 +60,11 @@ def researcher_routes(store: Store, pages: Pages, options: SiteOptions, secret: 
             options=options,
             is_capped=options.max_participants < MAX_PARTICIPANTS,
             remarks=protocol.remarks,
+            version=store.history.latest,
         )
 
     @routes.route("/preview/<treatment>/<int:position>", methods=["GET", "POST"])
-    def preview(treatment: str, position: int) -> Any:
+    def preview(treatment: str, position: int) -> ResponseReturnValue:
         participant = visitor(treatment, position)
         step, is_last = participant.step, position + 1 == len(participant.plan)
         given: dict[str, Any] = {
@@ -70,13 +77,15 @@ def researcher_routes(store: Store, pages: Pages, options: SiteOptions, secret: 
         if request.method == "POST":
             if request.form.get("consent") == "no" and step.page == "consent":
                 return redirect(link(0, declined=1), 303)
+            if "request" in request.form and step.page == "task":
+                return redirect(link(position, opened=1), 303)
             sent = pages.check(step, request.form)
             if sent.errors:
                 draft = {_TYPED + name: request.form.get(name, "") for name in sent.typed}
                 return redirect(link(position, check=1, **draft), 303)
             if step.page in CASE_PAGES:
                 given[str(position)] = next(iter(sent.typed.values()))
-            return redirect(link(position if is_last else position + 1), 303)
+            return redirect(link(position + (not is_last), since=int(time.time())), 303)
         bar = {
             "arm": treatment,
             "back": link(position - 1) if position else None,
@@ -94,7 +103,7 @@ def researcher_routes(store: Store, pages: Pages, options: SiteOptions, secret: 
         )
 
     @routes.get("/preview/<treatment>/<int:position>/photo")
-    def photo(treatment: str, position: int) -> Any:
+    def photo(treatment: str, position: int) -> ResponseReturnValue:
         return pages.picture(visitor(treatment, position))
 
     return routes

@@ -1,7 +1,4 @@
-"""The participant site: the bidding experiment in a browser, and the export of its answers.
-
-Serving needs the ``serve`` extra. Exporting does not.
-"""
+"""The bidding experiment in a browser. It needs the ``serve`` extra."""
 
 from fairkit.studies._site.export import StudyExport
 from fairkit.studies.bidding.site._export import export_study

@@ -4,7 +4,8 @@ from os import PathLike
 
 import pandas as pd
 
-from fairkit.studies._site.export import Records, StudyExport
+from fairkit.studies._site.export import StudyExport
+from fairkit.studies._site.records import Records
 from fairkit.studies.bidding.design import TREATMENTS
 from fairkit.studies.bidding.site._protocol import stored_design
 from fairkit.studies.bidding.site._questions import ATTENTION, BACKGROUND, COMMENTS
@@ -27,14 +28,19 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     -------
     StudyExport
         Its ``responses`` are what :func:`~fairkit.studies.bidding.analyze` reads, with
-        ``finished``, ``task`` (1 to 20, in the order shown), ``seconds`` and ``photo``.
+        ``finished``, ``task`` (1 to 20, in the order shown), ``seconds``, ``photo`` and
+        ``version``.
 
     Examples
     --------
     >>> from fairkit.studies.bidding import analyze, export_study
     >>> analyze(export_study("study.sqlite").responses).tests  # doctest: +SKIP
     """
-    records = Records(db)
+    return export_records(Records(db))
+
+
+def export_records(records: Records) -> StudyExport:
+    """Add each listing's facts and advice to the bids, and work out the bonuses."""
     design = stored_design(records.definition, records.name)
     advice = pd.concat({name: design.advice(name) for name in TREATMENTS}, names=["treatment"])
     rows = (
@@ -47,8 +53,9 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     rewards = pd.Series(design.reward(bids["listing"], bids["bid"]), index=bids["participant"])
     return records.export(
         design,
-        rows[["participant", "treatment", *_TASK_FACTS, *_OUTCOME]],
+        rows[["participant", "treatment", *_TASK_FACTS, *_OUTCOME, "version"]],
         design.bonus(rewards.groupby(level=0).sum()),
         questions=[*(question.name for question in (*BACKGROUND, COMMENTS)), *ATTENTION],
         names=("treatment", "n_bids"),
+        design_file=("design.json", design.save),
     )

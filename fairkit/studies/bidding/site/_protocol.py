@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit.studies._site.changes import Amendment
 from fairkit.studies._site.protocol import Participant, Protocol, Step, is_advice_study
 from fairkit.studies._site.questions import Question, read_form
 from fairkit.studies._site.texts import Text, render_markdown
@@ -35,9 +36,9 @@ class Bidding(Protocol):
         usual = {
             path.stem: path.read_text("utf-8").format(facts=facts) for path in _TEXTS.iterdir()
         }
-        self.texts = {page: render_markdown(usual[page], _TEXTS, page) for page in usual} | {
-            **texts
-        }
+        rendered = {page: render_markdown(usual[page], _TEXTS, page) for page in usual}
+        self.texts = rendered | dict(texts)
+        self.answer_key = {name: check.right for name, check in _questions.ATTENTION.items()}
         kind = ", on simulated listings" * design.simulated
         self.remarks = [f"Design {design.fingerprint}{kind}.", *design.notes]
         self._design, self._photos, self._tasks = design, photos, design.tasks.to_dict("index")
@@ -60,25 +61,26 @@ class Bidding(Protocol):
             **{Step("task", n): (_questions.bid(t["budget"]),) for n, t in self._tasks.items()},
         }
 
-    def check_definition(self, stored: str, database: str) -> None:
-        """Nothing in the design may change once a database exists."""
-        if (theirs := stored_design(stored, database)) != self._design:
+    def continued(self, previous: str, database: str) -> tuple[Protocol, Amendment]:
+        """Only the texts can be amended, and nothing in the design."""
+        if (theirs := stored_design(previous, database)) != self._design:
             raise InputError(
                 f"{database} belongs to a different design ({theirs.fingerprint}, not "
                 f"{self._design.fingerprint}). Serve that design, which an export writes out "
                 "again, or name a new ",
                 *(Parameter("db"), "."),
             )
+        return self, Amendment()
 
-    def draw_plan(self, arm: str, rng: np.random.Generator) -> list[Step]:
+    def draw_plan(self, arm: str, rng: np.random.Generator, sequence: int = 0) -> list[Step]:
         """Every arm has the same pages. No attention check splits a pair."""
         listings = self._design.draw_tasks(random_state=rng)
         plan = [Step("consent"), Step("background"), Step("attention", "attention_1")]
         plan += [Step("tutorial"), Step("quiz")]
         half = len(listings) // 2
-        for phase, own in ((1, listings[:half]), (2, listings[half:])):
-            tasks, middle = [Step("task", listing) for listing in own], half // 2
-            splits_pair = all(self._tasks[name]["pair"] for name in own[middle - 1 : middle + 1])
+        for phase, shown in ((1, listings[:half]), (2, listings[half:])):
+            tasks, middle = [Step("task", listing) for listing in shown], half // 2
+            splits_pair = all(self._tasks[name]["pair"] for name in shown[middle - 1 : middle + 1])
             tasks.insert(middle + splits_pair, Step("attention", f"attention_{phase + 1}"))
             plan += [Step("phase", str(phase)), *tasks]
         return [*plan, Step("outcomes"), Step("debriefing"), Step("done")]

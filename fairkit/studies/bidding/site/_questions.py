@@ -17,8 +17,7 @@ PHRASES = {
     "too_high": "That is more than your client’s budget. Enter an amount from {min} to {max}.",
     "too_precise": "Use at most two decimal places, for the cents.",
     "first_answer_stands": (
-        "You had already bid on that listing, and your first bid stands. "
-        "This is where you left off."
+        "You had already bid on that listing, and your first bid stands. This is a new page."
     ),
 }
 

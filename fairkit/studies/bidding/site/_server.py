@@ -5,12 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairkit.studies._site.options import (
-    IDLE_MINUTES,
-    MAX_PARTICIPANTS,
-    SiteOptions,
-    check_text,
-)
+from fairkit.studies._site.options import SiteOptions, check_text
 from fairkit.studies._site.server import open_site, run_site
 from fairkit.studies._site.texts import read_markdown, render_markdown
 from fairkit.studies.bidding.design import StudyDesign
@@ -28,13 +23,7 @@ def create_app(
     photos: str | PathLike[str] | None = None,
     consent: str | Path | None = None,
     debriefing: str | Path | None = None,
-    completion_code: str | None = None,
-    redirect: str | None = None,
-    require_id: bool = False,
-    max_participants: int = MAX_PARTICIPANTS,
-    idle_minutes: float = IDLE_MINUTES,
-    secret: str | None = None,
-    https: bool = False,
+    **options: Any,
 ) -> "Flask":
     """Make the participant site as a WSGI application, for a server of your own choice.
 
@@ -52,21 +41,9 @@ def create_app(
     consent, debriefing : str or Path, optional
         Markdown text, or a file of it, in place of the built-in wording. Its pictures are
         looked for beside the file, or else in the current folder.
-    completion_code : str, optional
-        One code for everyone, as Prolific expects. By default each participant gets their own.
-    redirect : str, optional
-        The address to send participants to at the end. ``{code}`` stands for their code.
-    require_id : bool, default=False
-        Turn away visitors whose link has no platform id.
-    max_participants : int, default=100000
-        The number of places. Finishers and people who are still at work hold one each.
-    idle_minutes : float, default=30
-        After this long without an answer, a person's place can go to a newcomer.
-    secret : str, optional
-        The secret in the address of the researcher's pages: 16 or more letters and digits. The
-        default is a random one, kept in the database.
-    https : bool, default=False
-        The site is behind an HTTPS proxy, so browsers must never send its cookie unencrypted.
+    **options
+        The recruiting options of :func:`fairkit.studies.advice.create_app`: `completion_code`,
+        `redirect`, `require_id`, `max_participants`, `idle_minutes`, `secret` and `https`.
 
     Returns
     -------
@@ -75,12 +52,10 @@ def create_app(
 
     Examples
     --------
-    >>> from fairkit.studies.bidding.site import create_app
+    >>> from fairkit.studies.bidding import create_app
     >>> app = create_app("design.json", "study.sqlite", require_id=True)  # doctest: +SKIP
     """
-    options = SiteOptions(
-        completion_code, redirect, require_id, max_participants, idle_minutes, secret, https
-    )
+    site_options = SiteOptions(**options)
     if not isinstance(design, StudyDesign):
         design = StudyDesign.builtin() if design is None else StudyDesign.load(design)
     texts = {}
@@ -90,8 +65,8 @@ def create_app(
         elif text is not None:
             check_text(page, text)
             texts[page] = render_markdown(text, Path(), page)
-    own_photos = None if photos is None else Photos(photos, design)
-    return open_site(Bidding(design, own_photos, texts), db, options)
+    host_photos = None if photos is None else Photos(photos, design)
+    return open_site(Bidding(design, host_photos, texts), db, site_options)
 
 
 def serve(
@@ -124,7 +99,7 @@ def serve(
 
     Examples
     --------
-    >>> from fairkit.studies.bidding.site import serve
+    >>> from fairkit.studies.bidding import serve
     >>> serve("design.json", "study.sqlite", port=8000)  # doctest: +SKIP
     """
     run_site(lambda: create_app(design, db, **options), host, port, announce)

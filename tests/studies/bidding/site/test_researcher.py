@@ -68,7 +68,7 @@ def test_the_export_holds_everything_and_ids_only_in_the_bonus_file(site, tmp_pa
     assert responses["seconds"].dropna().between(0, 60).sum() == 22
 
     background = pd.read_csv(out / "background.csv").iloc[0]
-    assert background["occupation"] == '\'=HYPERLINK("x"), <b> next'
+    assert background["occupation"] == '\'=HYPERLINK("x"), <b>\nnext'
     assert (background["comments"], background["ai_expertise"]) == ("'@fine", "Very")
 
     tasks = DESIGN.tasks.loc[people.get_group("P0001")["listing"]]
