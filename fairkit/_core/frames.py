@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
+from fairkit._core.typing import Array, Features
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 
 
-def as_frame(data: Any) -> pd.DataFrame:
+def as_frame(data: Features) -> pd.DataFrame:
     """Return a pandas, polars or Arrow table as a pandas one."""
     if not isinstance(data, pd.DataFrame):
         frame = nw.from_native(data, eager_only=True, pass_through=True)
@@ -43,7 +44,7 @@ def check_roles(names: Iterable[Any]) -> None:
         raise ValueError(f"Column {listing(repeated)} is named more than once; give it one role.")
 
 
-def named_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
+def named_column(table: pd.DataFrame, name: Hashable, parameter: str) -> pd.Series:
     """Return the column or index level `name`."""
     if not isinstance(name, Hashable):
         raise ValueError(f"{parameter} must be the name of one column; got {show(name)}.")
@@ -63,7 +64,7 @@ def named_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
     return column
 
 
-def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series:
+def complete_column(table: pd.DataFrame, name: Hashable, parameter: str) -> pd.Series:
     """Return a column that must have a value in every row."""
     column = named_column(table, name, parameter)
     _refuse_rows(column, column.isna().to_numpy(), parameter, "missing")
@@ -71,8 +72,8 @@ def complete_column(table: pd.DataFrame, name: Any, parameter: str) -> pd.Series
 
 
 def level_codes(
-    table: pd.DataFrame, name: Any, parameter: str, *, are_ids: bool = False
-) -> tuple[np.ndarray, list[Any]]:
+    table: pd.DataFrame, name: Hashable, parameter: str, *, are_ids: bool = False
+) -> tuple[Array, list[Any]]:
     """Number the levels that occur, in a categorical's own order or else sorted."""
     column = complete_column(table, name, parameter)
     codes, levels = pd.factorize(column, sort=True)
@@ -83,7 +84,7 @@ def level_codes(
     return codes, names
 
 
-def numbers(table: pd.DataFrame, name: Any, parameter: str) -> np.ndarray:
+def numbers(table: pd.DataFrame, name: Hashable, parameter: str) -> Array:
     """Return a column as finite floats."""
     column = complete_column(table, name, parameter)
     if column.dtype.kind == "m":
@@ -106,7 +107,7 @@ def numbers(table: pd.DataFrame, name: Any, parameter: str) -> np.ndarray:
     return values
 
 
-def _refuse_rows(column: pd.Series, faulty: np.ndarray, parameter: str, fault: str) -> None:
+def _refuse_rows(column: pd.Series, faulty: Array, parameter: str, fault: str) -> None:
     if faulty.any():
         raise ValueError(
             f"{parameter} column {show(column.name)} is {fault} in {faulty.sum():,} of "

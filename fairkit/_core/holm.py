@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from fairkit._core.typing import Array
 
-def holm(p: np.ndarray) -> np.ndarray:
+
+def holm(p: Array) -> Array:
     """The adjusted p-values, in the order given."""
     order = np.argsort(p)
     adjusted = np.empty_like(p)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice, listing, show
-from fairkit._core.frames import as_names
+from fairkit._core.frames import Names, as_names
+from fairkit._core.typing import Array, Features
 from fairkit.plotting._style import COLORS, color, plain, prepare_axes
 from fairkit.stats import MixedModel, describe_cells
 
@@ -60,11 +61,11 @@ class InteractionDisplay:
     @classmethod
     def from_data(
         cls,
-        data: Any,
+        data: Features,
         *,
         dv: Hashable,
-        between: Hashable | Sequence[Hashable] = None,
-        within: Hashable | Sequence[Hashable] = None,
+        between: Names = None,
+        within: Names = None,
         subject: Hashable = None,
         x: Hashable = None,
         statistic: str = "mean",
@@ -188,7 +189,7 @@ def _arranged(cells: pd.DataFrame, x: Hashable) -> pd.DataFrame:
     return cells.set_axis(pd.MultiIndex.from_frame(cells.index.to_frame().iloc[:, order]))
 
 
-def _draw_panel(axes: "Axes", panel: np.ndarray, lines: Sequence, ticks: Sequence) -> None:
+def _draw_panel(axes: "Axes", panel: Array, lines: Sequence, ticks: Sequence) -> None:
     positions = np.arange(len(ticks))
     for number, (line, values) in enumerate(zip(lines, panel, strict=True)):
         centre, low, high = values.T

@@ -4,7 +4,8 @@ from fairkit.stats._art.analysis import ARTAnalysis, art_analysis
 from fairkit.stats._art.anova import Alignment, art_align, art_anova, art_contrasts, art_sphericity
 from fairkit.stats._art.cells import describe_cells
 from fairkit.stats._art.checks import ARTWarning
-from fairkit.stats._matching.coarsened import coarsened_exact_matching, matching_balance
+from fairkit.stats._matching.balance import matching_balance
+from fairkit.stats._matching.coarsened import coarsened_exact_matching
 from fairkit.stats._matching.pairs import closest_pairs
 from fairkit.stats._mixed import MixedModel, MixedModelWarning, mixed_formula, mixed_model
 from fairkit.stats._mixed_analysis import MixedAnalysis, mixed_analysis

@@ -11,6 +11,7 @@ import pandas as pd
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import as_names
+from fairkit._core.typing import Array
 from fairkit._io.labels import match_value, normalize_label
 from fairkit._io.text import format_level
 from fairkit.stats._pvalues import ADJUSTMENTS, adjust, critical_t, f_tail
@@ -112,14 +113,14 @@ class Comparisons:
         self.labels["level_1"] = [labels[i] for i in self.first % self.n_levels]
         self.labels["level_2"] = [labels[i] for i in self.second % self.n_levels]
 
-    def p_values(self, t: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def p_values(self, t: Array, df: Array) -> tuple[Array, Array]:
         """The plain and the adjusted p-values."""
         p = f_tail(t**2, 1, df)
         families = zip(*(values.reshape(-1, self.n_pairs) for values in (p, t, df)), strict=True)
         adjusted = [adjust(f[0], f[1], f[2], self.n_levels, self.padjust) for f in families]
         return p, np.concatenate(adjusted)
 
-    def margin(self, se: np.ndarray, df: np.ndarray) -> np.ndarray:
+    def margin(self, se: Array, df: Array) -> Array:
         """Half the width of 95% intervals that hold for a whole family at once."""
         return se * critical_t(df, self.n_pairs, self.n_levels, self.padjust)
 

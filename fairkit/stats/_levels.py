@@ -1,20 +1,22 @@
 """Rows that share a subject or an item."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError
+from fairkit._core.typing import Array
 
 
-def level_means(values: np.ndarray, level: np.ndarray) -> np.ndarray:
+def level_means(values: Array, level: Array) -> Array:
     """For each row, the mean of its level."""
     return (np.bincount(level, values) / np.bincount(level))[level]
 
 
 def check_constant_in_subject(
-    name: Any, code: np.ndarray, levels: list[Any], subjects: np.ndarray, subject_ids: list[Any]
+    name: Hashable, code: Array, levels: list[Any], subjects: Array, subject_ids: list[Any]
 ) -> None:
     one_level = np.empty(len(subject_ids), dtype=code.dtype)
     one_level[subjects] = code

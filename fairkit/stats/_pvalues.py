@@ -9,6 +9,7 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 
 from fairkit._core.holm import holm
+from fairkit._core.typing import Array
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 SMALLEST_P = np.finfo(float).tiny
@@ -16,15 +17,13 @@ _ENDLESS_DF = 1e9
 _WIDEST_RANGE = 24.0  # past it, only one pair at a time can be that far apart
 
 
-def f_tail(statistic: Any, df: Any, df_res: Any) -> np.ndarray:
+def f_tail(statistic: Any, df: Any, df_res: Any) -> Array:
     """P(F > statistic), never less than the smallest float."""
     exact, limit = special.fdtrc(df, df_res, statistic), special.chdtrc(df, df * statistic)
     return np.maximum(np.where(np.isinf(df_res), limit, exact), SMALLEST_P)
 
 
-def critical_t(
-    df: np.ndarray, n_pairs: int = 1, n_means: int = 2, method: str = "none"
-) -> np.ndarray:
+def critical_t(df: Array, n_pairs: int = 1, n_means: int = 2, method: str = "none") -> Array:
     """The t whose adjusted p is 5%. Holm's method has no intervals, so Bonferroni's stand in."""
     df = np.minimum(df, _ENDLESS_DF)
     if method == "none" or n_pairs == 1:
@@ -42,7 +41,7 @@ def critical_t(
     return np.where(df > 0, np.interp(-1 / df, -1 / known, t), np.nan)
 
 
-def adjust(p: np.ndarray, t: np.ndarray, df: np.ndarray, n_means: int, method: str) -> np.ndarray:
+def adjust(p: Array, t: Array, df: Array, n_means: int, method: str) -> Array:
     """Adjust the two-sided p-values of pairs of `n_means` means. Tukey's needs all the pairs."""
     if method == "none" or n_means == 2:
         return p
@@ -58,7 +57,7 @@ def adjust(p: np.ndarray, t: np.ndarray, df: np.ndarray, n_means: int, method: s
     return np.minimum(p * factor, 1)
 
 
-def _tukey_factor(t: np.ndarray, df: np.ndarray, n_means: int) -> np.ndarray:
+def _tukey_factor(t: Array, df: Array, n_means: int) -> Array:
     """The studentized range's tail at √2·t, over the two-sided tail of t.
 
     SciPy takes that tail as 1 − cdf, one value at a time: slow, and noise below 1e-12. Here

@@ -12,11 +12,12 @@ import pandas as pd
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._core.frames import as_frame, as_names, named_column
+from fairkit._core.typing import Features
 from fairkit._io.labels import MISSING, normalize_label, tidy_labels
 from fairkit._io.missing import named_codes, without_codes
 from fairkit._io.table import TableReader, require_filled
 from fairkit.stats._comparisons import find_factors, find_level
-from fairkit.stats._wide import Wide, check_long
+from fairkit.stats._wide import WideLayout, check_long
 
 Kind: TypeAlias = Literal["number", "factor", "id", "rating", "inferred", "measure"]
 """How to read a file's column. A measure is inferred too, but stays a number despite its labels."""
@@ -36,7 +37,7 @@ class Observations(NamedTuple):
 
 
 def read_observations(
-    data: Any,
+    data: Features | str | PathLike[str],
     kinds: dict[Any, Kind],
     *,
     within: list[Any],
@@ -50,7 +51,7 @@ def read_observations(
 ) -> Observations:
     """Read the columns of `kinds`, of which the first is the response."""
     dv = next(iter(kinds))
-    layout = None if wide is None else Wide.from_names(wide, dv, within, item)
+    layout = None if wide is None else WideLayout.from_names(wide, dv, within, item)
     stored = dict(kinds)
     if layout is not None:
         stored = {
@@ -80,14 +81,14 @@ def read_observations(
                 check_long(present, dv, within)
             raise
         cells = reader.cells(None if with_others else list(stored), max_rows=max_rows)
-        _warn_of_spared_ids(cells, codes, stored, dv)
+        _warn_of_codes_in_ids(cells, codes, stored, dv)
         table, others = _convert(reader, cells, stored), cells.drop(columns=list(stored))
         orders = {name: reader.value_labels(name) for name in stored}
     if not drop_missing and table.isna().to_numpy().any():
         fix = " ", Parameter("drop_missing", True), " leaves them out."
         require_filled(table, list(table), *fix)
     if layout is not None:
-        table = layout.lengthen(table.assign(**{ROW: np.arange(len(table)) + 1}))[list(kinds)]
+        table = layout.melt(table.assign(**{ROW: np.arange(len(table)) + 1}))[list(kinds)]
         others = table[[]]
         orders[dv] = orders.get(next(iter(layout.levels)), [])
     if source is not None:
@@ -124,17 +125,15 @@ def _codes_by_column(
     """
     by_column: dict[Any, list[Any]] = {}
     for name, code in codes:
-        columns = [name] if name else [own for own, kind in kinds.items() if kind != "id"]
-        for column in (
-            answers
-            if answers and normalize_label(str(name)) == normalize_label(str(dv))
-            else columns
-        ):
+        columns = [name] if name else [column for column, kind in kinds.items() if kind != "id"]
+        if answers and normalize_label(str(name)) == normalize_label(str(dv)):
+            columns = answers
+        for column in columns:
             by_column.setdefault(column, []).append(code)
     return by_column
 
 
-def _warn_of_spared_ids(
+def _warn_of_codes_in_ids(
     cells: pd.DataFrame, codes: list[tuple[Any, Any]], kinds: dict[Any, Kind], dv: Any
 ) -> None:
     for name in (name for name, kind in kinds.items() if kind == "id"):

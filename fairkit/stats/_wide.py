@@ -16,7 +16,7 @@ _WORD_BREAK = re.compile(r"[\s_:/]+|(?<!\d)[.-]|[.-](?!\d)")
 
 
 @dataclass(frozen=True)
-class Wide:
+class WideLayout:
     """For each column of answers, its level of each of `factors`."""
 
     levels: dict[Any, tuple[Any, ...]]
@@ -24,7 +24,9 @@ class Wide:
     factors: list[Any]
 
     @classmethod
-    def from_names(cls, wide: Any, response: Any, within: list[Any], item: Any = None) -> "Wide":
+    def from_names(
+        cls, wide: Any, response: Any, within: list[Any], item: Any = None
+    ) -> "WideLayout":
         """`wide` lists the columns, or maps each to its levels."""
         factors = within if item is None else [*within, item]
         if not factors:
@@ -38,10 +40,10 @@ class Wide:
             levels = [tuple(v) if isinstance(v, tuple | list) else (v,) for v in wide.values()]
         else:
             levels = [(name,) for name in names] if len(factors) == 1 else _split(names)
-        if item is not None and all(len(own) == len(within) for own in levels):
-            levels = [(*own, name) for name, own in zip(names, levels, strict=True)]
-        for name, own in zip(names, levels, strict=True):
-            if len(own) != len(factors):
+        if item is not None and all(len(cell) == len(within) for cell in levels):
+            levels = [(*cell, name) for name, cell in zip(names, levels, strict=True)]
+        for name, cell in zip(names, levels, strict=True):
+            if len(cell) != len(factors):
                 raise InputError(
                     f"Column {show(name)} does not show one level for each of {listing(factors)}. "
                     "Name the columns like pre_high, with the levels in that order, or give each "
@@ -51,7 +53,7 @@ class Wide:
                 )
         return cls(dict(zip(names, levels, strict=True)), response, factors)
 
-    def lengthen(self, table: pd.DataFrame) -> pd.DataFrame:
+    def melt(self, table: pd.DataFrame) -> pd.DataFrame:
         """A row for each answer, under the label of the row that it came from."""
         names, new = list(self.levels), [self.response, *self.factors]
         rows = np.repeat(np.arange(len(table)), len(names))
@@ -59,8 +61,10 @@ class Wide:
         stacked = pd.concat([table[name] for name in names], ignore_index=True)
         by_row = np.arange(len(stacked)).reshape(len(names), -1).T.ravel()
         long[self.response] = stacked.array.take(by_row)
-        for factor, own in zip(self.factors, zip(*self.levels.values(), strict=True), strict=True):
-            codes, levels = pd.factorize(pd.Series(own))
+        for factor, labels in zip(
+            self.factors, zip(*self.levels.values(), strict=True), strict=True
+        ):
+            codes, levels = pd.factorize(pd.Series(labels))
             long[factor] = pd.Categorical.from_codes(np.tile(codes, len(table)), levels)
         return long
 

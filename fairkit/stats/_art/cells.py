@@ -36,6 +36,11 @@ def describe_cells(
         A row per cell: ``n``, ``mean``, ``sd``, ``mean_low`` and ``mean_high`` (t interval),
         ``median``, ``median_low`` and ``median_high`` (distribution-free, from six values on).
 
+    Notes
+    -----
+    The median's interval runs from the k-th lowest to the k-th highest of the n values, where k is
+    the 2.5% quantile of the binomial distribution with n trials and probability one half.
+
     Examples
     --------
     >>> import pandas as pd

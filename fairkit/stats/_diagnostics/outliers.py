@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing, show
+from fairkit._core.typing import Array
 
 GROSS = 15.0
 """So many SDs are reported whatever they do to a test. Skewed data seldom reach it."""
@@ -13,7 +14,7 @@ _GAP = 2.0
 _MOST_SHARE = 0.05
 
 
-def find_outliers(deviations: np.ndarray) -> tuple[np.ndarray, float]:
+def find_outliers(deviations: Array) -> tuple[Array, float]:
     """The few positions that a wide gap parts from the rest, and their distance in its SDs."""
     size = np.abs(deviations) / max(np.abs(deviations).max(), np.finfo(float).tiny)
     most = min(max(3, int(_MOST_SHARE * len(size))), len(size) // 4)
@@ -30,11 +31,11 @@ def find_outliers(deviations: np.ndarray) -> tuple[np.ndarray, float]:
     return top[:0], 0.0
 
 
-def describe_outliers(column: pd.Series, rows: np.ndarray, distance: float) -> str:
+def describe_outliers(column: pd.Series, rows: Array, distance: float) -> str:
     """A sentence that names the rows by their labels."""
     values = listing((float(f"{v:.10g}") for v in pd.to_numeric(column.iloc[rows[:5]])), 5)
-    where = f"row{'s' * (len(rows) > 1)} {listing(column.index[rows], 5)}"
-    return (
-        f"{show(column.name)} has {'outliers' if len(rows) > 1 else 'an outlier'} in {where}: "
-        f"{values}, {'at least ' * (len(rows) > 1)}{distance:,.0f} SDs from similar rows."
-    )
+    name, labels = show(column.name), listing(column.index[rows], 5)
+    far = f"{distance:,.0f} SDs from similar rows"
+    if len(rows) == 1:
+        return f"{name} has an outlier in row {labels}: {values}, {far}."
+    return f"{name} has outliers in rows {labels}: {values}, at least {far}."

@@ -1,8 +1,8 @@
-"""Coarsened exact matching, and the balance that it achieves."""
+"""Coarsened exact matching: strata of rows with the same bins, and their weights."""
 
 import math
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,20 +10,21 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice, check_integer, listing, show
-from fairkit._core.frames import as_frame, as_names, check_roles, level_codes, numbers
+from fairkit._core.frames import Names, as_frame, as_names, check_roles, level_codes, numbers
+from fairkit._core.typing import Array, Features
 
 MAX_BINS = 100_000
 
 
 def coarsened_exact_matching(
-    data: Any,
+    data: Features,
     *,
     treatment: Hashable,
     bins: Mapping[Any, int | str | Sequence[float]] | None = None,
-    exact: Hashable | Sequence[Hashable] = None,
+    exact: Names = None,
     treated: Any = None,
 ) -> pd.DataFrame:
-    """Match treated and control rows that agree on coarsened covariates, as R's MatchIt does.
+    r"""Match treated and control rows that agree on coarsened covariates, as R's MatchIt does.
 
     Rows with the same bins and the same exact values form a stratum, which is kept if it has
     both treated and control rows.
@@ -56,6 +57,16 @@ def coarsened_exact_matching(
     See Also
     --------
     matching_balance, closest_pairs
+
+    Notes
+    -----
+    A control in stratum :math:`s` weighs :math:`(T_s / C_s)(C / T)`, where :math:`T_s` and
+    :math:`C_s` count its treated and control rows, and :math:`T` and :math:`C` all matched ones.
+
+    References
+    ----------
+    Iacus, King and Porro (2012). Causal inference without balance checking: coarsened exact
+    matching. Political Analysis 20.
 
     Examples
     --------
@@ -102,67 +113,9 @@ def coarsened_exact_matching(
     return matches
 
 
-def matching_balance(
-    data: Any,
-    matches: pd.DataFrame,
-    *,
-    treatment: Hashable = None,
-    covariates: Hashable | Sequence[Hashable] = None,
-    treated: Any = None,
-) -> pd.DataFrame:
-    """Compare treated and control rows on each covariate, before and after matching.
-
-    Read more in the :doc:`guide </guides/matching>`.
-
-    Parameters
-    ----------
-    data : DataFrame
-        The table that was matched.
-    matches : DataFrame
-        The result of :func:`coarsened_exact_matching`.
-    treatment, treated : optional
-        The column and value that mark treated rows. Needed if `matches` was read from a file.
-    covariates : column name or list of names, optional
-        By default, those that were matched on. Any other column can be checked too.
-
-    Returns
-    -------
-    DataFrame
-        A row per numeric covariate and per level of any other ("room=private"), indexed by
-        ``covariate``: ``treated_before``, ``control_before``, ``smd_before``, ``treated_after``,
-        ``control_after`` and ``smd_after``. Means after matching are weighted. The standardised
-        mean difference is treated minus control, over the SD of all treated rows (of all rows,
-        if the treated do not vary). A size below 0.1 is the usual aim.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from fairkit.stats import coarsened_exact_matching, matching_balance
-    >>> homes = pd.DataFrame({"treated": [1, 0, 0, 1, 0, 1], "beds": [1, 1, 2, 3, 4, 6]})
-    >>> matches = coarsened_exact_matching(homes, treatment="treated", bins={"beds": [3, 5]})
-    >>> matching_balance(homes, matches)[["smd_before", "smd_after"]].round(2)
-               smd_before  smd_after
-    covariate
-    beds              0.4       -0.3
-    """
-    table, is_treated, names = read_matching(data, matches, treatment, covariates, treated)
-    weight = matches["weight"].to_numpy(dtype=float)
-    samples = np.array([is_treated, ~is_treated, weight * is_treated, weight * ~is_treated])
-    samples /= samples.sum(axis=1, keepdims=True)
-    labels, rows = [], []
-    for name in names:
-        for label, means, sd in _summaries(table, name, samples, is_treated):
-            before, after = (means[::2] - means[1::2]) / sd
-            labels.append(label)
-            rows.append([*means[:2], before, *means[2:], after])
-    columns = [f"{c}_{when}" for when in ("before", "after") for c in ("treated", "control", "smd")]
-    index = pd.Index(labels, name="covariate", tupleize_cols=False)
-    return pd.DataFrame(rows, index=index, columns=columns)
-
-
 def read_matching(
-    data: Any, matches: pd.DataFrame, treatment: Any, covariates: Any, treated: Any
-) -> tuple[pd.DataFrame, np.ndarray, list[Any]]:
+    data: Features, matches: pd.DataFrame, treatment: Hashable, covariates: Names, treated: Any
+) -> tuple[pd.DataFrame, Array, list[Any]]:
     """The table, its treated rows and the covariates, by default as `matches` remembers them."""
     table = as_frame(data)
     if not {"subclass", "weight"} <= set(getattr(matches, "columns", ())):
@@ -180,12 +133,12 @@ def read_matching(
     return table, _treated_rows(table, treatment, treated), names
 
 
-def is_numeric(table: pd.DataFrame, name: Any) -> bool:
+def is_numeric(table: pd.DataFrame, name: Hashable) -> bool:
     """Whether a covariate is a quantity, as opposed to a set of levels."""
     return name in table.columns and pd.api.types.is_numeric_dtype(table[name])
 
 
-def _treated_rows(table: pd.DataFrame, treatment: Any, treated: Any) -> np.ndarray:
+def _treated_rows(table: pd.DataFrame, treatment: Hashable, treated: Any) -> Array:
     codes, levels = level_codes(table, treatment, "treatment")
     if len(levels) != 2:
         raise ValueError(
@@ -202,7 +155,7 @@ def _treated_rows(table: pd.DataFrame, treatment: Any, treated: Any) -> np.ndarr
     return codes == levels.index(treated)
 
 
-def _check_covariates(treatment: Any, bins: Any, exact: list[Any]) -> None:
+def _check_covariates(treatment: Hashable, bins: Any, exact: list[Any]) -> None:
     if not isinstance(bins, Mapping):
         raise ValueError(
             f"bins must map columns to bins, as in {{'age': 4, 'beds': [2, 4]}}; got {show(bins)}."
@@ -212,7 +165,7 @@ def _check_covariates(treatment: Any, bins: Any, exact: list[Any]) -> None:
     check_roles([treatment, *bins, *dict.fromkeys(exact)])
 
 
-def _coarsen(values: np.ndarray, name: Any, rule: Any) -> np.ndarray:
+def _coarsen(values: Array, name: Hashable, rule: Any) -> Array:
     parameter = f"bins[{show(name)}]"
     if isinstance(rule, str) and rule == "sturges":
         rule = math.ceil(math.log2(len(values)) + 1)
@@ -231,22 +184,3 @@ def _coarsen(values: np.ndarray, name: Any, rule: Any) -> np.ndarray:
             )
         cuts = np.sort(np.array(points, dtype=float))
     return np.searchsorted(cuts, values, side="right")
-
-
-def _summaries(
-    table: pd.DataFrame, name: Any, samples: np.ndarray, is_treated: np.ndarray
-) -> Iterator[tuple[Any, np.ndarray, float]]:
-    """A label, the mean in each sample and the standardising SD, for each row of a covariate."""
-    if is_numeric(table, name):
-        values = numbers(table, name, "covariates")
-        ddof = 0 if np.isin(values, (0, 1)).all() else 1  # MatchIt's √(p(1 − p)) for a share
-        varying = [part for part in (values[is_treated], values) if np.ptp(part) > 0]
-        yield name, samples @ values, varying[0].std(ddof=ddof) if varying else math.inf
-        return
-    codes, levels = level_codes(table, name, "covariates")
-    shares = np.array([np.bincount(codes, sample) for sample in samples])
-    among_treated = np.bincount(codes, is_treated) / is_treated.sum()
-    among_all = np.bincount(codes) / len(codes)
-    for i, level in enumerate(levels):
-        share = among_treated[i] if 0 < among_treated[i] < 1 else among_all[i]
-        yield f"{name}={level}", shares[:, i], math.sqrt(share * (1 - share)) or math.inf
