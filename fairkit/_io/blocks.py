@@ -17,6 +17,7 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.typing import Array
 from fairkit._io.files import TableFile
 from fairkit._io.header import NameCount, is_separated_by_spaces
+from fairkit._io.number_syntax import matches
 
 MAX_ROW_LENGTH = 10_000_000
 MAX_COLUMNS = 100_000
@@ -117,7 +118,8 @@ class DelimitedFile:
         """A block for each number of cells that the rows have. Most should have `width`."""
         if not rows:
             return []
-        if rows.count(b"\n") * width > 2 * len(rows):  # Arrow would fill out every empty line
+        n_lines = np.count_nonzero(np.frombuffer(rows, np.uint8) == ord("\n"))
+        if n_lines * width > 2 * len(rows):  # Arrow would fill out every empty line
             width = 1
         others: dict[int, list[csv.InvalidRow]] = defaultdict(list)
 
@@ -165,16 +167,16 @@ def _whole_rows(text: str, separator: str) -> tuple[bytes, str]:
     spaces = "" if separator == " " else " *"
     cell = rf'{spaces}(?:{_QUOTED}{spaces}|[^" {mark}\r\n][^{mark}\r\n]*)?'
     rows = rf"\A(?:{cell}(?:{mark}{cell})*[\r\n])*"
-    end -= len(_replace(data[:end], rows, "", max_replacements=1))
+    end -= len(_replace(data[:end], rows, ""))
     whole, start = data[:end], rf"(^|[{mark}\r\n])"
-    if spaces and pc.match_substring_regex(pa.scalar(whole), f'{start} +"').as_py():
+    if spaces and b' "' in whole and matches(pa.array([whole]), f'{start} +"').any():
         whole = _replace(whole, f"{start} *({_QUOTED})", r"\1\2")  # Arrow sees no quote after space
     return whole, data[end:].decode()
 
 
-def _replace(data: bytes, pattern: str, replacement: str, **options: int) -> bytes:
+def _replace(data: bytes, pattern: str, replacement: str) -> bytes:
     """Arrow's regular expressions take linear time, and are far faster than Python's here."""
-    return pc.replace_substring_regex(pa.scalar(data), pattern, replacement, **options).as_py()
+    return pc.replace_substring_regex(pa.scalar(data), pattern, replacement).as_py()
 
 
 def _read_csv(

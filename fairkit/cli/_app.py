@@ -85,7 +85,7 @@ def main(args: Sequence[str] | None = None) -> None:
             text = re.sub(r"\d[\d.e+-]*", "", text)
         if text not in seen:
             seen.add(text)
-            typer.echo(f"Warning: {_one_line(message, args)}", err=True)
+            typer.echo(f"Warning: {_describe(message, args)}", err=True)
 
     with warnings.catch_warnings():
         warnings.showwarning = print_warning
@@ -94,7 +94,7 @@ def main(args: Sequence[str] | None = None) -> None:
         except (ValueError, OSError, ModuleNotFoundError) as error:
             if os.environ.get("FAIRKIT_DEBUG"):
                 raise
-            typer.echo(f"Error: {_one_line(error, args)}", err=True)
+            typer.echo(f"Error: {_describe(error, args)}", err=True)
             sys.exit(2)
 
 
@@ -146,9 +146,11 @@ class _PrintableStream(io.TextIOBase):
         """The stream is not ours to close."""
 
 
-def _one_line(problem: Exception | str, args: Sequence[str]) -> str:
+def _describe(problem: Exception | str, args: Sequence[str]) -> str:
+    """One line, or one for each item where the error lists mistakes or changes."""
+    is_list = hasattr(problem, "mistakes") or hasattr(problem, "changes")
     if isinstance(problem, Message):
         problem = with_flags(problem, flags_of(typer.main.get_command(app), args))
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}."
-    return printable(" ".join(str(problem).split()))
+    return printable(str(problem) if is_list else " ".join(str(problem).split()))
