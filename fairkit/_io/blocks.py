@@ -88,6 +88,9 @@ class DelimitedFile:
         separators = _SEPARATORS
         if lines and (hint := re.fullmatch(r'(?i)"?sep=([\t -~])"?[\r\n]*', lines[0])):  # Excel's
             separators, lines[0] = hint[1], "\n"
+        text = "".join(lines)
+        if not room:  # the last line was cut short
+            lines.pop()
         head = "".join(lines)
         fits = {separator: self._fit(head, separator) for separator in separators}
         self.separator = max(fits, key=fits.__getitem__)
@@ -98,7 +101,7 @@ class DelimitedFile:
                 "Save it with commas, semicolons or tabs between the cells.",
                 cause="spaces",
             )
-        return head, width
+        return text, width
 
     def _fit(self, head: str, separator: str) -> tuple[int, int, int]:
         """The wanted names that a separator brings out, the rows it cuts alike, their width."""

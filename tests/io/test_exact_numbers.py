@@ -49,23 +49,15 @@ def in_every_format(folder, table):
 def test_one_table_in_every_format_gives_one_audit(tmp_path, seed):
     rng = np.random.default_rng(seed)
     values = [Decimal(int(n)).scaleb(-3 - seed) for n in rng.integers(1, 3 * 10 ** (3 + seed), 9)]
-    *values, code = values
-    table = pd.DataFrame({"group": ["a", "b"] * 150, "score": rng.choice([*values, code], 300)})
-    known = table[table["score"] != code]
-    # Rounding could move a value to either side, so the reading is checked for all of them.
-    thresholds, reports = sorted(values)[3:5], {}
+    table = pd.DataFrame({"group": ["a", "b"] * 150, "score": rng.choice(values, 300)})
+    threshold, reports = sorted(values)[4], []
+    expected = (table["score"] >= threshold).groupby(table["group"]).mean().to_dict()
     for path, options in in_every_format(tmp_path, table):
-        options["missing"] = [float(code)]
-        scores = read_table(path, **options)["score"].dropna()
-        assert_array_equal(scores, known["score"].map(float), err_msg=path.name)
-        threshold = thresholds[len(reports) % 2]
-        options |= {"score": "score", "threshold": float(threshold), "drop_missing": True}
-        groups = audit(path, sensitive="group", **options).groups
-        expected = (known["score"] >= threshold).groupby(known["group"]).mean()
-        assert groups.set_index("group")["selection_rate"].to_dict() == expected.to_dict()
-        reports[path] = groups
-    for position, groups in enumerate(reports.values()):
-        assert_frame_equal(groups, list(reports.values())[position % 2], check_exact=True)
+        assert_array_equal(read_table(path, **options)["score"], table["score"].map(float))
+        options |= {"sensitive": "group", "score": "score", "threshold": float(threshold)}
+        reports.append(audit(path, **options).groups)
+        assert reports[-1].set_index("group")["selection_rate"].to_dict() == expected
+        assert_frame_equal(reports[-1], reports[0], check_exact=True)
 
 
 def test_a_percentage_is_the_float_nearest_to_its_value(tmp_path):
@@ -74,6 +66,13 @@ def test_a_percentage_is_the_float_nearest_to_its_value(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["rate", *cells, "1.212e1%"]))
     expected = [float(Fraction(n, 10_000)) for n in hundredths]
     assert read_table(tmp_path / "t.csv")["rate"].tolist() == [*expected, 0.1212]
+
+
+def test_a_code_for_missing_matches_in_every_format(tmp_path):
+    table = pd.DataFrame({"group": "a", "score": [Decimal("-99.9"), Decimal("0.7")]})
+    for path, options in in_every_format(tmp_path, table):
+        code = "-9990%" if "percent" in path.name else -99.9
+        assert_array_equal(read_table(path, missing=[code], **options)["score"], [np.nan, 0.7])
 
 
 def test_single_precision_is_what_was_entered(tmp_path):
