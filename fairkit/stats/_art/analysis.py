@@ -43,8 +43,8 @@ class ARTAnalysis:
         ``p_art`` is ARTool's, under the error ``model``. ``p_inverse_normal`` is that model's on
         normal scores, ``p_robust`` has the corrected error on the reported scale, and
         `cross_check` adds ``p_permutation``. The checks follow: ``ties``, ``outlier_sd``,
-        ``skewness_p``, ``equal_variance_p``, ``sphericity_p``, ``epsilon``, ``leak`` and
-        ``items_p``, which the guide explains.
+        ``tail_ratio``, ``skewness_p``, ``equal_variance_p``, ``sphericity_p``, ``epsilon``,
+        ``leak`` and ``items_p``, which the guide explains.
     contrasts : dict of DataFrame
         For each term, the columns of :func:`art_contrasts` by the ``test`` to report, ``p_art``,
         and the ``difference`` in the response's own units, of means or medians as in `statistic`.

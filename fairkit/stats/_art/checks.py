@@ -18,7 +18,7 @@ from fairkit.stats._art.sphericity import term_sphericity
 from fairkit.stats._diagnostics.clusters import cluster_effect_p
 from fairkit.stats._diagnostics.heteroscedasticity import equal_variance_p
 from fairkit.stats._diagnostics.outliers import GROSS, describe_outliers, find_outliers
-from fairkit.stats._diagnostics.shape import skewness_p, tie_probability
+from fairkit.stats._diagnostics.shape import skewness_p, tail_ratio, tie_probability
 from fairkit.stats._diagnostics.sphericity import Sphericity
 
 CLEAR_FAILURE = 0.01
@@ -26,6 +26,8 @@ CLEAR_FAILURE = 0.01
 
 # A shift of half a standard error makes a 5% test reject 8% of the time.
 _LARGEST_LEAK = 0.5
+# At this ratio, the tails hold eight ninths of the variance.
+_HEAVY_TAILS = 3.0
 _ADVICE = "art_analysis (the command fairkit anova) reports a test that allows for this."
 
 
@@ -82,12 +84,25 @@ class Checks:
         return len(self.design.factors) > 1 and self.ties > bound
 
     @cached_property
-    def outliers(self) -> tuple[Array, float]:
-        """Their positions, and their distance in SDs from the other rows of their cells."""
+    def _deviations(self) -> Array:
         design = self.design
         in_pair = design.counts[design.cell] < 3  # where the median would follow an outlier
         centres = np.where(in_pair, np.median(design.response), design.cell_medians[design.cell])
-        deviations = design.response - centres
+        return design.response - centres
+
+    @cached_property
+    def tail_ratio(self) -> float:
+        return tail_ratio(self._deviations)
+
+    @property
+    def has_heavy_tails(self) -> bool:
+        """Far values then decide the cell means by which all other rows are aligned."""
+        return self.tail_ratio > _HEAVY_TAILS or self.outliers[1] > GROSS
+
+    @cached_property
+    def outliers(self) -> tuple[Array, float]:
+        """Their positions, and their distance in SDs from the other rows of their cells."""
+        design, deviations = self.design, self._deviations
         found = [find_outliers(deviations)]
         if (sizes := np.bincount(design.unit)).max() > 2:
             usual = pd.Series(deviations).groupby(design.unit).transform("median").to_numpy()
@@ -96,7 +111,7 @@ class Checks:
 
     @property
     def has_outliers(self) -> bool:
-        return len(self.outliers[0]) > 0
+        return len(self.outliers[0]) > 0 or self.has_heavy_tails
 
     @cached_property
     def skewness_p(self) -> float:
@@ -171,6 +186,9 @@ class Checks:
             harm = "Aligning spreads it over its whole cell, which can hide effects or invent them."
             finding = f"{self.describe_outliers()} {harm}"
             yield art_warning("outlier", finding, f"Correct it if it is a mistake. {_ADVICE}")
+        elif len(design.factors) > 1 and self.has_heavy_tails:
+            finding = f"A few far values of {dv} decide the cell means by which ART aligns."
+            yield art_warning("outlier", finding, _ADVICE)
         if self.items.p < CLEAR_FAILURE:
             yield items_warning(self.items)
         if self.pools_trials:

@@ -39,7 +39,8 @@ def choose_scale(checks: Checks) -> Scale:
         return _normal_scores(checks, "ties")
     if transformed := _additive_scale(checks):
         return transformed
-    if checks.has_outliers:
+    # Skewed errors have a few far values by nature, which do no harm unless they dominate.
+    if checks.has_heavy_tails or (checks.has_outliers and not checks.skewness_p < LEVEL):
         return _normal_scores(checks, "outlier")
     # Between unequal groups, differences that a test at 5% would miss do harm.
     level = LEVEL if design.is_balanced else POOLING_LEVEL
@@ -66,7 +67,8 @@ def _additive_scale(checks: Checks) -> Scale | None:
         is_better = equal_variance_p(logs.design.response, cell) > to_beat
         if is_better and logs.skewness_p >= CLEAR_FAILURE and not logs.has_outliers:
             return Scale(LOGS, logs, ["skew"])
-    if is_skewed and equal_variance_p(checks.aligner.normal_scores, cell) > as_given:
+    is_in_doubt = is_skewed and as_given < POOLING_LEVEL
+    if is_in_doubt and equal_variance_p(checks.aligner.normal_scores, cell) > as_given:
         return _normal_scores(checks, "outlier" if checks.has_outliers else "skew")
     return None
 

@@ -86,6 +86,7 @@ class ReportedTest:
         return {
             "ties": checks.ties,
             "outlier_sd": checks.outliers[1],
+            "tail_ratio": checks.tail_ratio,
             "skewness_p": checks.skewness_p,
             "equal_variance_p": checks.equal_variance_p,
             "sphericity_p": [check.p for check in sphericity],

@@ -1,4 +1,4 @@
-"""The shape of a response: how often its values tie, and whether its errors are skewed."""
+"""The shape of a response: its ties, and the skew and the tails of its errors."""
 
 import numpy as np
 from scipy import special
@@ -29,3 +29,11 @@ def skewness_p(residuals: Array, cell: Array, n_independent: int) -> float:
     n = n[usable].astype(float)
     variance = np.sum(n**2 * 6 * (n - 2) / ((n + 1) * (n + 3))) * len(cell) / n_independent
     return float(2 * special.ndtr(-abs(total) / np.sqrt(variance)))
+
+
+def tail_ratio(deviations: Array) -> float:
+    """Their SD over the one that their quartiles imply: 1 if they are normal, 2 if log-normal."""
+    low, high = np.quantile(deviations, [0.25, 0.75])
+    if low == high:
+        return np.nan
+    return float(np.std(deviations / (high - low)) * 2 * special.ndtri(0.75))
