@@ -1,7 +1,9 @@
 """Finding the model that predicts inside its wrappers, and asking it for predictions."""
 
 import inspect
+from typing import Any
 
+import numpy as np
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -24,6 +26,12 @@ def split_pipeline(model: Estimator) -> tuple[list[Estimator], Estimator]:
         return [], model
     inner, last = split_pipeline(model.steps[-1][1])
     return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner, last
+
+
+def decisions_of(model: Estimator) -> list[Any]:
+    """What a classifier's `predict` can give: its labels, unless its costs name other decisions."""
+    last = split_pipeline(model)[1]
+    return np.asarray(getattr(last, "decisions_", getattr(last, "classes_", []))).tolist()
 
 
 def takes_groups(estimator: Estimator, method: str = "predict") -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fairkit.cli._options import Quiet, Reading, reads_table, split_columns
+from fairkit.cli._options import Quiet, Reading, as_word, reads_table, split_columns
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def predict(
         Path | None,
         typer.Option(
             metavar="TABLE",
-            help="The rows that reasons compare with.",
+            help="Rows like those of training, which reasons and units are compared with.",
             show_default="the model's summary of its training table",
         ),
     ] = None,
@@ -35,6 +35,18 @@ def predict(
         str | None,
         typer.Option(
             metavar="LABEL", help="The decision that needs no reasons.", show_default="the model's"
+        ),
+    ] = None,
+    allow_shift: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Decide though this column is unlike training's."),
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type",
+            metavar="COLUMN=TYPE",
+            help="number, text or date, where a model of your own does not show it.",
         ),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")] = Path(
@@ -59,11 +71,14 @@ def predict(
         n_reasons=reasons,
         background=background,
         favorable_label=favorable,
+        allow_shift=split_columns(allow_shift, table, **reading),
+        types={name: as_word(kind) for name, _, kind in (t.rpartition("=") for t in types or [])},
         verbose=not quiet,
         **reading,
     )
     total = counts.sum()
-    shares = " and ".join(f"“{label}” for {n:,} ({n / total:.1%})" for label, n in counts.items())
+    *others, last = (f"“{label}” for {n:,} ({n / total:.1%})" for label, n in counts.items())
+    shares = f"{', '.join(others)} and {last}" if others else last
     text = f"Wrote the decisions on {total:,} rows to {out}."
     typer.echo(
         paragraph(text if counts.index.name is None else f"{text} The decision is {shares}.")

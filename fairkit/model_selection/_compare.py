@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.columns import as_keys
-from fairkit._core.exceptions import FairnessWarning, InputError, Parameter, TableWarning
+from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import is_share
 from fairkit._core.groups import resolve_groups
 from fairkit._core.parallel import RandomState
@@ -224,9 +224,7 @@ def compare(
     fitted, use = None, ""
     if study.fair_estimator is not None:
         fitted, news = deployable(study, table, settings.get("favorable_label"), random_state)
-        # The training table's own rare labels are no news.
-        with warnings.catch_warnings(action="ignore", category=TableWarning):
-            use = use_of_groups(fitted, table)
+        use = use_of_groups(fitted, table)
         caveats += news
         if hasattr(fitted[-1], "proxies_"):
             setup.append(

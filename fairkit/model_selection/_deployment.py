@@ -11,13 +11,12 @@ from fairkit._core.checks import listing
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._io.text import decimals
-from fairkit.model_selection._as_trained import AsTrained
+from fairkit._meta.input_schema import InputSchema
 from fairkit.model_selection._runner import finding, fit_with_caveats
 from fairkit.model_selection._splits import seeded
 from fairkit.model_selection._table import StudyTable
 
 _MOST_GROUPS_TRIED = 50
-_SAMPLE = 5_000
 
 
 def deployable(
@@ -34,7 +33,7 @@ def deployable(
     spare = table.X.columns[list(fair._optional)]
     named = [getattr(fair, name, None) for name in ("fp_cost", "fn_cost")]
     costs = [cost for cost in named if isinstance(cost, str) and cost not in spare]
-    columns = AsTrained(features, groups, costs, favorable_label)
+    columns = InputSchema(features, groups, costs, favorable_label)
     known = ["strict_ratio", "too_few_rows"] if study.has_small_group else ["strict_ratio"]
     news = [
         FairnessWarning("In the fit on all rows: ", *finding(caveat))
@@ -51,9 +50,9 @@ def use_of_groups(model: Pipeline, table: StudyTable) -> str:
     read, X = model[0].sensitive, table.X
     costs = [name for name in model[0].costs if name not in table.features]
     also = f" Its rule weighs each row's own cost, so it needs {listing(costs)}." if costs else ""
-    also += _use_of_draws(model, X)
     if not read:
         return f"The saved model never reads {listing(table.sensitive)}.{also}"
+    X, model = model[0].prepare(X), model[-1]
     groups, own = X[read].value_counts().index, model.predict(X)
     others = (
         model.predict(X.assign(**dict(zip(read, group, strict=True))))
@@ -73,21 +72,3 @@ def use_of_groups(model: Pipeline, table: StudyTable) -> str:
             f"{shift:,.{decimals(table.y.std())}f} on average"
         )
     return f"The saved model reads {listing(read)} when it decides: {effect}.{also}"
-
-
-def _use_of_draws(model: Pipeline, X: Any) -> str:
-    """How much hangs on which of the folds' models a row is sent to."""
-    fair = model[-1]
-    n_models = max((len(scorer.models) for scorer in getattr(fair, "_scorers", [])), default=1)
-    if n_models == 1:
-        return ""
-    rows = fair._checked(model[0].transform(X.sample(min(len(X), _SAMPLE), random_state=0)))
-    decisions = [
-        fair._margins(rows, [own.scores(rows, np.full(len(rows), i)) for own in fair._scorers]) > 0
-        for i in range(n_models)
-    ]
-    return (
-        f" It keeps the models of its {n_models} folds, and a fixed draw sends each row to one. "
-        f"They disagree on {np.mean(np.ptp(np.array(decisions, int), axis=0)):.0%} of the rows. "
-        "For a single model, choose the rule on a held-out share, such as a cv of 0.2."
-    )

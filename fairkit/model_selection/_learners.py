@@ -18,9 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairkit._core.checks import check_choice
 from fairkit._core.fitting import fit_clone
-
-# Rarer values of a text column count as blank, which keeps a column of names harmless.
-MOST_CATEGORIES = 50
+from fairkit._meta.input_schema import common_labels
 
 
 class LabelledClassifier(ClassifierMixin, BaseEstimator):
@@ -58,7 +56,7 @@ def table_model(
 def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> ColumnTransformer:
     """One-hot text; numbers as they are, or filled in and scaled."""
     numbers = [name for name in features if pd.api.types.is_numeric_dtype(table[name])]
-    categories = {name: common_values(table[name]) for name in features if name not in numbers}
+    categories = {name: common_labels(table[name]) for name in features if name not in numbers}
     text = [name for name, values in categories.items() if values]
     # Listing the categories is several times faster than letting each fit count them.
     one_hot = OneHotEncoder(
@@ -70,12 +68,6 @@ def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> Col
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     prepare = make_pipeline(fill, StandardScaler()) if scale else "passthrough"
     return ColumnTransformer([("numbers", prepare, numbers), ("text", one_hot, text)])
-
-
-def common_values(column: pd.Series) -> list[Any]:
-    """The values of a text column that a model tells apart."""
-    counts = column.value_counts()
-    return sorted(counts.index[counts > 1][:MOST_CATEGORIES])
 
 
 def _classifier(name: str) -> Any:

@@ -13,7 +13,7 @@ from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
 from fairkit._io.labels import normalize_label, tidy_labels
 from fairkit._io.table import read_table, require_filled, value_codes
-from fairkit.model_selection._learners import MOST_CATEGORIES
+from fairkit._meta.input_schema import MOST_CATEGORIES
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """A saved model's decisions on a table, as a file."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,30 +9,29 @@ from typing import Any
 import joblib
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
-from fairkit._core.checks import check_integer, listing, show
+from fairkit._core.checks import check_integer, show
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import progress
-from fairkit._io.labels import MISSING, match_value, normalize_label, truth_of
-from fairkit._io.table import TableReader
-from fairkit._io.trained import TrainedColumns, as_flags, as_labels
+from fairkit._core.typing import Estimator
+from fairkit._io.labels import match_value
 from fairkit._io.writing import write_file
+from fairkit._meta.column_types import feature_names_in
+from fairkit._meta.new_rows import NewRows
+from fairkit._meta.predicting import decisions_of
 from fairkit.inspection import reason_codes
 
 StrPath = str | PathLike[str]
 # Reasons take milliseconds a row, so progress is shown in smaller steps than a chunk.
-_EXPLAINED_ROWS = 2_000
+_EXPLAINED_ROWS = 5_000
 _FEWEST_BACKGROUND = 30
-# A column with more labels may be one of ids, which are all new in each table.
-_MOST_LABELS = 50
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _PATH = Parameter("path")
 
 
 def save_decisions(
-    model: Any,
+    model: StrPath | Estimator,
     table: StrPath,
     path: StrPath,
     *,
@@ -41,6 +39,8 @@ def save_decisions(
     n_reasons: int = 0,
     background: StrPath | None = None,
     favorable_label: Any = None,
+    allow_shift: str | Sequence[str] = (),
+    types: Mapping[str, str] | None = None,
     verbose: bool = False,
     **reading: Any,
 ) -> pd.Series:
@@ -66,9 +66,14 @@ def save_decisions(
         decision.
     background : path, optional
         A table whose first rows the reasons compare with. By default it is the summary of the
-        training table that the saved model holds or, failing that, `table` itself.
+        training table that the saved model holds or, failing that, `table` itself. For a model of
+        your own, it also shows each column's unit and coding.
     favorable_label : label, optional
         The decision that needs no reasons; by default the one that the model was given.
+    allow_shift : str or list of str
+        Columns to take as they are, though their unit or coding seems to have changed.
+    types : dict, optional
+        For a model of your own: "number", "text" or "date" for columns whose type it does not show.
     verbose : bool, default=False
         Show progress.
     **reading
@@ -93,12 +98,9 @@ def save_decisions(
     100
     """
     check_integer("n_reasons", n_reasons, low=0, high=100)
-    for source in (model, table, background):
-        is_file = isinstance(source, str | PathLike) and Path(source).exists()
-        if is_file and Path(path).exists() and Path(path).samefile(str(source)):
-            raise InputError(f"The decisions would overwrite {source}; choose another ", _PATH, ".")
-    if Path(path).is_dir() or Path(path).suffix.lower() in (".xlsx", ".parquet", ".gz"):
-        raise InputError(_PATH, f" must name a CSV file, such as decisions.csv; got {path}.")
+    if isinstance(model, str | PathLike) and Path(model).is_dir():
+        model = Path(model) / "fair_model.joblib"
+    _check_path(Path(path), [model, table, background])
     model, keep = _loaded(model), list(dict.fromkeys(as_keys(keep)))
     classifies = is_classifier(model)
     if n_reasons and not classifies:
@@ -107,52 +109,45 @@ def save_decisions(
     columns = ["decision", *reasons, "note"] if reasons else ["decision"]
     for name in set(keep) & set(columns):
         raise InputError(Parameter("keep"), f" cannot hold {show(name)}: the result has one too.")
-    explaining: dict[str, Any] = {}
-    if n_reasons:
-        explaining["background"] = _background(model, background, table, reading)
-        if favorable_label is not None:
-            what = Parameter("favorable_label")
-            explaining[what.name] = match_value(str(favorable_label), model.classes_, what=what)
+    rows = NewRows(model, table, reading, background, allow_shift=allow_shift, types=types)
+    explaining = _reason_options(rows, n_reasons, favorable_label) if n_reasons else {}
     counts: Counter[Any] = Counter()
 
-    def decide(X: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
-        try:
+    def decided() -> Iterator[pd.DataFrame]:
+        parts = rows.parts(keep, _EXPLAINED_ROWS if n_reasons else None)
+        for X, kept in progress(parts, total=None, description="Parts decided", verbose=verbose):
+            found = pd.DataFrame({"decision": rows.predict(X)}, X.index)
             if n_reasons:
-                found = reason_codes(model, X, n_reasons=n_reasons, **explaining)[columns]
-            else:
-                found = pd.DataFrame({"decision": model.predict(X)}, X.index)
-        except (TypeError, AttributeError, KeyError) as error:
-            numbers = listing(X.select_dtypes("number").columns, 20) or "no column"
-            raise InputError(
-                f"The model failed on rows {X.index[0]} to {X.index[-1]} ({error}). It was given "
-                f"{numbers} as numbers, and the rest as text. If it was trained on other types, "
-                "convert them in its first step."
-            ) from error
-        counts.update(
-            found["decision"].value_counts().to_dict() if classifies else {"rows": len(X)}
-        )
-        return pd.concat([kept, found], axis=1)
+                found = reason_codes(rows.model, X, **explaining)[columns]
+            tally = found["decision"].value_counts().to_dict() if classifies else {"rows": len(X)}
+            counts.update(tally)
+            yield pd.concat([kept, found], axis=1)
 
-    size = _EXPLAINED_ROWS if n_reasons else None
-    parts = _parts(model, table, keep, reading, size)
-    steps = progress(parts, total=None, description="Parts of the table decided", verbose=verbose)
-    write_file(path, _warning_once(decide(*part) for part in steps))
+    write_file(path, decided())
     return pd.Series(counts).rename_axis("decision" if classifies else None).sort_index()
 
 
-def _loaded(model: Any) -> Any:
+def _check_path(path: Path, sources: list[Any]) -> None:
+    for source in sources:
+        is_file = isinstance(source, str | PathLike) and Path(source).exists()
+        if is_file and path.exists() and path.samefile(source):
+            raise InputError(f"The decisions would overwrite {source}; choose another ", _PATH, ".")
+    if path.is_dir() or path.suffix.lower() in (".xlsx", ".parquet", ".gz", ".joblib", ".pkl"):
+        raise InputError(_PATH, f" must name a CSV file, such as decisions.csv; got {path}.")
+
+
+def _loaded(model: StrPath | Estimator) -> Estimator:
     if isinstance(model, str | PathLike):
-        path = Path(model) / "fair_model.joblib" if Path(model).is_dir() else Path(model)
-        refusal = f"{path} is not a saved model. Give a comparison's fair_model.joblib first."
-        if path.suffix.lower() in _TABLES:  # its text must not be run as a pickle
+        refusal = f"{model} is not a saved model. Give a comparison's fair_model.joblib first."
+        if Path(model).suffix.lower() in _TABLES:  # its text must not be run as a pickle
             raise InputError(refusal)
         try:
-            model = joblib.load(path)
-        except (OSError, ModuleNotFoundError):
+            model = joblib.load(model)
+        except (OSError, ModuleNotFoundError, InputError):
             raise
         except Exception as error:  # unpickling can fail in any way
             raise InputError(refusal) from error
-    if not hasattr(model, "predict") or not hasattr(model, "feature_names_in_"):
+    if not hasattr(model, "predict") or feature_names_in(model) is None:
         raise InputError(
             f"The model, a {type(model).__name__}, does not say which columns it needs. Give a "
             "fair_model.joblib, or a model that was fitted on a data frame."
@@ -160,110 +155,18 @@ def _loaded(model: Any) -> Any:
     return model
 
 
-def _parts(
-    model: Any, table: StrPath, keep: list[str], reading: dict[str, Any], size: int | None = None
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """The model's columns as training read them, and the kept ones as they were written."""
-    first: Any = model[0] if isinstance(model, Pipeline) else None
-    if hasattr(first, "column_values"):
-        trained = TrainedColumns(list(first.feature_names_in_), first.column_values)
-    else:
-        trained = TrainedColumns.of(model)
-    needed = trained.needed
-    spelled = {normalize_label(name): name for name in needed}
-    kept = [spelled.get(normalize_label(name), name) for name in keep]
-    reader = TableReader(table, expect=list(dict.fromkeys(needed + kept)), **reading)
-    numbers, flags, labels = _kinds(trained, reader, is_exact=hasattr(first, "column_values"))
-    # The labels of columns in which none so far was known.
-    strange: dict[str, list[Any]] = {n: [] for n in labels if len(labels[n]) <= _MOST_LABELS}
-    # Codes for missing values are for the model; a kept column stays whole.
-    as_written: dict[str, Any] = reading | {"missing": ()}
-    cells = TableReader(table, expect=reader.columns, **as_written).cell_chunks(kept)
-    for X in reader.chunks(needed, numbers=numbers):
-        for name in flags:
-            X[name] = as_flags(X[name])
-        for name, known in labels.items():
-            X[name], unknown = as_labels(X[name], known)
-            if name in strange and len(unknown) < X[name].nunique():
-                del strange[name]
-            elif name in strange:
-                strange[name] = strange[name] or [v for v in unknown if v.lower() not in MISSING]
-        for name in getattr(first, "filled_columns", []):
-            if len(blank := X.index[X[name].isna()]):
-                text = f"Column {show(name)} is blank in row {blank[0]}, and the rule needs it."
-                raise InputError(text, column=name)
-        copied = next(cells).set_axis(keep, axis=1) if keep else X[[]]
-        for start in range(0, len(X), size or max(len(X), 1)):
-            rows = slice(start, start + size if size else None)
-            yield X.iloc[rows], copied.iloc[rows]
-    for name in filter(strange.get, strange):
-        raise InputError(
-            f"Column {show(name)}: the model knows none of its labels, such as "
-            f"{listing(strange[name], 3)}. Write them as in training, {listing(labels[name])}, or "
-            "make them blank with ",
-            Parameter("missing", [f"{name}={strange[name][0]}"]),
-            ".",
-            column=name,
-        )
-
-
-def _kinds(
-    trained: TrainedColumns, reader: TableReader, *, is_exact: bool
-) -> tuple[list[str], list[str], dict[str, list[str]]]:
-    """The columns of numbers, those of yes and no, and the known labels of the others."""
-    values = {name: trained.values[name] for name in trained.needed if name in trained.values}
-    # Where the model does not show what a column held, its first cells have to.
-    if unsure := [name for name in trained.needed if not is_exact and values.get(name) is None]:
-        sample = next(reader.cell_chunks(unsure))
-        for name in unsure:
-            words = {str(cell).lower() for cell in sample[name].dropna().unique()} - {*MISSING}
-            is_flag = (
-                None not in map(truth_of, words) if name in values else words <= {"true", "false"}
+def _reason_options(rows: NewRows, n_reasons: int, favorable_label: Any) -> dict[str, Any]:
+    background = rows.background
+    if background is None:
+        background = rows.first_rows()
+        if len(background) < _FEWEST_BACKGROUND:
+            raise InputError(
+                f"Reasons compare a row with others, and the table has only {len(background)}. "
+                "Give a larger one, such as the training table, as ",
+                Parameter("background"),
+                ".",
             )
-            if words and is_flag:
-                values[name] = [0, 1]
-        guessed = reader.convert(sample[[name for name in unsure if name not in values]])
-        values |= dict.fromkeys(guessed.select_dtypes("number"))
-    text = [
-        n for n, own in values.items() if own == [] or any(isinstance(v, str) for v in own or ())
-    ]
-    # Where 1 and 0 have value labels, they are read as the numbers that they are.
-    flags = [
-        name
-        for name, own in values.items()
-        if own and set(own) == {0, 1} and not {0, 1} <= {*reader.value_codes(name).values()}
-    ]
-    labels = {name: list(map(str, own)) for name in text if (own := values[name])}
-    return [name for name in values if name not in text + flags], flags, labels
-
-
-def _background(model: Any, given: StrPath | None, table: StrPath, reading: Any) -> pd.DataFrame:
-    first: Any = model[0] if isinstance(model, Pipeline) else None
-    if given is None and hasattr(first, "background_"):
-        return first.background_
-    rows = next(_parts(model, given or table, [], reading))[0]
-    if given is None and len(rows) < _FEWEST_BACKGROUND:
-        raise InputError(
-            f"Reasons compare a row with others, and the table has only {len(rows)}. Give a larger "
-            "one, such as the training table, as ",
-            Parameter("background"),
-            ".",
-        )
-    return rows
-
-
-def _warning_once(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Pass on the chunks, and only the first warning of each kind about a column."""
-    seen = set()
-    while True:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            chunk = next(chunks, None)
-        for warning in caught:
-            about = getattr(warning.message, "column", str(warning.message))
-            if (key := (about, getattr(warning.message, "kind", None))) not in seen:
-                seen.add(key)
-                warnings.warn(warning.message, stacklevel=2)
-        if chunk is None:
-            return
-        yield chunk
+    label, what = rows.schema.favorable_label, Parameter("favorable_label")
+    if favorable_label is not None:
+        label = match_value(str(favorable_label), decisions_of(rows.model), what=what)
+    return {"background": background, "n_reasons": n_reasons, "favorable_label": label}

@@ -1,4 +1,5 @@
 import gzip
+import io
 import pickle
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import fairkit
 from fairkit.model_selection import compare
@@ -78,9 +79,9 @@ def test_columns_are_read_as_training_read_them(predict, model):
 
 def test_a_long_table_goes_through_in_parts(predict, model, monkeypatch):
     long, sizes = pd.concat([LOANS.assign(kids=["many"] * 899 + ["1"])] * 200), []
-    transform = type(model[0]).transform
+    convert = type(model[0]).convert
     monkeypatch.setattr(
-        type(model[0]), "transform", lambda own, X: sizes.append(len(X)) or transform(own, X)
+        type(model[0]), "convert", lambda own, X: sizes.append(len(X)) or convert(own, X)
     )
     done = predict("--keep", "id", table=long)
     assert max(sizes) < len(long) and done.err.count("does not know 'many'") == 1
@@ -109,6 +110,9 @@ def test_a_mistake_leaves_the_earlier_file_whole(table, options, message, predic
 
 def test_the_wrong_files_are_refused(predict, cli, tmp_path):
     assert "would overwrite" in predict("--out", tmp_path / "new.csv").err
+    saved = (tmp_path / "model.joblib").rename(tmp_path / "fair_model.joblib")
+    assert cli("predict", tmp_path, tmp_path / "new.csv", "--out", saved).status == 2
+    assert hasattr(joblib.load(saved), "predict")
     assert (
         "not a saved model" in cli("predict", tmp_path / "new.csv", tmp_path / "model.joblib").err
     )
@@ -146,11 +150,6 @@ def test_a_blank_that_training_never_had_gets_a_warning(predict):
     done = predict(table=LOANS.assign(debt=LOANS["debt"].mask(LOANS.index == 7)))
     assert done.status == 0 and "'debt' is blank, first in row 9" in done.err
     assert not predict("--reasons", 1).err
-
-
-def test_a_comparison_says_when_a_draw_picks_the_model():
-    found = compare(LOANS, drop="id", methods="group_threshold", cv=3, **SETTINGS)
-    assert "keeps the models of its 3 folds" in found.use_of_groups
 
 
 OWN = LOANS[["debt", "sex"]].assign(
@@ -212,6 +211,7 @@ def test_a_model_that_fails_says_how_the_columns_were_read(predict):
     model = own_model(make_pipeline(area, OneHotEncoder())).fit(OWN, LOANS["bad"])
     done = predict(model=model, table=OWN[OWN["zip"] != "01234"])
     assert done.status == 2 and "'zip'" in done.err and "as numbers" in done.err
+    assert predict("--type", "zip=text", model=model, table=OWN[OWN["zip"] != "01234"]).status == 0
 
 
 def _area(table):
@@ -236,3 +236,101 @@ def test_yes_and_no_match_however_they_are_saved(spelling, predict, tmp_path):
     assert predict(model=model, table=spelt("rents", "owns")).status == 2
     if isinstance(spelling[0], str):
         assert predict(model=model, table=spelt(2, 1)).status == 2
+
+
+def test_a_changed_unit_is_refused_until_it_is_allowed(predict, model, tmp_path):
+    cents = LOANS.assign(debt=100 * LOANS["debt"])
+    done = predict(table=cents)
+    assert done.status == 2 and "--allow-shift debt" in done.err
+    assert not (tmp_path / "out.csv").exists()
+    assert predict("--allow-shift", "Debt", table=cents).status == 0
+    with pytest.raises(fairkit.InputError) as refusal:
+        model.predict(cents)
+    assert refusal.value.column == "debt"
+
+
+def test_a_sorted_table_is_judged_as_a_whole(predict):
+    long = pd.concat([LOANS.assign(debt=100 * LOANS["debt"])[:20]] * 4000 + [LOANS] * 200)
+    assert predict(table=long).status == 0
+    assert predict(table=long.assign(loss=100 * long["loss"])).status == 2
+
+
+def test_your_own_model_is_held_to_its_scaler_its_codes_or_the_background(predict, tmp_path):
+    table = pd.DataFrame({"rate": RNG.uniform(0.05, 0.3, 900), "wed": RNG.integers(1, 3, 900)})
+    steps = make_column_transformer(
+        (StandardScaler(), ["rate"]), (OneHotEncoder(handle_unknown="ignore"), ["wed"])
+    )
+    shown = make_pipeline(steps, LogisticRegression()).fit(table, LOANS["bad"])
+    bare = LogisticRegression().fit(table, LOANS["bad"])
+    table.to_csv(tmp_path / "train.csv", index=False)
+    for model, options in [(shown, []), (bare, ["--background", tmp_path / "train.csv"])]:
+        assert predict(*options, model=model, table=table).status == 0
+        for name, cells in {"rate": 100 * table["rate"], "wed": table["wed"] - 1}.items():
+            done = predict(*options, model=model, table=table.assign(**{name: cells}))
+            assert done.status == 2 and f"--allow-shift {name}" in done.err
+
+
+@pytest.mark.parametrize("reading", [{}, {"keep_default_na": False}])
+@pytest.mark.parametrize("fill", [[], [SimpleImputer(strategy="most_frequent")]])
+def test_words_for_a_blank_mean_what_they_did_in_training(reading, fill, predict):
+    risky = RNG.choice(["None", "N/A", ""], 900)
+    table = OWN.assign(zip=np.where(LOANS["bad"] == "yes", risky, RNG.choice(["a", "b"], 900)))
+    trained = pd.read_csv(io.StringIO(table.to_csv(index=False)), **reading)
+    model = own_model(make_pipeline(*fill, OneHotEncoder(handle_unknown="ignore")))
+    expected = model.fit(trained, LOANS["bad"]).predict(trained)
+    assert (predict(model=model, table=table).table["decision"] == expected).all()
+
+
+def _booster(library):
+    module = pytest.importorskip(library)
+    if library == "xgboost":
+        return module.XGBClassifier(n_estimators=5, enable_categorical=True)
+    if library == "lightgbm":
+        return module.LGBMClassifier(n_estimators=20, verbose=-1)
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    return module.CatBoostClassifier(5, cat_features=["home town", "grade"], **quiet)
+
+
+@pytest.mark.parametrize(
+    ("library", "ordered", "is_fair"),
+    [
+        *[("xgboost", False, False), ("xgboost", True, True), ("catboost", False, False)],
+        *[("lightgbm", False, True), ("lightgbm", True, False)],
+    ],
+)
+def test_boosters_get_their_own_categories(library, ordered, is_fair, predict):
+    towns = np.where(LOANS["bad"] == "yes", "Ys", RNG.choice(["Ys", "Mu", "Oz"], 900))
+    table = pd.DataFrame(
+        {
+            "the debt": LOANS["debt"],
+            "home town": pd.Categorical(towns, ["Ys", "Oz", "Mu"], ordered=ordered),
+            "grade": pd.Categorical(RNG.choice([7, 3], 900), [7, 3]),
+            "male": MALE,
+        }
+    )
+    model = _booster(library)
+    if is_fair:
+        model = fairkit.GroupThresholdClassifier(model, sensitive_columns="male", cv=0.5)
+    model.fit(table, 1 * (LOANS["bad"] == "yes"))
+    new = table[table["home town"] != "Oz"][:60]
+    done = predict("--reasons", 1, model=model, table=new)
+    assert (done.table["decision"].astype(int) == np.ravel(model.predict(new))).all()
+    assert done.table["decision"].nunique() == 2
+
+
+def _month(table):
+    return table["zip"].dt.month.to_frame()
+
+
+def _year(table):
+    return table["zip"].str[:4].astype(int).to_frame() - 2020
+
+
+def test_dates_arrive_as_dates_or_as_text(predict):
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(300 * (LOANS["bad"] == "yes"), "D")
+    for read, cells in [(_year, days.astype(str)), (_month, days)]:
+        table = OWN.assign(zip=cells)
+        model = own_model(FunctionTransformer(read)).fit(table, LOANS["bad"])
+        assert (predict(model=model, table=table).table["decision"] == model.predict(table)).all()
+    done = predict(model=model, table=table, date_format="%d/%m/%Y")
+    assert done.status == 2 and "Row 2, column 'zip'" in done.err
