@@ -209,7 +209,8 @@ class InputSchema(TransformerMixin, BaseEstimator):
         self.labels_[name] = [label for label in known if not pd.isna(label)]
         # An encoder tells None, NaN and "" apart, and a file has only one kind of blank.
         if not any(isinstance(label, float) and np.isnan(label) for label in known):
-            self.blanks_ |= {name: blank for blank in ("", None) if blank in known}
+            for blank in (blank for blank in ("", None) if blank in known):
+                self.blanks_[name] = blank
 
     def _summarize(self, X: pd.DataFrame) -> dict[str, list[Any]]:
         rng = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 
 
 def unwrap(model: Estimator) -> Estimator:
@@ -39,6 +39,16 @@ def takes_groups(estimator: Estimator, method: str = "predict") -> bool:
     parameters = inspect.signature(getattr(estimator, method)).parameters
     finds_groups = getattr(estimator, "sensitive_columns", None) is not None
     return "sensitive_features" in parameters and not finds_groups
+
+
+def call(model: Estimator, method: str, X: Features, sensitive_features: ArrayLike = None) -> Array:
+    """What a method of a model's last step gives, with the groups if it must be given them."""
+    steps, last = split_pipeline(model)
+    for step in steps:
+        X = step.transform(X)
+    if sensitive_features is None or not takes_groups(last, method):
+        return np.asarray(getattr(last, method)(X))
+    return np.asarray(getattr(last, method)(X, sensitive_features=sensitive_features))
 
 
 def predict_with_groups(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fairkit._core.checks import check_choice
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +76,7 @@ class ComparisonDisplay:
             panel.set_yticks(range(len(labels)), labels)
             panel.tick_params(axis="y", length=0, labelleft=panel is self.axes_[0])
             panel.set_ylim(len(labels) - 0.5, -0.5)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
     def _draw(self, ax: "Axes", measure: str) -> None:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from fairkit._core.checks import check_choice, listing
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -128,5 +128,5 @@ class FrontierDisplay:
         ax.set(xlabel=_ACROSS[x], ylabel=_LABELS[y])
         if name is not None:
             ax.legend(frameon=False)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self

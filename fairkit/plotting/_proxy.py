@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_integer, listing
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels, short_label
 from fairkit.plotting._style import GREY, color
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,7 +105,7 @@ class ProxyDisplay:
         self.figure_ = self.axes_[0].figure
         (self._draw_together if is_single else self._draw_panels)(rows)
         label_rows(self.axes_, rows.index)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
     def _draw_panels(self, rows: pd.DataFrame) -> None:

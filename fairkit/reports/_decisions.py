@@ -16,7 +16,7 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import progress
 from fairkit._core.typing import Estimator
 from fairkit._io.labels import match_value
-from fairkit._io.writing import write_file
+from fairkit._io.writing import write_result
 from fairkit._meta.column_types import feature_names_in
 from fairkit._meta.new_rows import NewRows
 from fairkit._meta.predicting import decisions_of
@@ -27,7 +27,7 @@ StrPath = str | PathLike[str]
 _EXPLAINED_ROWS = 5_000
 _FEWEST_BACKGROUND = 30
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
-_PATH = Parameter("path")
+_NOT_CSV = (".xlsx", ".parquet", ".gz", ".joblib")
 
 
 def save_decisions(
@@ -46,7 +46,8 @@ def save_decisions(
 ) -> pd.Series:
     """Decide every row of a table and write the decisions as a CSV file: ``fairkit predict``.
 
-    The table is read in chunks, so it can have any length. The file appears whole or not at all.
+    The table is read in chunks, so it can have any length. The file appears whole or not at all,
+    and replaces only an earlier file of decisions.
     Read more in the :doc:`guide </guides/decisions>`.
 
     Parameters
@@ -98,9 +99,9 @@ def save_decisions(
     100
     """
     check_integer("n_reasons", n_reasons, low=0, high=100)
-    if isinstance(model, str | PathLike) and Path(model).is_dir():
-        model = Path(model) / "fair_model.joblib"
-    _check_path(Path(path), [model, table, background])
+    if Path(path).is_dir() or Path(path).suffix.lower() in _NOT_CSV:
+        text = f" must name a CSV file, such as decisions.csv; got {path}."
+        raise InputError(Parameter("path"), text)
     model, keep = _loaded(model), list(dict.fromkeys(as_keys(keep)))
     classifies = is_classifier(model)
     if n_reasons and not classifies:
@@ -123,21 +124,13 @@ def save_decisions(
             counts.update(tally)
             yield pd.concat([kept, found], axis=1)
 
-    write_file(path, decided())
+    write_result(path, decided(), kind="decisions", source=table)
     return pd.Series(counts).rename_axis("decision" if classifies else None).sort_index()
-
-
-def _check_path(path: Path, sources: list[Any]) -> None:
-    for source in sources:
-        is_file = isinstance(source, str | PathLike) and Path(source).exists()
-        if is_file and path.exists() and path.samefile(source):
-            raise InputError(f"The decisions would overwrite {source}; choose another ", _PATH, ".")
-    if path.is_dir() or path.suffix.lower() in (".xlsx", ".parquet", ".gz", ".joblib", ".pkl"):
-        raise InputError(_PATH, f" must name a CSV file, such as decisions.csv; got {path}.")
 
 
 def _loaded(model: StrPath | Estimator) -> Estimator:
     if isinstance(model, str | PathLike):
+        model = Path(model) / "fair_model.joblib" if Path(model).is_dir() else model
         refusal = f"{model} is not a saved model. Give a comparison's fair_model.joblib first."
         if Path(model).suffix.lower() in _TABLES:  # its text must not be run as a pickle
             raise InputError(refusal)
