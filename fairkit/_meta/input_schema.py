@@ -23,11 +23,6 @@ MOST_CATEGORIES = 50
 # Where the model knows the labels of this share of the training rows, an unknown one is reported.
 _COVERED = 0.95
 _SUMMARY_ROWS = 200
-# The words that pandas.read_csv takes for blanks. A model that was trained on them knows them.
-_PANDAS_BLANKS = (
-    *("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
-    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
-)
 
 
 def common_labels(column: pd.Series) -> list[Any]:
@@ -86,7 +81,6 @@ class InputSchema(TransformerMixin, BaseEstimator):
         """
         schema, shown = cls(required_columns(model)), column_types(model)
         schema._start(schema.features, schema.features)
-        schema.blank_words_ = list(_PANDAS_BLANKS)
         for name, kind in (told or {}).items():
             check_choice("types", kind, ("number", "text", "date"))
             shown[schema.column_named(name, "types")] = ColumnType(kind)
@@ -159,6 +153,13 @@ class InputSchema(TransformerMixin, BaseEstimator):
     def prepare(self, X: Features) -> pd.DataFrame:
         """`transform` without its checks, for rows that are known to be like training's."""
         return self.encode(self.convert(X)[0])
+
+    def conform(self, X: pd.DataFrame) -> pd.DataFrame:
+        """X with its own names and columns, of which the needed ones are as `prepare` has them."""
+        prepared, conformed = self.prepare(X), X.copy()
+        for name in self.feature_names_in_:
+            conformed[_find_column(X, name).name] = prepared[name]
+        return conformed
 
     def compare_with(self, X: pd.DataFrame) -> None:
         """Take these converted rows as what training saw."""

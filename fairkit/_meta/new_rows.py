@@ -26,6 +26,11 @@ StrPath = str | PathLike[str]
 _SAMPLED_CELLS = 500_000
 _TRIED_ROWS = 20
 _MODEL_ERRORS = (TypeError, AttributeError, KeyError, ValueError)
+# The words that pandas.read_csv takes for blanks. A model that was trained on them knows them.
+_PANDAS_BLANKS = (
+    *("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
+    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
+)
 
 
 class NewRows:
@@ -120,6 +125,7 @@ class NewRows:
         settled = [name for name in needed if shown.get(name, ColumnType()).kind]
         sample = reader.convert(next(reader.cell_chunks(needed)), text=settled)
         self.schema = InputSchema.from_model(self.model, sample, told)
+        self.schema.blank_words_ = list(_PANDAS_BLANKS)
         for name, labels in self.schema.labels_.items():
             check_distinct(name, labels)
         # A file does not say whether dates were parsed for training. They were if text fails.

@@ -16,10 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import fairkit
+from fairkit._meta.input_schema import InputSchema
 from fairkit.model_selection import compare
 from fairkit.reports import save_decisions
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::fairkit.FairnessWarning", "always::fairkit.TableWarning"
+)
 
 RNG = np.random.default_rng(0)
 MALE = RNG.random(900) < 0.5
@@ -102,14 +105,18 @@ def test_a_long_table_goes_through_in_parts(predict, model, monkeypatch):
     ],
 )
 def test_a_mistake_leaves_the_earlier_file_whole(table, options, message, predict, tmp_path):
-    (tmp_path / "out.csv").write_text("earlier")
+    assert predict().status == 0
+    earlier, files = (tmp_path / "out.csv").read_text(), set(tmp_path.iterdir())
     done = predict(*options, table=table)
     assert done.status == 2 and message in done.err and done.err.count("\n") == 1
-    assert (tmp_path / "out.csv").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 3
+    assert (tmp_path / "out.csv").read_text() == earlier and set(tmp_path.iterdir()) == files
 
 
 def test_the_wrong_files_are_refused(predict, cli, tmp_path):
-    assert "would overwrite" in predict("--out", tmp_path / "new.csv").err
+    (tmp_path / "mine.csv").write_text("mine")
+    for name in ("new.csv", "mine.csv"):
+        assert predict("--out", tmp_path / name).status == 2
+    assert (tmp_path / "mine.csv").read_text() == "mine"
     saved = (tmp_path / "model.joblib").rename(tmp_path / "fair_model.joblib")
     assert cli("predict", tmp_path, tmp_path / "new.csv", "--out", saved).status == 2
     assert hasattr(joblib.load(saved), "predict")
@@ -316,6 +323,9 @@ def test_boosters_get_their_own_categories(library, ordered, is_fair, predict):
     done = predict("--reasons", 1, model=model, table=new)
     assert (done.table["decision"].astype(int) == np.ravel(model.predict(new))).all()
     assert done.table["decision"].nunique() == 2
+    as_read = new.astype({"home town": str, "grade": int})
+    conformed = InputSchema.from_model(model, table).conform(as_read)
+    assert list(conformed) == list(new) and (model.predict(conformed) == model.predict(new)).all()
 
 
 def _month(table):
