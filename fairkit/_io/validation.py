@@ -97,6 +97,8 @@ def input_error(error: ValidationError, data: Any, *, source: str) -> InputError
     elif kind == "value_error":
         cause = detail["ctx"]["error"]
         text = f"{setting}: {cause}" if setting else str(cause)
+    elif kind == "list_type" and isinstance(value, Mapping) and source.endswith(".toml"):
+        text = f"{setting} is a list of tables; write each in double brackets, as [[{setting}]]."
     elif kind == "literal_error" and (choices := re.findall("'([^']*)'", detail["msg"])):
         text = f"{setting} cannot be {show(value)}. {suggest(value, choices)}"
     else:

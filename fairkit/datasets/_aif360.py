@@ -11,8 +11,10 @@ from sklearn.utils import Bunch
 from fairkit._core.checks import check_choice, check_weights, import_extra, show
 from fairkit._core.columns import as_keys, as_table, as_vector, column_at, locate
 from fairkit._core.encoding import as_numbers, feature_names, holds_numbers
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import resolve_groups
 from fairkit._core.labels import binary_target, label_position, numeric_target
+from fairkit._core.typing import ArrayLike, Features
 from fairkit.datasets._bunch import as_dataset
 
 # In a dataset's metadata: the values behind the codes of each column that `to_aif360` coded.
@@ -41,6 +43,11 @@ def from_aif360(dataset: Any, *, return_X_y: bool = False) -> Any:
         ``favorable_label``, ``unfavorable_label``, and ``privileged`` and ``unprivileged``, which
         list those values of each sensitive column. The index holds the instance names.
 
+    References
+    ----------
+    Bellamy and others (2018), "AI Fairness 360: An Extensible Toolkit for Detecting,
+    Understanding, and Mitigating Unwanted Algorithmic Bias", arXiv:1810.01943.
+
     Examples
     --------
     >>> from fairkit.datasets import from_aif360, make_lending, to_aif360
@@ -49,9 +56,10 @@ def from_aif360(dataset: Any, *, return_X_y: bool = False) -> Any:
     ['protected']
     """
     if not hasattr(dataset, "favorable_label"):
-        raise ValueError(
-            f"dataset must be a BinaryLabelDataset; got {type(dataset).__name__}. The frames of "
-            "aif360.sklearn need no conversion: give an index level's name as sensitive_columns."
+        raise InputError(
+            Parameter("dataset"),
+            f" must be a BinaryLabelDataset; got {type(dataset).__name__}. The frames of "
+            "aif360.sklearn need no conversion: give an index level's name as sensitive_columns.",
         )
     (target,), sensitive = dataset.label_names, list(dataset.protected_attribute_names)
     frame = pd.DataFrame(dataset.features, list(dataset.instance_names), dataset.feature_names)
@@ -63,8 +71,10 @@ def from_aif360(dataset: Any, *, return_X_y: bool = False) -> Any:
     def decode(name: str, numbers: Any) -> list[Any]:
         return [coded[name][int(x)] if name in coded else float(x) for x in numbers]
 
-    def by_column(sides: Any) -> dict[str, list[Any]]:
-        return {name: decode(name, side) for name, side in zip(sensitive, sides, strict=True)}
+    def by_column(group_values: Any) -> dict[str, list[Any]]:
+        return {
+            name: decode(name, values) for name, values in zip(sensitive, group_values, strict=True)
+        }
 
     labels = decode(target, [dataset.favorable_label, dataset.unfavorable_label])
     return as_dataset(
@@ -82,14 +92,14 @@ def from_aif360(dataset: Any, *, return_X_y: bool = False) -> Any:
 
 
 def to_aif360(
-    X: Any,
-    y: Any = None,
+    X: Features,
+    y: ArrayLike = None,
     *,
     sensitive_columns: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     favorable_label: Any = None,
     privileged: Mapping[Any, Any] | None = None,
-    scores: Any = None,
+    scores: ArrayLike = None,
 ) -> Any:
     """Turn a table into aif360's ``BinaryLabelDataset``. Needs the ``aif360`` extra.
 
@@ -129,17 +139,17 @@ def to_aif360(
     >>> to_aif360(X, y, sensitive_columns="protected").label_names
     ['repaid']
     """
-    held = X if isinstance(X, Bunch) else {}
+    bunch = X if isinstance(X, Bunch) else {}
 
     def given(value: Any, key: str) -> Any:
-        return held.get(key) if value is None else value
+        return bunch.get(key) if value is None else value
 
-    X, y = as_table(held.get("data", X)), given(y, "target")
+    X, y = as_table(bunch.get("data", X)), given(y, "target")
     frame, sensitive = _with_groups(X, given(sensitive_columns, "sensitive_columns"))
-    favorable, unfavorable = _both_labels(y, given(favorable_label, "favorable_label"), held)
+    favorable, unfavorable = _both_labels(y, given(favorable_label, "favorable_label"), bunch)
     target = str(getattr(y, "name", None) or "label")
     if target in frame or len(y) != len(frame):
-        raise ValueError(
+        raise InputError(
             f"y needs a label for each of {len(frame):,} rows and a name that X lacks; got "
             f"{len(y):,} labels named {show(target)}."
         )
@@ -153,23 +163,25 @@ def to_aif360(
     def encode(name: str, values: Any) -> np.ndarray:
         return np.array([coded[name].index(x) if name in coded else x for x in values], float)
 
-    def meanings(name: str) -> dict[float, Any]:
+    def code_map(name: str) -> dict[float, Any]:
         values = coded.get(name) or frame[name].unique().tolist()
         return dict(zip(encode(name, values).tolist(), values, strict=True))
 
-    sides = _sides(frame[sensitive], privileged, held)
+    group_values = _privileged_and_other(frame[sensitive], privileged, bunch)
     dataset = import_extra("aif360.datasets", "aif360").BinaryLabelDataset(
         df=_numeric(frame, coded),
         label_names=[target],
         protected_attribute_names=sensitive,
         favorable_label=encode(target, [favorable])[0],
         unfavorable_label=encode(target, [unfavorable])[0],
-        privileged_protected_attributes=[encode(name, sides[name][0]) for name in sensitive],
-        unprivileged_protected_attributes=[encode(name, sides[name][1]) for name in sensitive],
+        privileged_protected_attributes=[encode(name, group_values[name][0]) for name in sensitive],
+        unprivileged_protected_attributes=[
+            encode(name, group_values[name][1]) for name in sensitive
+        ],
         metadata={
             _CODED: coded,
-            "label_maps": [meanings(target)],
-            "protected_attribute_maps": [meanings(name) for name in sensitive],
+            "label_maps": [code_map(target)],
+            "protected_attribute_maps": [code_map(name) for name in sensitive],
         },
     )
     if isinstance(X, pd.DataFrame):
@@ -179,20 +191,24 @@ def to_aif360(
         dataset.instance_weights = weights.copy()
     if (scores := given(scores, "scores")) is not None:
         if len(scores) != len(frame):
-            raise ValueError(f"scores has {len(scores):,} values for {len(frame):,} rows.")
+            raise InputError(
+                Parameter("scores"), f" has {len(scores):,} values for {len(frame):,} rows."
+            )
         dataset.scores = numeric_target(scores, "scores").reshape(-1, 1).copy()
     return dataset
 
 
-def _with_groups(X: Any, sensitive_columns: Any) -> tuple[pd.DataFrame, list[str]]:
+def _with_groups(X: Features, sensitive_columns: Any) -> tuple[pd.DataFrame, list[str]]:
     """X as a pandas frame that has the sensitive columns, and their names in it."""
     if sensitive_columns is None or callable(sensitive_columns):
-        raise ValueError("sensitive_columns must name the protected attributes' columns in X.")
+        raise InputError(
+            Parameter("sensitive_columns"), " must name the protected attributes' columns in X."
+        )
     resolve_groups(X, sensitive_columns, None, allow_single=True)
     X = X.toarray() if sparse.issparse(X) else X
     names = [str(name) for name in feature_names(X)]
     if len(set(names)) < len(names):
-        raise ValueError("X has several columns of one name; rename them.")
+        raise InputError("X has several columns of one name; rename them.")
     frame = pd.DataFrame({name: pd.Series(column_at(X, i)).array for i, name in enumerate(names)})
     sensitive = []
     for key in as_keys(sensitive_columns):
@@ -203,42 +219,43 @@ def _with_groups(X: Any, sensitive_columns: Any) -> tuple[pd.DataFrame, list[str
     return frame, sensitive
 
 
-def _both_labels(y: Any, favorable: Any, held: Mapping[str, Any]) -> tuple[Any, Any]:
+def _both_labels(y: ArrayLike, favorable: Any, bunch: Mapping[str, Any]) -> tuple[Any, Any]:
     """The favourable label and the other. A Bunch knows both even if its rows have only one."""
-    known = [held[key] for key in ("unfavorable_label", "favorable_label") if key in held]
+    known = [bunch[key] for key in ("unfavorable_label", "favorable_label") if key in bunch]
     fits = len(known) == 2 and pd.Series(as_vector(y)).isin(known).all()
     classes = np.array(known, dtype=object) if fits else binary_target(y)[0]
     position = label_position("favorable_label", favorable, classes)
     return classes[position], classes[1 - position]
 
 
-def _sides(
-    groups: pd.DataFrame, privileged: Mapping[Any, Any] | None, held: Mapping[str, Any]
+def _privileged_and_other(
+    groups: pd.DataFrame, privileged: Mapping[Any, Any] | None, bunch: Mapping[str, Any]
 ) -> dict[str, tuple[list[Any], list[Any]]]:
     """The privileged and the unprivileged values of each sensitive column."""
     if privileged is not None and not isinstance(privileged, Mapping):
-        raise ValueError(
-            f"privileged must map a column to its privileged values; got {show(privileged)}."
+        raise InputError(
+            Parameter("privileged"),
+            f" must map a column to its privileged values; got {show(privileged)}.",
         )
-    asked = {str(name): as_keys(values) for name, values in (privileged or {}).items()}
-    for name in asked:
+    requested = {str(name): as_keys(values) for name, values in (privileged or {}).items()}
+    for name in requested:
         check_choice("A key of privileged", name, groups.columns)
-    sides = {}
+    group_values = {}
     for name, column in groups.items():
         values = pd.Categorical(column).categories.tolist()
-        for value in asked.get(name, []):
+        for value in requested.get(name, []):
             check_choice(f"privileged[{show(name)}]", value, values)
-        favored = asked.get(name) or held.get("privileged", {}).get(name, values[-1:])
-        others = dict.fromkeys([*held.get("unprivileged", {}).get(name, []), *values])
-        sides[name] = favored, [value for value in others if value not in favored]
-    return sides
+        favored = requested.get(name) or bunch.get("privileged", {}).get(name, values[-1:])
+        others = dict.fromkeys([*bunch.get("unprivileged", {}).get(name, []), *values])
+        group_values[name] = favored, [value for value in others if value not in favored]
+    return group_values
 
 
 def _numeric(frame: pd.DataFrame, coded: dict[str, list[Any]]) -> pd.DataFrame:
     parts = []
     for name, column in frame.items():
         if column.isna().any():
-            raise ValueError(
+            raise InputError(
                 f"Column {show(name)} is blank in {column.isna().sum():,} rows, and aif360 takes "
                 "no blanks. Fill them in, or drop those rows."
             )

@@ -50,6 +50,16 @@ def make_clickstream(
         ``frame``, ``data``, ``target``, ``sensitive_columns``, and ``fp_cost`` and ``fn_cost``
         by gender in US dollars. Of those costs, only a man's false negative is the paper's.
 
+    Notes
+    -----
+    A hidden, standard normal intent z shapes the visit. It ends in a purchase with probability
+    ``expit(−2.1 + 1.4 z + 0.55 female + 0.008 (age − 38))``. These coefficients are assumptions.
+
+    References
+    ----------
+    von Zahn, Feuerriegel and Kuehl (2022), "The Cost of Fairness in AI: Evidence from
+    E-Commerce", Business & Information Systems Engineering 64.
+
     Examples
     --------
     >>> list(make_clickstream(random_state=0).data.columns)
@@ -60,16 +70,24 @@ def make_clickstream(
     check_number("proxy_strength", proxy_strength, low=0, high=3)
     rng = make_rng(random_state)
     female = rng.random(n) < female_share
-    habit = female * proxy_strength
+    gender_effect = female * proxy_strength
     # The hidden wish to buy, which shapes both the visit and its end.
     intent = rng.normal(size=n)
-    age = np.clip(np.round(18 + rng.gamma(4 - 1.5 * np.minimum(habit, 1), 5 + 3.2 * habit)), 18, 90)
+    age = np.clip(
+        np.round(18 + rng.gamma(4 - 1.5 * np.minimum(gender_effect, 1), 5 + 3.2 * gender_effect)),
+        18,
+        90,
+    )
 
-    pages = 2 + rng.poisson(np.exp(1.4 + 0.35 * intent + 0.55 * habit + rng.normal(0, 0.25, n)))
+    pages = 2 + rng.poisson(
+        np.exp(1.4 + 0.35 * intent + 0.55 * gender_effect + rng.normal(0, 0.25, n))
+    )
     visit = np.repeat(np.arange(n), pages)
     depth = np.arange(len(visit)) - np.repeat(np.cumsum(pages) - pages, pages)
-    seconds = rng.lognormal((3.0 + 0.3 * intent + 0.1 * habit)[visit], 0.7)
-    stays = (rng.random(len(visit)) < expit(0.7 * intent + 0.2 * habit)[visit]) & (depth > 0)
+    seconds = rng.lognormal((3.0 + 0.3 * intent + 0.1 * gender_effect)[visit], 0.7)
+    stays = (rng.random(len(visit)) < expit(0.7 * intent + 0.2 * gender_effect)[visit]) & (
+        depth > 0
+    )
     jumps_to = rng.integers(_N_CATEGORIES, size=len(visit))
     category = jumps_to[np.maximum.accumulate(np.where(stays, 0, np.arange(len(visit))))]
     key = visit * _N_CATEGORIES + category

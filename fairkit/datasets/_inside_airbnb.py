@@ -8,6 +8,7 @@ from os import PathLike
 import pandas as pd
 
 from fairkit._core.checks import check_integer, show
+from fairkit._core.exceptions import InputError
 from fairkit._io.labels import as_text, parse_booleans
 from fairkit._io.table import TableReader
 from fairkit.datasets._listings import REVIEW_SCORES
@@ -104,10 +105,10 @@ def read_inside_airbnb(
     present = [name for name in optional if name in reader.columns]
     cells = reader.cells([*present, *_COLUMNS, *keep])
 
-    worded = [*_FLAGS, "amenities", "bathrooms_text"]
+    parsed_here = [*_FLAGS, "amenities", "bathrooms_text"]
     table = reader.convert(
-        cells.drop(columns=worded, errors="ignore"),
-        numbers=[name for name in _COLUMNS if name not in [*worded, *_LABELS]],
+        cells.drop(columns=parsed_here, errors="ignore"),
+        numbers=[name for name in _COLUMNS if name not in [*parsed_here, *_LABELS]],
         text=[*_IDS, "host_race", *_LABELS],
     )
     for name in _FLAGS:
@@ -130,7 +131,7 @@ def read_inside_airbnb(
 def _require_detailed(reader: TableReader) -> None:
     missing = [name for name in _COLUMNS if name not in reader.columns]
     if missing:
-        raise ValueError(
+        raise InputError(
             f"{reader.path.name} has no column {show(missing[0])} ({len(missing)} are missing). "
             "Use Inside Airbnb's detailed file, listings.csv.gz, and not the summary, listings.csv."
         )
@@ -143,7 +144,7 @@ def _count_bathrooms(texts: pd.Series) -> pd.Series:
     counts = counts.str.replace(",", ".").astype(float).mask(texts.str.contains("half-bath"), 0.5)
     unread = counts.isna() & ~texts.isin(["", "na", "n/a"])
     if unread.any():
-        raise ValueError(
+        raise InputError(
             f"Row {texts.index[unread][0]}, column 'bathrooms_text': {show(texts[unread].iloc[0])} "
             "is not a number of baths. Write it like '1.5 baths', or leave it blank."
         )
@@ -159,7 +160,7 @@ def _count_amenities(texts: pd.Series) -> pd.Series:
         try:
             return len(json.loads(text, strict=False))
         except (ValueError, TypeError) as error:
-            raise ValueError(
+            raise InputError(
                 f"Row {row}, column 'amenities': {show(text)} is not a list such as "
                 '["Wifi", "Kitchen"]. Correct it, or leave it blank.'
             ) from error

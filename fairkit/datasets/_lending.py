@@ -58,6 +58,15 @@ def make_lending(
     Bunch or (DataFrame, Series)
         With ``frame``, ``data``, ``target``, ``sensitive_columns`` and the hidden ``quality``.
 
+    Notes
+    -----
+    Each reading is a monotone function of ``quality + feature_noise × σ × ε``, where ε is standard
+    normal and σ lies between 0.15 and 0.4. ``repaid`` is 1 with probability ``quality``.
+
+    References
+    ----------
+    "Systemic Fairness". :doc:`The four papers </papers>` says which of its claims hold here.
+
     Examples
     --------
     >>> from fairkit.datasets import make_lending

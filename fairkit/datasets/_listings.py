@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from fairkit._core.checks import check_integer, check_number
+from fairkit._core.exceptions import InputError
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit._io.labels import TEXT
 from fairkit.datasets._bunch import as_dataset
@@ -90,6 +91,16 @@ def make_listings(
         ``sensitive_columns``, which is ``["host_race"]``. The columns are those of
         :func:`read_inside_airbnb`.
 
+    Notes
+    -----
+    The log price is a linear function of the features, plus the neighbourhood's log price level,
+    plus ``(1 − through_neighbourhood) × log(1 − price_gap)`` for a Black host, plus normal noise.
+
+    References
+    ----------
+    Wang, Liang and Yin (2023), "The Effects of AI Biases and Explanations on Human Decision
+    Fairness: A Case Study of Bidding in Rental Housing Markets", IJCAI.
+
     Examples
     --------
     >>> from fairkit.datasets import make_listings
@@ -102,30 +113,30 @@ def make_listings(
     """
     n = check_integer("n_samples", n_samples, high=MAX_LISTINGS)
     log_gap = math.log1p(-check_number("price_gap", price_gap, low=-1, high=1, exclusive=True))
-    routed = check_number("through_neighbourhood", through_neighbourhood, low=0, high=1)
+    indirect_share = check_number("through_neighbourhood", through_neighbourhood, low=0, high=1)
     check_number("black_share", black_share, low=0, high=1, exclusive=True)
     check_number("noise", noise, low=0, high=2)
-    black_shares = _shares_at_price_ratio(math.exp(routed * log_gap))
+    black_shares = _shares_at_price_ratio(math.exp(indirect_share * log_gap))
     rng = make_rng(random_state)
 
     black = rng.random(n) < black_share
     area = np.where(
         black, rng.choice(len(_SHARES), n, p=black_shares), rng.choice(len(_SHARES), n, p=_SHARES)
     )
-    care = rng.normal(size=n)  # unseen; it links reviews, amenities and superhost status
+    host_quality = rng.normal(size=n)  # unseen; it links reviews, amenities and superhost status
     frame = pd.DataFrame(
         {
-            "host_race": _words(["White", "Black"], black),
-            **_host(care, rng),
-            "neighbourhood": _words(list(_NEIGHBOURHOODS), area),
-            **_home(care, rng),
-            **_reviews(care, rng),
+            "host_race": _labels(["White", "Black"], black),
+            **_host(host_quality, rng),
+            "neighbourhood": _labels(list(_NEIGHBOURHOODS), area),
+            **_home(host_quality, rng),
+            **_reviews(host_quality, rng),
         }
     )
     log_price = (
         _log_value(frame)
         + np.log(_LEVELS[area])
-        + (1 - routed) * log_gap * black
+        + (1 - indirect_share) * log_gap * black
         + noise * rng.normal(size=n)
     )
     frame["price"] = np.maximum(np.exp(log_price).round(), 1)
@@ -138,7 +149,7 @@ def _shares_at_price_ratio(ratio: float) -> np.ndarray:
     usual = _SHARES @ _LEVELS
     lowest, highest = _LEVELS.min() / usual, _LEVELS.max() / usual
     if not lowest * 1.001 < ratio < highest / 1.001:
-        raise ValueError(
+        raise InputError(
             f"price_gap and through_neighbourhood ask the neighbourhoods for a gap of "
             f"{1 - ratio:.0%}, but their prices allow only {1 - highest:.0%} to {1 - lowest:.0%}. "
             "Lower one of the two."
@@ -150,45 +161,45 @@ def _shares_at_price_ratio(ratio: float) -> np.ndarray:
     return shares(brentq(lambda tilt: shares(tilt) @ _LEVELS - ratio * usual, -1e3, 1e3))
 
 
-def _words(words: list[str], codes: np.ndarray) -> Any:
-    return pd.array(words, dtype=TEXT).take(codes.astype(int))
+def _labels(labels: list[str], codes: np.ndarray) -> Any:
+    return pd.array(labels, dtype=TEXT).take(codes.astype(int))
 
 
-def _host(care: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-    n = len(care)
+def _host(host_quality: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    n = len(host_quality)
     return {
-        "host_is_superhost": care + rng.normal(size=n) > 0.6,
+        "host_is_superhost": host_quality + rng.normal(size=n) > 0.6,
         "host_identity_verified": rng.random(n) < 0.85,
         "host_listings_count": np.minimum(rng.zipf(2.3, n), 30),
     }
 
 
-def _home(care: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-    n = len(care)
+def _home(host_quality: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    n = len(host_quality)
     entire = rng.random(n) < 0.55
     bedrooms = 1 + entire * rng.binomial(3, 0.17, n)
     beds = bedrooms + rng.binomial(2, np.where(entire, 0.2, 0.1))
     return {
-        "room_type": _words(["Private room", "Entire home/apt"], entire),
+        "room_type": _labels(["Private room", "Entire home/apt"], entire),
         "accommodates": beds + rng.binomial(beds, 0.7) + entire * rng.binomial(1, 0.4, n),
         "bedrooms": bedrooms,
         "beds": beds,
         "bathrooms": 1 + rng.binomial(bedrooms, 0.22) / 2,
-        "n_amenities": 5 + rng.poisson(np.exp(3 + 0.15 * care + 0.25 * rng.normal(size=n))),
+        "n_amenities": 5 + rng.poisson(np.exp(3 + 0.15 * host_quality + 0.25 * rng.normal(size=n))),
         "minimum_nights": rng.choice(np.arange(1, 7), n, p=[0.3, 0.32, 0.22, 0.07, 0.07, 0.02]),
         "instant_bookable": rng.random(n) < 0.3,
     }
 
 
-def _reviews(care: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-    n = len(care)
-    count = np.exp(3.2 + 0.25 * care + 1.1 * rng.normal(size=n))
+def _reviews(host_quality: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    n = len(host_quality)
+    count = np.exp(3.2 + 0.25 * host_quality + 1.1 * rng.normal(size=n))
     # A score is 5 less a skewed shortfall, whose median is given here.
     shortfalls = zip(REVIEW_SCORES, (0.2, 0.15, 0.22, 0.1, 0.1, 0.2, 0.26), strict=True)
     return {
         "number_of_reviews": np.minimum(np.ceil(count), 700).astype(int),
         **{
-            name: np.maximum(5 - median * np.exp(rng.normal(-0.65 * care, 0.5)), 1).round(2)
+            name: np.maximum(5 - median * np.exp(rng.normal(-0.65 * host_quality, 0.5)), 1).round(2)
             for name, median in shortfalls
         },
     }

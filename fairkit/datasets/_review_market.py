@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fairkit._core.checks import check_integer, show
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit.datasets._bunch import as_dataset
 from fairkit.simulation.market import MatchingPolicy, ReviewMarket
@@ -52,6 +53,11 @@ def make_review_market(
     Bunch or (DataFrame, Series)
         With ``frame``, ``data``, ``target`` and ``sensitive_columns``.
 
+    References
+    ----------
+    Monachou and Ashlagi (2019), "Discrimination in Online Markets: Effects of Social Bias on
+    Learning from Reviews and Policy Design", NeurIPS.
+
     Examples
     --------
     >>> from fairkit.datasets import make_review_market
@@ -65,9 +71,9 @@ def make_review_market(
     n_periods = check_integer("n_periods", n_periods, high=n_samples)
     market = ReviewMarket() if market is None else market
     if not isinstance(market, ReviewMarket):
-        raise ValueError(
-            f"market must be a ReviewMarket, such as ReviewMarket(prior_ratio=0.5); "
-            f"got {show(market)}."
+        raise InputError(
+            Parameter("market"),
+            f" must be a ReviewMarket, such as ReviewMarket(prior_ratio=0.5); got {show(market)}.",
         )
     rng = make_rng(random_state)
     pairs_per_cohort = math.ceil(n_samples / n_periods / market.lifetime)
@@ -77,7 +83,7 @@ def make_review_market(
     n_arrivals = math.ceil(pairs_per_cohort / min(ratio, 1))
     log = market.hiring_log(policy, n_arrivals, n_periods, rng)
     if len(log) < n_samples:
-        raise ValueError(
+        raise InputError(
             f"The policy left so many workers unmatched that the log has {len(log):,} of the "
             f"{n_samples:,} rows. Use market.hiring_log(policy), which takes any number."
         )

@@ -8,7 +8,8 @@ from fairkit._core.checks import check_choice
 from fairkit._core.distributions import grouped_predictions
 from fairkit._core.groups import group_label, resolve_groups
 from fairkit._core.targets import rows_by_group
-from fairkit._meta.predicting import predict_with_groups
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit._meta.predicting import predict_with_groups, unwrap
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
 from fairkit.plotting.fonts import set_fonts
 
@@ -44,6 +45,16 @@ class DistributionDisplay:
     lines_ : dict
         The artist of each group drawn.
 
+    Notes
+    -----
+    The gap is a Kolmogorov-Smirnov distance between a group's predictions and everyone's: the
+    largest ``|P(f ≥ z | group) − P(f ≥ z)|`` over all groups and cut-offs z.
+
+    References
+    ----------
+    Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and Reduction-based
+    Algorithms", ICML.
+
     Examples
     --------
     >>> DistributionDisplay(None, [1, 2, 3, 4], sensitive_features=["a", "a", "b", "b"]).plot().gap_
@@ -51,17 +62,27 @@ class DistributionDisplay:
     """
 
     def __init__(
-        self, y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        sensitive_features: ArrayLike,
+        sample_weight: ArrayLike = None,
     ) -> None:
         values, groups, weights = grouped_predictions(
             y_true, y_pred, sensitive_features, sample_weight
         )
         weights = np.ones(len(values)) if weights is None else weights
-        self._overall = _Shares(values, weights)
-        own = [_Shares(values[r], weights[r]) for r in rows_by_group(groups.codes, len(groups))]
-        gaps, cutoffs = np.array([shares.furthest_from(self._overall) for shares in own]).T
+        self._overall = _SurvivalFunction(values, weights)
+        by_group = [
+            _SurvivalFunction(values[r], weights[r])
+            for r in rows_by_group(groups.codes, len(groups))
+        ]
+        gaps, cutoffs = np.array(
+            [survival.kolmogorov_distance(self._overall) for survival in by_group]
+        ).T
         widest = np.argsort(-gaps, kind="stable")[:_MOST_GROUPS]
-        self._drawn = {groups.names[group]: own[group] for group in sorted(widest)}
+        self._drawn = {groups.names[group]: by_group[group] for group in sorted(widest)}
         self._n_groups = len(groups)
         self.gap_, self.cutoff_ = float(gaps[widest[0]]), float(cutoffs[widest[0]])
         self.group_ = groups.names[widest[0]]
@@ -69,11 +90,11 @@ class DistributionDisplay:
     @classmethod
     def from_predictions(
         cls,
-        y_true: Any,
-        y_pred: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
         *,
-        sensitive_features: Any,
-        sample_weight: Any = None,
+        sensitive_features: ArrayLike,
+        sample_weight: ArrayLike = None,
         kind: str = "cumulative",
         ax: "Axes | None" = None,
     ) -> Self:
@@ -86,20 +107,19 @@ class DistributionDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        y: Any = None,
+        estimator: Estimator,
+        X: Features,
+        y: ArrayLike = None,
         *,
         sensitive_columns: Any = None,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
+        sensitive_features: ArrayLike = None,
+        sample_weight: ArrayLike = None,
         kind: str = "cumulative",
         ax: "Axes | None" = None,
     ) -> Self:
         """Draw a fitted regressor's predictions for X, by default in the groups that it uses."""
         if sensitive_columns is None and sensitive_features is None:
-            model = getattr(estimator, "best_estimator_", estimator)
-            sensitive_columns = getattr(model, "sensitive_columns", None)
+            sensitive_columns = getattr(unwrap(estimator), "sensitive_columns", None)
         return cls.from_predictions(
             y,
             predict_with_groups(estimator, X, sensitive_features),
@@ -125,14 +145,14 @@ class DistributionDisplay:
         self.figure_ = ax.figure
         low, high = self._range()
         self.lines_: dict[Any, Any] = {}
-        for position, (name, shares) in enumerate(self._drawn.items()):
+        for position, (name, survival) in enumerate(self._drawn.items()):
             style: dict[str, Any] = {"color": color(position), "label": plain(group_label(name))}
             if kind == "histogram":
                 edges = np.linspace(low, high, _N_BINS + 1)
-                heights = -np.diff(shares.at_least(edges))
+                heights = -np.diff(survival.at_least(edges))
                 self.lines_[name] = ax.stairs(heights, edges, linewidth=1.6, **style)
             else:
-                self.lines_[name] = ax.step(*shares.steps(low, high), **style)[0]
+                self.lines_[name] = ax.step(*survival.steps(low, high), **style)[0]
         if kind == "cumulative":
             self._draw_gap(ax, low, high)
         ax.set_xlim(low, high)
@@ -149,7 +169,9 @@ class DistributionDisplay:
         return self
 
     def _range(self) -> tuple[float, float]:
-        ends = [shares.quantiles(np.array([_TAIL, 1 - _TAIL])) for shares in self._drawn.values()]
+        ends = [
+            survival.quantiles(np.array([_TAIL, 1 - _TAIL])) for survival in self._drawn.values()
+        ]
         low, high = min(np.min(ends), self.cutoff_), max(np.max(ends), self.cutoff_)
         margin = 0.04 * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1.0)
         return low - margin, high + margin
@@ -160,7 +182,7 @@ class DistributionDisplay:
         ax.plot([self.cutoff_] * 2, ends, "k_-", linewidth=2, label=f"Gap: {self.gap_:.3f}")
 
 
-class _Shares:
+class _SurvivalFunction:
     """The weighted share of some values that is at or above any cut-off."""
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
@@ -176,7 +198,7 @@ class _Shares:
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         return self._values[np.searchsorted(self._below[1:], levels)]
 
-    def furthest_from(self, other: "_Shares") -> tuple[float, float]:
+    def kolmogorov_distance(self, other: "_SurvivalFunction") -> tuple[float, float]:
         """The largest difference, and its cut-off: at one of these values, or just above it."""
         cutoffs = np.append(self._values, np.nextafter(self._values, np.inf))
         gaps = np.abs(self.at_least(cutoffs) - other.at_least(cutoffs))

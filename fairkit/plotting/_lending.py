@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fairkit._core.checks import check_choice, show
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit.plotting._panels import prepare_panels
 from fairkit.plotting._style import GREY, color, plain
 from fairkit.simulation.lending import LendingResult
@@ -99,8 +100,9 @@ class LendingDisplay:
             Where to draw.
         """
         if not isinstance(results, Mapping) or not results:
-            raise ValueError(
-                f"results must map each scenario's label to its result; got {show(results)}."
+            raise InputError(
+                Parameter("results"),
+                f" must map each scenario's label to its result; got {show(results)}.",
             )
         curves = {}
         for label, result in results.items():
@@ -159,7 +161,7 @@ class LendingDisplay:
 
 def _by_firm(result: LendingResult) -> dict[str, pd.DataFrame]:
     if not isinstance(result, LendingResult):
-        raise ValueError(
+        raise InputError(
             f"Give the result of LendingEcosystem.run(); got a {type(result).__name__}."
         )
     return {str(firm): rows for firm, rows in result.summary.groupby("firm", sort=False)}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit.plotting._panels import prepare_panels
 from fairkit.plotting._style import GREY, color, plain
 from fairkit.simulation.market import MarketResult, PolicyComparison, ReviewMarket
@@ -81,9 +82,10 @@ class MarketDisplay:
             Where to draw; by default a new figure.
         """
         if not isinstance(comparison, PolicyComparison):
-            raise ValueError(
-                f"comparison must come from market.compare(); got a {type(comparison).__name__}. "
-                "For one run, use MarketDisplay(market, {label: result}).plot()."
+            raise InputError(
+                Parameter("comparison"),
+                f" must come from market.compare(); got a {type(comparison).__name__}. "
+                "For one run, use MarketDisplay(market, {label: result}).plot().",
             )
         return cls(comparison.market, comparison.results).plot(ax)
 
@@ -98,7 +100,9 @@ class MarketDisplay:
         from matplotlib.ticker import MaxNLocator, PercentFormatter
 
         if not isinstance(self.market, ReviewMarket):
-            raise ValueError(f"market must be a ReviewMarket; got a {type(self.market).__name__}.")
+            raise InputError(
+                Parameter("market"), f" must be a ReviewMarket; got a {type(self.market).__name__}."
+            )
         self.axes_ = prepare_panels(ax, 3, 12, 3.8)
         self.figure_ = self.axes_[0].figure
         self.lines_ = self._draw_policies(self.results) if self.results else self._draw_exact()

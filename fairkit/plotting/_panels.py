@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
 from fairkit.plotting._style import plain, prepare_axes
 
@@ -19,7 +20,9 @@ def prepare_panels(ax: Any, n_panels: int, width: float, height: float) -> "list
 
         _, ax = plt.subplots(ncols=n_panels, figsize=(width, height), layout="constrained")
     if np.size(ax) != n_panels:
-        raise ValueError(f"ax must hold axes for each of {n_panels} panels; got {np.size(ax)}.")
+        raise InputError(
+            Parameter("ax"), f" must hold axes for each of {n_panels} panels; got {np.size(ax)}."
+        )
     return [prepare_axes(panel) for panel in np.ravel(ax)]
 
 

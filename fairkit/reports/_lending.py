@@ -24,7 +24,9 @@ def text(comparison: ScenarioComparison) -> str:
     results, rate = comparison.results, comparison.rate
     _, short, among = _RATES[rate]
     answer = (
-        _one(next(iter(results.values())), rate) if len(results) == 1 else _several(results, rate)
+        _summarize_one(next(iter(results.values())), rate)
+        if len(results) == 1
+        else _summarize_several(results, rate)
     )
     tables = [_table(label, result, rate) for label, result in results.items()]
     key = (
@@ -49,7 +51,7 @@ def files(comparison: ScenarioComparison) -> dict[str, Any]:
     return {"lending.csv": table.droplevel(1).reset_index(), "lending.png": figure}
 
 
-def _one(result: LendingResult, rate: str) -> str:
+def _summarize_one(result: LendingResult, rate: str) -> str:
     column, _, among = _RATES[rate]
     system, firms = result.overall.iloc[-1], result.overall[column].iloc[:-1].dropna()
     gap, margin = _gap(result, column)
@@ -74,7 +76,7 @@ def _one(result: LendingResult, rate: str) -> str:
     return " ".join(sentences)
 
 
-def _several(results: dict[str, LendingResult], rate: str) -> str:
+def _summarize_several(results: dict[str, LendingResult], rate: str) -> str:
     column, _, among = _RATES[rate]
     gaps = {label: _gap(result, column) for label, result in results.items()}
     ranked = sorted((k for k in gaps if not math.isnan(gaps[k][0])), key=lambda k: abs(gaps[k][0]))

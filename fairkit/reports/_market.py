@@ -27,7 +27,7 @@ def text(comparison: PolicyComparison) -> str:
     simulated = f"Workers' welfare, both skills: simulated, {n_workers:,} lives under each policy"
     employers = {f"employer_{kind}": heading for kind, heading in _EMPLOYERS.items()}
     blocks = [
-        f"{_the_gap(comparison)} {_the_policies(comparison.summary)}".strip(),
+        f"{_describe_gap(comparison)} {_describe_policies(comparison.summary)}".strip(),
         text_table(exact, title="Workers' welfare, uniform matching: exact"),
         _estimates(summary, _WORKERS | {"gap_closed": "Gap closed"}, simulated),
         _estimates(summary, employers, "Employers' welfare"),
@@ -53,7 +53,7 @@ def files(comparison: PolicyComparison) -> dict[str, Any]:
     }
 
 
-def _the_gap(comparison: PolicyComparison) -> str:
+def _describe_gap(comparison: PolicyComparison) -> str:
     share = comparison.market.high_skill_share
     majority, minority, gap = [share, 1 - share] @ comparison.market.welfare().to_numpy()
     if "gap_closed" not in comparison.summary:
@@ -65,7 +65,7 @@ def _the_gap(comparison: PolicyComparison) -> str:
     )
 
 
-def _the_policies(summary: pd.DataFrame) -> str:
+def _describe_policies(summary: pd.DataFrame) -> str:
     if "gap_closed" not in summary:
         return ""
     effects = []

@@ -84,8 +84,8 @@ def summarize(result: Any) -> str:
     >>> from fairkit.stats import art_analysis
     >>> data = pd.DataFrame({"arm": list("aaabbb"), "y": [1, 2, 3, 5, 6, 10]})
     >>> result = art_analysis(data, dv="y", between="arm")
-    >>> summarize(result).splitlines()[-1]
-    'The data show an effect on y of arm (p = .021).'
+    >>> "The data show an effect on y of arm (p = .021)." in summarize(result)
+    True
     """
     if hasattr(result, "_report_text"):
         return printable(result._report_text())

@@ -56,13 +56,13 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "double brackets"),
+        ("", "firms is missing"),
         (FIRM.replace("[[firms]]", "[firms]"), "double brackets"),
         (FIRM.replace("firms", "firm"), "Did you mean 'firms'"),
         (FIRM.replace("threshold", "Threshold"), "Did you mean 'threshold'"),
         (FIRM.replace("0.7", "0,7"), "line 2"),
-        (FIRM + FIRM.replace("0.7", "70"), "firm 2: threshold must be a number from 0 to 1"),
-        (FIRM + "[[firms]]\nthreshold = 0.5", "firm 2: sophistication is missing"),
+        (FIRM + FIRM.replace("0.7", "70"), "firms[2]: threshold must be a number from 0 to 1"),
+        (FIRM + "[[firms]]\nthreshold = 0.5", "firms[2].sophistication is missing"),
         (FIRM + "n_individuals = 500", "move it above"),
         ("n_runs = 5\n" + FIRM, "--runs"),
         ("n_individuals = 1.000\n" + FIRM, "whole number"),

@@ -28,6 +28,7 @@ def test_it_writes_what_the_library_computes(cli, tmp_path):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.filterwarnings("always::fairkit.FairnessWarning")
 def test_a_market_without_bias_or_assumption_1_still_runs(cli, tmp_path):
     done = cli(
         *SMALL, "--discriminating-share", 0, "--ex-ante", -1, -0.3, "--quiet", "--out", tmp_path

@@ -79,6 +79,7 @@ def test_text_is_coded_and_comes_back(frame):
     assert to_aif360(from_aif360(men)) == men
 
 
+@pytest.mark.filterwarnings("ignore:.*invalid escape sequence")  # in aif360's own source
 def test_aif360_measures_a_converted_generator_as_we_do():
     from aif360.metrics import BinaryLabelDatasetMetric
 

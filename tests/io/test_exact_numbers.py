@@ -41,8 +41,8 @@ def in_every_format(folder, table):
     }
     for name, write in writers.items():
         write(folder / name)
-        # The decimal mark is about text, and must leave typed numbers alone.
-        yield folder / name, {} if name.endswith("sv") else {"decimal": ","}
+        # The decimal mark is about text, such as 244.267%, and must leave typed numbers alone.
+        yield folder / name, {"decimal": "." if name.endswith("sv") else ","}
 
 
 @pytest.mark.parametrize("seed", range(3))

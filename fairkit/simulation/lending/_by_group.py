@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fairkit._core.checks import check_number, listing
+from fairkit._core.exceptions import InputError, Parameter
 
 # In this order, a person's `protected` flag is the position of their group.
 GROUPS = ("other", "protected")
@@ -18,9 +19,10 @@ def split_by_group(name: str, value: Any) -> list[tuple[str, Any]]:
     if not isinstance(value, Mapping):
         return [(name, value)] * len(GROUPS)
     if set(value) != set(GROUPS):
-        raise ValueError(
-            f"{name} by group needs exactly the keys 'protected' and 'other'; "
-            f"got {listing(value) or 'none'}."
+        raise InputError(
+            Parameter(name),
+            f" by group needs exactly the keys 'protected' and 'other'; "
+            f"got {listing(value) or 'none'}.",
         )
     return [(f"{name}[{group!r}]", value[group]) for group in GROUPS]
 

@@ -1,4 +1,4 @@
-"""The public face of the lending model: its parameters, their limits, and running it."""
+"""LendingEcosystem: the lending model's parameters, their limits, and running it."""
 
 import warnings
 from collections import Counter
@@ -12,16 +12,16 @@ from typing import Any
 from sklearn.exceptions import FitFailedWarning
 
 from fairkit._core.checks import check_choice, check_integer, check_number, listing, show
-from fairkit._core.exceptions import FairnessWarning, InputError
+from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
 from fairkit.simulation.lending._by_group import ByGroup
-from fairkit.simulation.lending._engine import Engine
 from fairkit.simulation.lending._firm import Firm
 from fairkit.simulation.lending._matching import Matching
 from fairkit.simulation.lending._population import QUALITY_MEAN, Population
-from fairkit.simulation.lending._result import LendingResult, Moments, Totals
+from fairkit.simulation.lending._result import BatchTotals, LendingResult, Moments
 from fairkit.simulation.lending._scenarios import SCENARIOS
-from fairkit.simulation.lending._toml import read_settings
+from fairkit.simulation.lending._settings_file import read_settings
+from fairkit.simulation.lending._simulation import Simulation
 
 MAX_INDIVIDUALS = 50_000_000
 MAX_APPLICANTS = 5_000_000
@@ -76,6 +76,17 @@ class LendingEcosystem:
     feature_noise : float, by group, default=1.0
         Scales the noise in the features that classifiers see; at 0 they reveal quality.
 
+    Notes
+    -----
+    A firm with threshold t and sophistication s approves a person of quality q if
+    ``q + (1 − s) ε > t``, where ε is standard normal and drawn anew for each application. A
+    borrower repays with probability ``q − service_cost``. Then q becomes ``min(1, q + reward)``,
+    or after a default ``max(0, q − penalty)``.
+
+    References
+    ----------
+    "Systemic Fairness". :doc:`The four papers </papers>` says which of its claims hold here.
+
     Examples
     --------
     >>> from fairkit.simulation import Firm, LendingEcosystem
@@ -105,7 +116,7 @@ class LendingEcosystem:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "firms", _as_firms(self.firms))
-        self._build_engine()
+        self._build_simulation()
 
     @staticmethod
     def scenarios() -> dict[str, str]:
@@ -139,8 +150,9 @@ class LendingEcosystem:
         encoding : str, default="utf-8"
             The file's text encoding.
         """
+        settings = read_settings(path, [option.name for option in fields(cls)], encoding)
         try:
-            return cls(**read_settings(path, [option.name for option in fields(cls)], encoding))
+            return cls(**settings)
         except ValueError as error:
             raise InputError(f"{path}: ", *getattr(error, "parts", [str(error)])) from None
 
@@ -177,14 +189,14 @@ class LendingEcosystem:
         LendingResult
             With the tables ``summary``, ``overall`` and ``runs``.
         """
-        engine = self._build_engine()
+        simulation = self._build_simulation()
         n_cycles = check_integer("n_cycles", n_cycles)
         n_runs = check_integer("n_runs", n_runs, high=MAX_RUNS)
-        _check_run_size(engine, n_cycles, n_runs if keep_runs else 0)
+        _check_run_size(simulation, n_cycles, n_runs if keep_runs else 0)
 
-        seeds, size = draw_seeds(random_state, n_runs), engine.batch_size(n_cycles)
+        seeds, size = draw_seeds(random_state, n_runs), simulation.batch_size(n_cycles)
         batches = run_jobs(
-            partial(_run_batch, engine, n_cycles, keep_runs),
+            partial(_run_batch, simulation, n_cycles, keep_runs),
             [seeds[start : start + size] for start in range(0, n_runs, size)],
             n_jobs=n_jobs,
             description="Lending runs" if size == 1 else f"Lending runs, {size} at a time",
@@ -193,10 +205,10 @@ class LendingEcosystem:
         with warnings.catch_warnings():
             # Every refit would forecast its own gap, which is the very thing measured here.
             warnings.simplefilter("ignore", FairnessWarning)
-            total = reduce(Totals.absorb, batches)
+            total = reduce(BatchTotals.merge, batches)
         for name, count in Counter(name for name, _ in total.failures.elements()).items():
             reason = next(reason for firm, reason in total.failures if firm == name)
-            n_due = n_runs * ((n_cycles - 1) // (engine.firms[name].refit_every or 1))
+            n_due = n_runs * ((n_cycles - 1) // (simulation.firms[name].refit_every or 1))
             warnings.warn(
                 f"Firm {name!r} kept its previous model at {count:,} of {n_due:,} refits. If it "
                 "has too few loans, give it training_data, or raise refit_every or n_applicants. "
@@ -204,14 +216,14 @@ class LendingEcosystem:
                 FitFailedWarning,
                 stacklevel=2,
             )
-        return total.result(list(engine.firms))
+        return total.result(list(simulation.firms))
 
-    def _build_engine(self) -> Engine:
+    def _build_simulation(self) -> Simulation:
         firms = _name_firms(self.firms)
         n_people = check_integer("n_individuals", self.n_individuals, low=2, high=MAX_INDIVIDUALS)
         n_applicants = check_integer("n_applicants", self.n_applicants, high=MAX_APPLICANTS)
         if n_applicants > n_people:
-            raise ValueError(
+            raise InputError(
                 f"n_applicants={n_applicants:,} is more than n_individuals={n_people:,}; "
                 "a person applies at most once in a cycle, so lower n_applicants."
             )
@@ -224,7 +236,7 @@ class LendingEcosystem:
             self.quality_distribution,
             self.feature_noise,
         )
-        return Engine(
+        return Simulation(
             firms=firms,
             population=population,
             matching=Matching(firms, self.n_applications, self.apply_to),
@@ -236,24 +248,29 @@ class LendingEcosystem:
         )
 
 
-def _run_batch(engine: Engine, n_cycles: int, keep_runs: bool, seeds: list[int]) -> Totals:
-    tallies, failures = engine.simulate(seeds, n_cycles)
-    kept = [tallies] if keep_runs else []
-    return Totals(Moments.of(tallies), Moments.of(tallies.sum(axis=1)), kept, failures)
+def _run_batch(
+    simulation: Simulation, n_cycles: int, keep_runs: bool, seeds: list[int]
+) -> BatchTotals:
+    counts, failures = simulation.simulate(seeds, n_cycles)
+    kept = [counts] if keep_runs else []
+    return BatchTotals(Moments.of(counts), Moments.of(counts.sum(axis=1)), kept, failures)
 
 
 def _as_firms(firms: Any) -> tuple[Firm, ...]:
     if isinstance(firms, Firm) or hasattr(firms, "predict"):
         firms = [firms]
     if not isinstance(firms, Iterable) or isinstance(firms, str | Mapping):
-        raise ValueError(f"firms must be a list such as [Firm(0.7, 0.9)]; got {show(firms)}.")
+        raise InputError(
+            Parameter("firms"), f" must be a list such as [Firm(0.7, 0.9)]; got {show(firms)}."
+        )
     firms = list(firms)
     check_integer("The number of firms", len(firms), high=MAX_FIRMS)
     for firm in firms:
         if not isinstance(firm, Firm) and not hasattr(firm, "predict"):
-            raise ValueError(
-                "firms must hold Firm(threshold, sophistication) or fitted classifiers; "
-                f"got {show(firm)}."
+            raise InputError(
+                Parameter("firms"),
+                " must hold Firm(threshold, sophistication) or fitted classifiers; "
+                f"got {show(firm)}.",
             )
     return tuple(firm if isinstance(firm, Firm) else Firm(estimator=firm) for firm in firms)
 
@@ -262,23 +279,23 @@ def _name_firms(firms: Sequence[Firm]) -> dict[str, Firm]:
     names = [firm.name or f"firm_{number}" for number, firm in enumerate(firms, start=1)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
-        raise ValueError(f"Several firms have the name {listing(repeated)}; give each its own.")
+        raise InputError(f"Several firms have the name {listing(repeated)}; give each its own.")
     return dict(zip(names, firms, strict=True))
 
 
-def _check_run_size(engine: Engine, n_cycles: int, n_kept: int) -> None:
-    n_rows = n_cycles * (len(engine.firms) + 1)
+def _check_run_size(simulation: Simulation, n_cycles: int, n_kept: int) -> None:
+    n_rows = n_cycles * (len(simulation.firms) + 1)
     _check_size("n_cycles × (firms + 1)", n_rows, MAX_SUMMARY_ROWS)
     _check_size("With keep_runs, n_runs × n_cycles × (firms + 1)", n_kept * n_rows, MAX_KEPT_ROWS)
-    for name, firm in engine.firms.items():
+    for name, firm in simulation.firms.items():
         if firm.refit_every:
             _check_size(
                 f"For refitting {name!r}, n_applicants × refit_window (or n_cycles)",
-                engine.n_applicants * min(n_cycles, firm.refit_window or n_cycles),
+                simulation.n_applicants * min(n_cycles, firm.refit_window or n_cycles),
                 MAX_BOOKED_LOANS,
             )
 
 
 def _check_size(product: str, size: int, limit: int) -> None:
     if size > limit:
-        raise ValueError(f"{product} is {size:,}, over the limit of {limit:,}; lower one of them.")
+        raise InputError(f"{product} is {size:,}, over the limit of {limit:,}; lower one of them.")

@@ -6,6 +6,8 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 
 from fairkit._core.checks import check_integer, check_number, show
+from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit.simulation.lending._by_group import ByGroup, numbers_by_group
 from fairkit.simulation.lending._classifier import ClassifierAdapter
 from fairkit.simulation.lending._result import ECOSYSTEM
@@ -65,23 +67,25 @@ class Firm:
     _: KW_ONLY
     name: str | None = None
     service_cost: float = 0.0
-    estimator: Any = None
+    estimator: Estimator = None
     favorable_label: Any = None
     refit_every: int | None = None
     refit_window: int | None = None
-    training_data: tuple[Any, Any] | None = field(default=None, compare=False)
+    training_data: tuple[Features, ArrayLike] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if hasattr(self.threshold, "predict"):
-            raise ValueError(
-                f"threshold cannot be a model; write Firm(estimator={show(self.threshold)})."
+            raise InputError(
+                Parameter("threshold"),
+                f" cannot be a model; write Firm(estimator={show(self.threshold)}).",
             )
         if self.name is not None and (
             not isinstance(self.name, str) or self.name.strip() in ("", ECOSYSTEM)
         ):
-            raise ValueError(
-                f"name must be some text other than {ECOSYSTEM!r}, which stands for all firms "
-                f"together; got {show(self.name)}."
+            raise InputError(
+                Parameter("name"),
+                f" must be some text other than {ECOSYSTEM!r}, which stands for all firms "
+                f"together; got {show(self.name)}.",
             )
         check_number("service_cost", self.service_cost, low=0, high=1)
         if self.estimator is None:
@@ -93,7 +97,7 @@ class Firm:
 
     def _check_estimator(self) -> None:
         if self.sophistication is not None:
-            raise ValueError(
+            raise InputError(
                 f"sophistication={show(self.sophistication)} has no effect on an estimator, which "
                 "sees features; remove it, or set the ecosystem's feature_noise."
             )
@@ -102,7 +106,7 @@ class Firm:
         else:
             check_integer("refit_every", self.refit_every)
             if isinstance(self.estimator, FrozenEstimator):
-                raise ValueError(
+                raise InputError(
                     "A FrozenEstimator is never refitted; pass the model, or remove refit_every."
                 )
         if self.refit_window is not None:
@@ -112,7 +116,7 @@ class Firm:
     def _refuse(self, options: tuple[str, ...], *, without: str) -> None:
         for option in options:
             if getattr(self, option) is not None:
-                raise ValueError(f"{option} needs {without}; give that too, or remove {option}.")
+                raise InputError(f"{option} needs {without}; give that too, or remove {option}.")
 
     def __repr__(self) -> str:
         given = (

@@ -1,4 +1,4 @@
-"""Firms at work during a batch of runs. Arrays are runs by applicants."""
+"""How firms decide and refit during a batch of runs. Arrays are runs by applicants."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from fairkit.simulation.lending._by_group import numbers_by_group
 from fairkit.simulation.lending._classifier import ClassifierAdapter
 from fairkit.simulation.lending._firm import Firm
 from fairkit.simulation.lending._population import N_FEATURE_DRAWS, Population
-from fairkit.simulation.lending._streams import Stream
+from fairkit.simulation.lending._random_streams import RandomStreams
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Applicants:
     quality: np.ndarray
     protected: np.ndarray
     population: Population
-    feature_stream: Stream
+    feature_stream: RandomStreams
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -31,16 +31,16 @@ class Applicants:
             self.quality.ravel(), self.protected.ravel(), draws.reshape(-1, N_FEATURE_DRAWS)
         )
 
-    def spread(self, by_group: np.ndarray) -> np.ndarray:
+    def per_applicant(self, by_group: np.ndarray) -> np.ndarray:
         """Give each applicant their group's value."""
         other, protected = by_group
         return other if other == protected else by_group.take(self.protected.view(np.int8))
 
 
-class NoisyLender:
+class ThresholdLender:
     """The paper's firm: quality plus noise, against a threshold."""
 
-    def __init__(self, firm: Firm, stream: Stream, noise: str) -> None:
+    def __init__(self, firm: Firm, stream: RandomStreams, noise: str) -> None:
         self.stream = stream
         self.threshold = numbers_by_group("threshold", firm.threshold)
         error = 1 - numbers_by_group("sophistication", firm.sophistication)
@@ -49,15 +49,15 @@ class NoisyLender:
     def approve(self, applicants: Applicants, applied: np.ndarray) -> np.ndarray:
         """Decide on those who `applied` here."""
         estimate = self.stream.normal(applied.shape[1])
-        estimate *= applicants.spread(self.sd)
+        estimate *= applicants.per_applicant(self.sd)
         estimate += applicants.quality
-        return (estimate > applicants.spread(self.threshold)) & applied
+        return (estimate > applicants.per_applicant(self.threshold)) & applied
 
 
-class ModelLender:
+class ClassifierLender:
     """A firm that asks a classifier. One that refits serves a single run."""
 
-    def __init__(self, firm: Firm, stream: Stream) -> None:
+    def __init__(self, firm: Firm, stream: RandomStreams) -> None:
         self.rng = stream.generators[0]
         self.adapter = ClassifierAdapter(
             firm.estimator, firm.threshold, firm.favorable_label, firm.training_data

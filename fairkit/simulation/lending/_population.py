@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from fairkit._core.checks import check_choice, check_number
+from fairkit._core.exceptions import InputError
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit.simulation.lending._by_group import GROUPS, ByGroup, numbers_by_group
 
@@ -46,7 +47,7 @@ class Population:
         for group, mean, sd in zip(GROUPS, self.mean, self.sd, strict=True):
             widest = np.sqrt(mean * (1 - mean))
             if self.is_beta and sd > 0 and sd >= widest:
-                raise ValueError(
+                raise InputError(
                     f"No beta distribution has quality_mean={mean:g} and quality_sd={sd:g} "
                     f"(group {group!r}); use a quality_sd below {widest:.3g}."
                 )
@@ -55,7 +56,7 @@ class Population:
         """Split `n_people` between the groups."""
         n_protected = round(self.share * n_people)
         if not 0 < n_protected < n_people:
-            raise ValueError(
+            raise InputError(
                 f"protected_share={self.share:g} of {name}={n_people:,} leaves a group empty; "
                 f"raise {name} or move the share towards 0.5."
             )
@@ -80,17 +81,17 @@ class Population:
         group = protected.astype(np.int64)
         noise = self.feature_noise[group]
 
-        def reading(position: int, sd: float) -> np.ndarray:
+        def noisy_quality(position: int, sd: float) -> np.ndarray:
             return quality + sd * noise * draws[:, position]
 
-        income = 52_000 * np.exp(1.2 * (reading(1, 0.30) - 0.75))
+        income = 52_000 * np.exp(1.2 * (noisy_quality(1, 0.30) - 0.75))
         amount = np.maximum(500, (0.2 * income * np.exp(0.5 * draws[:, 5])).round(-2))
         values = (
-            (300 + 500 * reading(0, 0.15)).clip(300, 850).round(),
+            (300 + 500 * noisy_quality(0, 0.15)).clip(300, 850).round(),
             income.round(-2),
-            expit(1.5 - 3 * reading(2, 0.25)).round(3),
-            (12 * reading(3, 0.40) - 2).clip(0, 45).round(1),
-            (6 * (0.9 - reading(4, 0.25))).clip(0, None).round().astype(np.int64),
+            expit(1.5 - 3 * noisy_quality(2, 0.25)).round(3),
+            (12 * noisy_quality(3, 0.40) - 2).clip(0, 45).round(1),
+            (6 * (0.9 - noisy_quality(4, 0.25))).clip(0, None).round().astype(np.int64),
             amount,
             (amount * (0.25 + 0.25 * ndtr(draws[:, 6]))).round(),
             group,

@@ -1,4 +1,4 @@
-"""From the tallies of many runs to rates with standard errors, in constant memory."""
+"""From the counts of many runs to rates with standard errors, in constant memory."""
 
 import warnings
 from collections import Counter
@@ -60,6 +60,17 @@ class LendingResult:
     n_runs : int
         The number of runs.
 
+    Notes
+    -----
+    Over R runs with numerators ``x[r]`` and denominators ``n[r]``, a rate is the ratio estimator
+    ``p = Σ x[r] / Σ n[r]``. By the delta method its variance is
+    ``R / (R − 1) × Σ (x[r] − p n[r])² / (Σ n[r])²``. A gap's variance also takes in the covariance
+    of the two groups' rates.
+
+    References
+    ----------
+    Cochran (1977), Sampling Techniques, 3rd edition, chapter 6.
+
     Examples
     --------
     >>> from fairkit.simulation import Firm, LendingEcosystem
@@ -81,7 +92,7 @@ class LendingResult:
 
 @dataclass
 class Moments:
-    """Sums over runs of the tallies and of their products: all that standard errors need."""
+    """Sums over runs of the counts and of their products: all that standard errors need."""
 
     n_runs: int
     n_defined: np.ndarray
@@ -89,13 +100,13 @@ class Moments:
     products: np.ndarray
 
     @classmethod
-    def of(cls, tallies: np.ndarray) -> "Moments":
+    def of(cls, counts: np.ndarray) -> "Moments":
         """Sum over the first axis."""
-        flat = tallies.reshape(*tallies.shape[:-2], 4)
+        flat = counts.reshape(*counts.shape[:-2], 4)
         return cls(
-            n_runs=len(tallies),
-            n_defined=(tallies[..., 1] > 0).sum(axis=0),
-            sums=tallies.sum(axis=0),
+            n_runs=len(counts),
+            n_defined=(counts[..., 1] > 0).sum(axis=0),
+            sums=counts.sum(axis=0),
             products=np.einsum("r...i,r...j->...ij", flat, flat),
         )
 
@@ -122,19 +133,19 @@ class Moments:
 
 
 @dataclass
-class Totals:
-    """What a worker sends back. `tallies` is empty unless the runs are kept."""
+class BatchTotals:
+    """What a worker sends back. `counts` is empty unless the runs are kept."""
 
     by_cycle: Moments
     overall: Moments
-    tallies: list[np.ndarray]
+    counts: list[np.ndarray]
     failures: Counter[tuple[str, str]]  # of refits, by firm and reason
 
-    def absorb(self, later: "Totals") -> "Totals":
+    def merge(self, later: "BatchTotals") -> "BatchTotals":
         """Add the next batch of runs."""
         self.by_cycle += later.by_cycle
         self.overall += later.overall
-        self.tallies += later.tallies
+        self.counts += later.counts
         self.failures += later.failures
         return self
 
@@ -145,16 +156,16 @@ class Totals:
         summary = _table(self.by_cycle.columns(), cycle=cycles, firm=names)
         _warn_of_undefined(summary, n_runs)
         runs = None
-        if self.tallies:
-            rates = _name_rates(np.concatenate([_divide(batch) for batch in self.tallies]))
+        if self.counts:
+            rates = _name_rates(np.concatenate([_divide(batch) for batch in self.counts]))
             runs = _table(rates, run=range(1, n_runs + 1), cycle=cycles, firm=names)
         by_firm = _table(self.overall.columns(), firm=names).set_index("firm")
         return LendingResult(summary, by_firm, runs, n_runs)
 
 
-def _divide(tallies: np.ndarray) -> np.ndarray:
+def _divide(counts: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        return tallies[..., 0] / tallies[..., 1]
+        return counts[..., 0] / counts[..., 1]
 
 
 def _name_rates(rates: np.ndarray) -> dict[str, np.ndarray]:
@@ -190,7 +201,7 @@ def _warn_of_undefined(summary: pd.DataFrame, n_runs: int) -> None:
 
     errors = summary.filter(regex="_se$")
     undefined = summary[errors.columns.str.removesuffix("_se")].isna()
-    lone = errors.isna() & ~undefined.to_numpy()
+    lacks_error = errors.isna() & ~undefined.to_numpy()
     if undefined.any(axis=None):
         warn(
             f"{describe(undefined)} in cycles when no applicant of that kind came in any run. "
@@ -204,9 +215,9 @@ def _warn_of_undefined(summary: pd.DataFrame, n_runs: int) -> None:
             Parameter("n_runs", 1),
             "; use at least 2 runs to get them.",
         )
-    elif lone.any(axis=None):
+    elif lacks_error.any(axis=None):
         warn(
-            f"{describe(lone)} in cycles when only one run had an applicant of that kind; "
+            f"{describe(lacks_error)} in cycles when only one run had an applicant of that kind; "
             "raise n_applicants or ",
             Parameter("n_runs"),
             ".",

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from fairkit._core.checks import check_integer, check_number
+from fairkit._core.typing import ArrayLike
 from fairkit.simulation.market._shocks import Curve, as_shock
 
 SKILLS = ("high", "low")
@@ -18,12 +19,12 @@ MAX_LIFETIME = 2_000
 
 _DEFAULT_TERMS = {"ex_ante": stats.uniform(-1, 1.2), "ex_post": stats.uniform(-1, 2)}
 # Keeps a decision that one type never takes from giving an infinite log-likelihood ratio.
-RAREST = 1e-12
+MIN_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
 class MarketParameters:
-    """A market's checked parameters. ReviewMarket describes them, and adds the questions."""
+    """A market's checked parameters. ReviewMarket describes them, and adds the methods."""
 
     lifetime: int = 50
     high_skill_share: float = 0.5
@@ -69,30 +70,32 @@ class Behavior:
         self.ex_post = as_shock("ex_post", market.ex_post)
         self._good_hires: dict[float, Curve] = {}
 
-    def belief(self, good: Any, bad: Any, biased: Any) -> np.ndarray:
+    def belief(self, good: ArrayLike, bad: ArrayLike, biased: ArrayLike) -> np.ndarray:
         """The share of good reviews, counting the prior's fictitious ones."""
         market = self.market
         prior = market.prior_weight * market.high_skill_share
         prior_good = np.where(biased, prior * market.prior_ratio, prior)
         return (good + prior_good) / (good + bad + market.prior_weight)
 
-    def bar(self, belief: Any, biased: Any) -> np.ndarray:
+    def threshold(self, belief: ArrayLike, biased: ArrayLike) -> np.ndarray:
         """The least ex ante term at which she hires."""
         return self.market.taste_penalty * biased - belief - self.ex_post.mean
 
-    def hire(self, belief: Any, biased: bool) -> np.ndarray:
+    def hire(self, belief: ArrayLike, biased: bool) -> np.ndarray:
         """P(she hires)."""
-        return self.ex_ante.at_least(self.bar(belief, biased))
+        return self.ex_ante.survival(self.threshold(belief, biased))
 
-    def good_hire(self, belief: Any, biased: bool, high: bool) -> np.ndarray:
-        """P(she hires and is content afterwards)."""
-        worth = high - self.market.taste_penalty * biased
-        if worth not in self._good_hires:
-            self._good_hires[worth] = self.ex_ante.tail_mean(partial(self._content, worth))
-        return self._good_hires[worth](self.bar(belief, biased))
+    def good_hire(self, belief: ArrayLike, biased: bool, high: bool) -> np.ndarray:
+        """P(she hires, and her utility makes a good review)."""
+        match_value = high - self.market.taste_penalty * biased
+        if match_value not in self._good_hires:
+            self._good_hires[match_value] = self.ex_ante.partial_expectation(
+                partial(self._good_review_probability, match_value)
+            )
+        return self._good_hires[match_value](self.threshold(belief, biased))
 
-    def _content(self, worth: float, ex_ante: np.ndarray) -> np.ndarray:
-        return self.ex_post.at_least(-(ex_ante + worth))
+    def _good_review_probability(self, match_value: float, ex_ante: np.ndarray) -> np.ndarray:
+        return self.ex_post.survival(-(ex_ante + match_value))
 
     def employer_mix(self, minority: bool) -> list[tuple[bool, float]]:
         """Each value of `biased` that a worker meets under uniform matching, with its chance."""
@@ -100,20 +103,20 @@ class Behavior:
         return [(False, 1 - share), (True, share)]
 
     @cached_property
-    def evidence(self) -> np.ndarray:
+    def log_likelihood_ratios(self) -> np.ndarray:
         """What a decision on a minority worker adds to the log ratio, by [hired, good, bad]."""
         counts = np.arange(self.market.lifetime)
         logs = []
         for biased in (False, True):
             hire = self.hire(self.belief(counts[:, None], counts, biased), biased)
-            logs.append(np.log(np.maximum([1 - hire, hire], RAREST)))
+            logs.append(np.log(np.maximum([1 - hire, hire], MIN_PROBABILITY)))
         return logs[1] - logs[0]
 
     def broken_assumptions(self) -> list[str]:
         """Each part of the paper's Assumption 1 that fails, with what follows from it."""
         ante, post = self.ex_ante, self.ex_post
         # Rounded, so that a sum that is zero on paper is judged as zero.
-        keenest, coolest, best, worst = np.round(
+        best_expected, worst_expected, best, worst = np.round(
             [
                 ante.high + post.mean,
                 ante.low + post.mean + self.market.high_skill_share,
@@ -123,10 +126,10 @@ class Behavior:
             12,
         )
         parts = {
-            f"max ex_ante + mean ex_post is {keenest:g}, below 0, so a worker with poor reviews "
-            "may never be hired again": keenest >= 0,
-            f"min ex_ante + mean ex_post + high_skill_share is {coolest:g}, above 0, so a new "
-            "majority worker is always hired": coolest <= 0,
+            f"max ex_ante + mean ex_post is {best_expected:g}, below 0, so a worker with poor "
+            "reviews may never be hired again": best_expected >= 0,
+            f"min ex_ante + mean ex_post + high_skill_share is {worst_expected:g}, above 0, so a "
+            "new majority worker is always hired": worst_expected <= 0,
             f"max ex_ante + max ex_post is {best:g}, not above 0, so a low-skilled worker has "
             "next to no chance of a good review": best > 0,
             f"min ex_ante + 1 + min ex_post is {worst:g}, not below 0, so a high-skilled worker "

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import show
-from fairkit._core.exceptions import FairnessWarning
-from fairkit.simulation.market._measurement import Measurement
+from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit.simulation.market._policies import MatchingPolicy, Policy, resolve_policy
 from fairkit.simulation.market._results import MarketResult
+from fairkit.simulation.market._steady_state import SteadyState
 
 _GAP = np.array([1, -1])
 
@@ -26,18 +26,18 @@ def name_policies(
         alone = isinstance(policies, str) or not isinstance(policies, Iterable)
         for policy in map(resolve_policy, [policies] if alone else policies):  # type: ignore[arg-type]
             if policy.name in named:
-                raise ValueError(
+                raise InputError(
                     f"Two policies are called {show(policy.name)}. Pass a dict from a name of "
                     "your choice to each policy."
                 )
             named[policy.name] = policy
     if not named:
-        raise ValueError("policies is empty; give at least one, such as ['ranked'].")
+        raise InputError(Parameter("policies"), " is empty; give at least one, such as ['ranked'].")
     return named
 
 
 def tabulate(
-    runs: dict[str, Measurement], uniform: Measurement, exact_gaps: pd.Series, share: float
+    runs: dict[str, SteadyState], uniform: SteadyState, exact_gaps: pd.Series, share: float
 ) -> tuple[pd.DataFrame, dict[str, MarketResult]]:
     """Set the runs against a uniform one with the same seed. `share` is that of high skill."""
     exact_gap = float(exact_gaps @ np.array([share, 1 - share]))
@@ -66,10 +66,10 @@ def tabulate(
         for kind, value in result.employer_welfare.items():
             figures[f"employer_{kind}"] = (value, result.employer_welfare_se[kind])
         for kind in result.identification.index:
-            for verdict in ("correct", "wrong"):
-                figures[f"{verdict}_{kind}"] = (
-                    result.identification.loc[kind, verdict],
-                    result.identification_se.loc[kind, verdict],
+            for outcome in ("correct", "wrong"):
+                figures[f"{outcome}_{kind}"] = (
+                    result.identification.loc[kind, outcome],
+                    result.identification_se.loc[kind, outcome],
                 )
         rows[name] = {
             column + suffix: float(number)

@@ -9,13 +9,13 @@ from scipy.optimize import brentq
 
 from fairkit.simulation.market._behavior import Behavior
 
-# In a long life nearly all pairs of counts are out of reach. So every _STRETCH periods the
+# In a long life nearly all pairs of counts are out of reach. So every _PRUNING_INTERVAL periods the
 # recursion drops the outer counts whose probability is below _NEGLIGIBLE.
-_STRETCH = 64
+_PRUNING_INTERVAL = 64
 _NEGLIGIBLE = 1e-17
 
 
-class Stage(NamedTuple):
+class PeriodState(NamedTuple):
     """One period of a worker's life. The tables are indexed by [good, bad]."""
 
     good: np.ndarray
@@ -24,13 +24,13 @@ class Stage(NamedTuple):
     hire: np.ndarray  # the chance that an employer who then meets him hires him
 
 
-def stages(behavior: Behavior, high: bool, minority: bool) -> Iterator[Stage]:
+def period_states(behavior: Behavior, high: bool, minority: bool) -> Iterator[PeriodState]:
     """Follow one kind of worker through his life."""
     market = behavior.market
-    reviewed = market.review_probability * meeting_chance(behavior)
+    reviewed = market.review_probability * meeting_probability(behavior)
     mass, first_good, first_bad = np.ones((1, 1)), 0, 0
-    for start in range(0, market.lifetime, _STRETCH):
-        length = min(_STRETCH, market.lifetime - start)
+    for start in range(0, market.lifetime, _PRUNING_INTERVAL):
+        length = min(_PRUNING_INTERVAL, market.lifetime - start)
         rows, columns = _span(mass.sum(axis=1)), _span(mass.sum(axis=0))
         first_good, first_bad = first_good + rows.start, first_bad + columns.start
         mass = np.pad(mass[rows, columns], (0, length))
@@ -46,13 +46,13 @@ def stages(behavior: Behavior, high: bool, minority: bool) -> Iterator[Stage]:
         down = reviewed * np.maximum(hire - good_hire, 0)
 
         for _ in range(length):
-            yield Stage(good, bad, mass, hire)
+            yield PeriodState(good, bad, mass, hire)
             before, mass = mass, mass * stay
             mass[1:] += before[:-1] * up[:-1]
             mass[:, 1:] += before[:, :-1] * down[:, :-1]
 
 
-def meeting_chance(behavior: Behavior) -> float:
+def meeting_probability(behavior: Behavior) -> float:
     """The chance that a worker meets an employer in a period."""
     return min(1.0, behavior.market.employers_per_worker)
 
@@ -61,8 +61,10 @@ def hiring_by_period(
     behavior: Behavior, high: bool, minority: bool, n_periods: int | None = None
 ) -> np.ndarray:
     """The chance of being hired in each period of life, or in the first `n_periods`."""
-    life = islice(stages(behavior, high, minority), n_periods)
-    return meeting_chance(behavior) * np.array([np.vdot(stage.mass, stage.hire) for stage in life])
+    life = islice(period_states(behavior, high, minority), n_periods)
+    return meeting_probability(behavior) * np.array(
+        [np.vdot(state.mass, state.hire) for state in life]
+    )
 
 
 def welfare(behavior: Behavior, high: bool, minority: bool) -> float:
@@ -76,12 +78,12 @@ def hiring_by_reviews(behavior: Behavior, high: bool, minority: bool) -> np.ndar
     """The share of meetings that end in a hire, by number of reviews; NaN if out of reach."""
     size = behavior.market.lifetime
     meetings, hires = np.zeros((2, size))
-    for stage in stages(behavior, high, minority):
-        n_reviews = (stage.good[:, None] + stage.bad).ravel()
-        meetings += np.bincount(n_reviews, stage.mass.ravel(), size)[:size]
-        hires += np.bincount(n_reviews, (stage.mass * stage.hire).ravel(), size)[:size]
+    for state in period_states(behavior, high, minority):
+        n_reviews = (state.good[:, None] + state.bad).ravel()
+        meetings += np.bincount(n_reviews, state.mass.ravel(), size)[:size]
+        hires += np.bincount(n_reviews, (state.mass * state.hire).ravel(), size)[:size]
     # Where counts were dropped, the rarest that remain are no fair sample of their total.
-    floor = 0.0 if size <= _STRETCH else 1e6 * _NEGLIGIBLE
+    floor = 0.0 if size <= _PRUNING_INTERVAL else 1e6 * _NEGLIGIBLE
     return np.divide(hires, meetings, out=np.full(size, np.nan), where=meetings > floor)
 
 

@@ -1,4 +1,4 @@
-"""The market's parameters, and the questions that can be asked of it."""
+"""ReviewMarket: exact results under uniform matching, and simulations of any policy."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -23,9 +23,7 @@ from fairkit.simulation.market._behavior import (
     MarketParameters,
 )
 from fairkit.simulation.market._comparison import name_policies, tabulate
-from fairkit.simulation.market._engine import MAX_PERIODS, Simulation
-from fairkit.simulation.market._log import record_log
-from fairkit.simulation.market._measurement import Measurement, by_skill_and
+from fairkit.simulation.market._hiring_log import record_log
 from fairkit.simulation.market._policies import (
     MatchingPolicy,
     Policy,
@@ -34,6 +32,8 @@ from fairkit.simulation.market._policies import (
     set_thresholds,
 )
 from fairkit.simulation.market._results import MarketResult, PolicyComparison
+from fairkit.simulation.market._simulation import MAX_PERIODS, Simulation
+from fairkit.simulation.market._steady_state import SteadyState, by_skill_and
 
 _WARM_UP_LIVES = 2
 
@@ -42,7 +42,6 @@ _WARM_UP_LIVES = 2
 class ReviewMarket(MarketParameters):
     """A market in which employers, some of them biased, hire workers on their reviews.
 
-    The model is that of Monachou and Ashlagi, "Discrimination in Online Markets" (NeurIPS 2019).
     Each period a worker meets an employer, whose belief in him is (good reviews + prior) /
     (all reviews + `prior_weight`). She hires if A + belief + E[P] ≥ 0, gains the utility
     A + 1{high-skilled} + P, and may leave a review, which is good if that is at least 0.
@@ -87,6 +86,11 @@ class ReviewMarket(MarketParameters):
     FairnessWarning
         If the paper's Assumption 1 fails. Everything can be computed all the same.
 
+    References
+    ----------
+    Monachou and Ashlagi (2019), "Discrimination in Online Markets: Effects of Social Bias on
+    Learning from Reviews and Policy Design", NeurIPS. The methods cite its equations.
+
     Examples
     --------
     >>> from fairkit.simulation import ReviewMarket
@@ -122,6 +126,11 @@ class ReviewMarket(MarketParameters):
         DataFrame
             Index "high" and "low"; columns "majority", "minority" and "gap". A positive gap
             means that the minority is worse off.
+
+        Notes
+        -----
+        Welfare is ``Σ δ^k P(hired in period k)`` over k from 1 to K, with the probabilities of
+        :meth:`hiring_by_period`.
         """
         table = pd.DataFrame(
             self._for_each_kind(_exact.welfare), pd.Index(SKILLS, name="skill"), list(GROUPS)
@@ -141,6 +150,11 @@ class ReviewMarket(MarketParameters):
         Series
             The limit for "high" and "low" skill. It is NaN, with a warning, where reviews stop
             before the belief can settle.
+
+        Notes
+        -----
+        The limit is the belief q that equals the share of good reviews which it brings about:
+        ``q = P(A + 1{high-skilled} + P ≥ 0 | A + q + E[P] ≥ 0)``. Brent's method finds it.
         """
         check_choice("group", group, GROUPS)
         limits = pd.Series(np.nan, pd.Index(SKILLS, name="skill"), name="limit_belief")
@@ -170,6 +184,11 @@ class ReviewMarket(MarketParameters):
         -------
         DataFrame
             Index (skill, period); columns "majority", "minority" and "gap".
+
+        Notes
+        -----
+        A worker's counts of good and bad reviews are a Markov chain. Its distribution is carried
+        forward from (0, 0), and :meth:`hiring_probability` is averaged over it in each period.
         """
         return by_skill_and(self._for_each_kind(_exact.hiring_by_period), "period", first=1)
 
@@ -207,13 +226,13 @@ class ReviewMarket(MarketParameters):
         tables = []
         for skill in SKILLS:
             for group in GROUPS:
-                life = _exact.stages(self._behavior, skill == "high", group == "minority")
-                stage = next(islice(life, period - 1, None))
-                good, bad = np.nonzero(stage.mass)
+                life = _exact.period_states(self._behavior, skill == "high", group == "minority")
+                state = next(islice(life, period - 1, None))
+                good, bad = np.nonzero(state.mass)
                 columns = {
-                    "good_reviews": stage.good[good],
-                    "bad_reviews": stage.bad[bad],
-                    "probability": stage.mass[good, bad],
+                    "good_reviews": state.good[good],
+                    "bad_reviews": state.bad[bad],
+                    "probability": state.mass[good, bad],
                 }
                 tables.append(pd.DataFrame({"skill": skill, "group": group, **columns}))
         return pd.concat(tables, ignore_index=True)
@@ -229,6 +248,11 @@ class ReviewMarket(MarketParameters):
             The worker's counts, which are broadcast together.
         biased : bool, default=False
             Whether a discriminating employer is judging a minority worker.
+
+        Notes
+        -----
+        With G good and B bad reviews, the belief is ``(G + N₀ q₀) / (G + B + N₀)``, the mean of a
+        beta posterior. A biased employer has ``β N₀ q₀`` in the numerator.
         """
         good, bad = _counts("good_reviews", good_reviews), _counts("bad_reviews", bad_reviews)
         return self._behavior.belief(good, bad, biased)
@@ -252,6 +276,11 @@ class ReviewMarket(MarketParameters):
         employer : {"non_discriminating", "discriminating"}, optional
             Her type. By default she is drawn at random.
 
+        Notes
+        -----
+        It is ``P(A ≥ c − belief − E[P])``, where c is `taste_penalty` if a discriminating employer
+        meets a minority worker, and otherwise 0.
+
         Examples
         --------
         >>> from fairkit.simulation import ReviewMarket
@@ -263,12 +292,12 @@ class ReviewMarket(MarketParameters):
         if employer is not None:
             check_choice("employer", employer, EMPLOYERS)
             mix = [(group == "minority" and employer == "discriminating", 1.0)]
-        chances = [
+        probabilities = [
             share
             * self._behavior.hire(self.belief(good_reviews, bad_reviews, biased=biased), biased)
             for biased, share in mix
         ]
-        return np.sum(chances, axis=0)
+        return np.sum(probabilities, axis=0)
 
     def run(
         self,
@@ -304,6 +333,17 @@ class ReviewMarket(MarketParameters):
         -------
         MarketResult
 
+        Notes
+        -----
+        Cohorts who overlap share employers, so the standard errors of welfare are Newey-West errors
+        over cohorts, with a bandwidth of one lifetime, or a quarter of the cohorts if that is less.
+        Those of identification come from overlapping batch means.
+
+        References
+        ----------
+        Newey and West (1987), "A Simple, Positive Semi-Definite, Heteroskedasticity and
+        Autocorrelation Consistent Covariance Matrix", Econometrica 55(3).
+
         Examples
         --------
         >>> from fairkit.simulation import ReviewMarket
@@ -315,7 +355,7 @@ class ReviewMarket(MarketParameters):
         policy = resolve_policy(policy)
         warm_up = self._plan_warm_up(n_periods, warm_up, [policy])
         simulation = Simulation(self._behavior, policy, n_arrivals, *draw_seeds(random_state, 1))
-        return Measurement(simulation, n_periods, warm_up, verbose=verbose).result(policy.name)
+        return SteadyState(simulation, n_periods, warm_up, verbose=verbose).result(policy.name)
 
     def compare(
         self,
@@ -350,6 +390,11 @@ class ReviewMarket(MarketParameters):
         -------
         PolicyComparison
 
+        Notes
+        -----
+        The policies share common random numbers, and ``gap_closed`` is
+        ``(simulated uniform gap − simulated gap) / exact uniform gap``.
+
         Examples
         --------
         >>> from fairkit.simulation import ReviewMarket
@@ -363,9 +408,9 @@ class ReviewMarket(MarketParameters):
         warm_up = self._plan_warm_up(n_periods, warm_up, named.values())
         (seed,) = draw_seeds(random_state, 1)
 
-        def measure(policy: MatchingPolicy) -> Measurement:
+        def measure(policy: MatchingPolicy) -> SteadyState:
             simulation = Simulation(self._behavior, policy, n_arrivals, seed)
-            return Measurement(simulation, n_periods, warm_up, verbose=verbose)
+            return SteadyState(simulation, n_periods, warm_up, verbose=verbose)
 
         runs = {name: measure(policy) for name, policy in named.items()}
         uniform = [runs[name] for name, policy in named.items() if type(policy) is UniformPolicy]
@@ -423,13 +468,13 @@ class ReviewMarket(MarketParameters):
         self, n_periods: int, warm_up: int | None, policies: Iterable[MatchingPolicy]
     ) -> int:
         n_cohorts = check_integer("n_periods", n_periods, high=MAX_PERIODS) - self.lifetime + 1
-        ample = (2 * _WARM_UP_LIVES + 1) * self.lifetime
+        recommended = (2 * _WARM_UP_LIVES + 1) * self.lifetime
         if n_cohorts < 2:
             raise InputError(
                 Parameter("n_periods"),
                 " must exceed ",
                 Parameter("lifetime", self.lifetime),
-                f", so that workers live a whole life; got {n_periods}. Use {ample} or more.",
+                f", so that workers live a whole life; got {n_periods}. Use {recommended} or more.",
             )
         if warm_up is not None:
             return check_integer("warm_up", warm_up, low=0, high=n_cohorts - 2)
@@ -437,7 +482,7 @@ class ReviewMarket(MarketParameters):
         if warm_up < self.lifetime and any(type(p) is not UniformPolicy for p in policies):
             text = (
                 f" leaves a warm-up of {warm_up} periods, less than one lifetime, so the policy "
-                f"may not have settled. Use {ample} or more."
+                f"may not have settled. Use {recommended} or more."
             )
             warnings.warn(FairnessWarning(Parameter("n_periods", n_periods), text), stacklevel=3)
         return warm_up
@@ -446,5 +491,5 @@ class ReviewMarket(MarketParameters):
 def _counts(name: str, values: ArrayLike) -> np.ndarray:
     counts = np.asarray(values)
     if counts.dtype.kind not in "iuf" or not (np.isfinite(counts) & (counts >= 0)).all():
-        raise ValueError(f"{name} must be counts of at least 0; got {show(values)}.")
+        raise InputError(Parameter(name), f" must be counts of at least 0; got {show(values)}.")
     return counts.astype(float)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fairkit._core.exceptions import InputError
+
 UNMATCHED = -1
 
 
@@ -107,7 +109,7 @@ class Platform:
             Each worker's employer, or -1: what :meth:`MatchingPolicy.match` returns.
         """
         if len(workers) != len(employers):
-            raise ValueError(
+            raise InputError(
                 f"workers has {len(workers):,} positions and employers has {len(employers):,}; "
                 "give one employer for each chosen worker."
             )

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fairkit._core.checks import check_choice, check_number, listing, show
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit.simulation.market._behavior import EMPLOYERS
 from fairkit.simulation.market._platform import Platform
 
-_NOBODY = np.array([], dtype=np.intp)
+_NO_PAIRS = np.array([], dtype=np.intp)
 
 
 class MatchingPolicy(ABC):
@@ -102,7 +103,7 @@ class UniformPolicy(MatchingPolicy):
 
     def match(self, platform: Platform, rng: np.random.Generator) -> np.ndarray:
         """Pair everyone at random."""
-        return platform.complete(_NOBODY, _NOBODY, rng, among=platform.draw_workers(rng))
+        return platform.complete(_NO_PAIRS, _NO_PAIRS, rng, among=platform.draw_workers(rng))
 
 
 class DirectedPolicy(MatchingPolicy):
@@ -120,6 +121,17 @@ class DirectedPolicy(MatchingPolicy):
         θD: a log ratio above it identifies an employer as discriminating.
     threshold_non_discriminating : float, default=1.5
         θN: a log ratio below −θN identifies her as non-discriminating.
+
+    Notes
+    -----
+    This is a sequential probability ratio test. An employer's log ratio starts at the prior log
+    odds that she discriminates. Each decision d on a minority worker adds
+    ``log P(d | discriminating) − log P(d | not discriminating)``.
+
+    References
+    ----------
+    Monachou and Ashlagi (2019), "Discrimination in Online Markets: Effects of Social Bias on
+    Learning from Reviews and Policy Design", NeurIPS.
 
     Examples
     --------
@@ -141,7 +153,7 @@ class DirectedPolicy(MatchingPolicy):
         """Begin with no labels and an empty learning pool."""
         self._labels = np.zeros(platform.n_employers, dtype=np.int8)
         self._in_pool = np.zeros(platform.n_employers, dtype=bool)
-        self._sheltered = np.zeros(platform.n_workers, dtype=bool)
+        self._has_met_cleared = np.zeros(platform.n_workers, dtype=bool)
 
     def identify(self, platform: Platform) -> np.ndarray:
         """Keep the labels already given, and add those whose log ratio has passed a threshold."""
@@ -152,32 +164,35 @@ class DirectedPolicy(MatchingPolicy):
         present = platform.draw_workers(rng)
         newcomer = platform.employer_age == 1
         self._labels[newcomer] = 0
-        self._sheltered[platform.worker_age == 1] = False
+        self._has_met_cleared[platform.worker_age == 1] = False
         self._labels = self.identify(platform)
         unknown = self._labels == 0
         self._in_pool &= unknown & ~newcomer
 
         # 1. Employers identified as discriminating meet majority workers.
-        majority, suspects = _pair(
-            _queue(rng, present & ~platform.minority), _queue(rng, self._labels > 0)
+        majority, flagged = _pair(
+            _shuffled_classes(rng, present & ~platform.minority),
+            _shuffled_classes(rng, self._labels > 0),
         )
         # 2. The cleared meet minority workers, first those who have met a cleared one before.
         minority = present & platform.minority
-        line = _queue(rng, minority & self._sheltered, minority & ~self._sheltered)
-        sheltered, cleared = _pair(line, _queue(rng, self._labels < 0))
-        self._sheltered[sheltered] = True
+        line = _shuffled_classes(
+            rng, minority & self._has_met_cleared, minority & ~self._has_met_cleared
+        )
+        cleared_matches, cleared = _pair(line, _shuffled_classes(rng, self._labels < 0))
+        self._has_met_cleared[cleared_matches] = True
         # 3. The other minority workers form the pool. Its vacancies go first to new employers.
-        pool_workers = line[len(sheltered) :]
+        pool_workers = line[len(cleared_matches) :]
         outside = unknown & ~self._in_pool
-        candidates = _queue(rng, self._in_pool, outside & newcomer, outside & ~newcomer)
+        candidates = _shuffled_classes(rng, self._in_pool, outside & newcomer, outside & ~newcomer)
         tested = candidates[: len(pool_workers)]
         self._in_pool[:] = False
         self._in_pool[tested] = True
         # 4. The pool is matched at random. 5. So is everyone who is left.
-        testers = rng.permutation(pool_workers)[: len(tested)]
+        pool_partners = rng.permutation(pool_workers)[: len(tested)]
         return platform.complete(
-            np.concatenate([majority, sheltered, testers]),
-            np.concatenate([suspects, cleared, tested]),
+            np.concatenate([majority, cleared_matches, pool_partners]),
+            np.concatenate([flagged, cleared, tested]),
             rng,
             among=present,
         )
@@ -271,12 +286,15 @@ def resolve_policy(policy: Policy) -> MatchingPolicy:
     if isinstance(policy, MatchingPolicy):
         return copy.deepcopy(policy)
     if isinstance(policy, type):
-        raise ValueError(f"policy is the class {policy.__name__}; pass {policy.__name__}().")
+        raise InputError(
+            Parameter("policy"), f" is the class {policy.__name__}; pass {policy.__name__}()."
+        )
     if callable(policy):
         return _FunctionPolicy(copy.deepcopy(policy))
-    raise ValueError(
-        f"policy must be a name ({listing(POLICIES)}), a MatchingPolicy or a function "
-        f"match(platform, rng); got {show(policy)}."
+    raise InputError(
+        Parameter("policy"),
+        f" must be a name ({listing(POLICIES)}), a MatchingPolicy or a function "
+        f"match(platform, rng); got {show(policy)}.",
     )
 
 
@@ -288,7 +306,7 @@ def set_thresholds(policy: MatchingPolicy, discriminating: Any, non_discriminati
             setattr(policy, name, check_number(name, value, low=0, exclusive=True))
 
 
-def _queue(rng: np.random.Generator, *classes: np.ndarray) -> np.ndarray:
+def _shuffled_classes(rng: np.random.Generator, *classes: np.ndarray) -> np.ndarray:
     """The positions that each mask marks, class after class, in random order within a class."""
     return np.concatenate([rng.permutation(np.flatnonzero(mask)) for mask in classes])
 

@@ -1,4 +1,4 @@
-"""An employer's private terms: any bounded SciPy distribution, behind one small interface."""
+"""An employer's private utility shocks: any bounded SciPy distribution, behind one interface."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from fairkit._core.checks import show
+from fairkit._core.exceptions import InputError, Parameter
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -32,18 +33,18 @@ class ContinuousShock:
             return self.distribution.rvs(size=size, random_state=rng)
         return self.distribution.sample(size, rng=rng)
 
-    def at_least(self, bar: np.ndarray) -> np.ndarray:
-        """P(X ≥ bar)."""
+    def survival(self, threshold: np.ndarray) -> np.ndarray:
+        """P(X ≥ threshold)."""
         if hasattr(self.distribution, "sf"):
-            return self.distribution.sf(bar)
-        return self.distribution.ccdf(bar)
+            return self.distribution.sf(threshold)
+        return self.distribution.ccdf(threshold)
 
-    def tail_mean(self, rising: Curve) -> Curve:
-        """The function bar → E[rising(X); X ≥ bar], where `rising` never falls."""
+    def partial_expectation(self, increasing: Curve) -> Curve:
+        """The function t → E[increasing(X); X ≥ t]."""
         # A cell's error is at most its mass times the rise across it. Halving the cells where
         # that is large finds peaks, jumps and unbounded densities without being told of them.
         edges = np.linspace(self.low, self.high, 257)
-        tails, heights = self.at_least(edges), rising(edges)
+        tails, heights = self.survival(edges), increasing(edges)
         while True:
             middles = (edges[:-1] + edges[1:]) / 2
             coarse = -np.diff(tails) * np.diff(heights) > _CELL_ERROR
@@ -51,22 +52,24 @@ class ContinuousShock:
             if not cells.size:
                 break
             edges = np.insert(edges, cells + 1, middles[cells])
-            tails = np.insert(tails, cells + 1, self.at_least(middles[cells]))
-            heights = np.insert(heights, cells + 1, rising(middles[cells]))
-        above = _sums_from_the_right(-np.diff(tails) * rising(middles))
-        return partial(self._read_tail_mean, rising, edges, tails, above)
+            tails = np.insert(tails, cells + 1, self.survival(middles[cells]))
+            heights = np.insert(heights, cells + 1, increasing(middles[cells]))
+        above = _reverse_cumsum(-np.diff(tails) * increasing(middles))
+        return partial(self._partial_expectation_at, increasing, edges, tails, above)
 
-    def _read_tail_mean(
+    def _partial_expectation_at(
         self,
-        rising: Curve,
+        increasing: Curve,
         edges: np.ndarray,
         tails: np.ndarray,
         above: np.ndarray,
-        bar: np.ndarray,
+        threshold: np.ndarray,
     ) -> np.ndarray:
-        bar = np.clip(bar, self.low, self.high)
-        edge = np.searchsorted(edges, bar)
-        return above[edge] + (self.at_least(bar) - tails[edge]) * rising((bar + edges[edge]) / 2)
+        threshold = np.clip(threshold, self.low, self.high)
+        edge = np.searchsorted(edges, threshold)
+        return above[edge] + (self.survival(threshold) - tails[edge]) * increasing(
+            (threshold + edges[edge]) / 2
+        )
 
 
 class DiscreteShock:
@@ -78,22 +81,22 @@ class DiscreteShock:
         self._masses = masses / masses.sum()
         self.mean = float(values @ self._masses)
         self._values = values + _TIE
-        self._tails = np.minimum(_sums_from_the_right(self._masses), 1)
+        self._tails = np.minimum(_reverse_cumsum(self._masses), 1)
 
     def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Draw independent values."""
         return rng.choice(self._values, size, p=self._masses)
 
-    def at_least(self, bar: np.ndarray) -> np.ndarray:
-        """P(X ≥ bar)."""
-        return self._look_up(self._tails, bar)
+    def survival(self, threshold: np.ndarray) -> np.ndarray:
+        """P(X ≥ threshold)."""
+        return self._look_up(self._tails, threshold)
 
-    def tail_mean(self, rising: Curve) -> Curve:
-        """The function bar → E[rising(X); X ≥ bar]."""
-        return partial(self._look_up, _sums_from_the_right(self._masses * rising(self._values)))
+    def partial_expectation(self, increasing: Curve) -> Curve:
+        """The function t → E[increasing(X); X ≥ t]."""
+        return partial(self._look_up, _reverse_cumsum(self._masses * increasing(self._values)))
 
-    def _look_up(self, sums: np.ndarray, bar: np.ndarray) -> np.ndarray:
-        return sums[np.searchsorted(self._values, bar)]
+    def _look_up(self, sums: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+        return sums[np.searchsorted(self._values, threshold)]
 
 
 Shock = ContinuousShock | DiscreteShock
@@ -109,9 +112,10 @@ def as_shock(name: str, distribution: Any) -> Shock:
     if not classic and not isinstance(distribution, getattr(stats, "Binomial", ())):
         return ContinuousShock(distribution)
     if high - low >= _MAX_ATOMS:
-        raise ValueError(
-            f"{name} takes {high - low + 1:,.0f} values, and the limit is {_MAX_ATOMS:,}. "
-            "Use a continuous distribution."
+        raise InputError(
+            Parameter(name),
+            f" takes {high - low + 1:,.0f} values, and the limit is {_MAX_ATOMS:,}. "
+            "Use a continuous distribution.",
         )
     values = low + np.arange(round(high - low) + 1)
     if classic:  # its pmf is zero at a value that a fractional shift has rounded
@@ -124,19 +128,23 @@ def _bounds(name: str, distribution: Any) -> tuple[float, float]:
     try:
         low, high = map(float, distribution.support())
     except (AttributeError, TypeError) as error:
-        raise ValueError(
-            f"{name} must be one SciPy distribution with its parameters set, {example}; "
-            f"got {show(distribution)}."
+        raise InputError(
+            Parameter(name),
+            f" must be one SciPy distribution with its parameters set, {example}; "
+            f"got {show(distribution)}.",
         ) from error
     if np.isnan([low, high]).any():
-        raise ValueError(
-            f"{name} has parameters that SciPy rejects, so its support is [{low}, {high}]. "
-            f"Give a valid distribution, {example}."
+        raise InputError(
+            Parameter(name),
+            f" has parameters that SciPy rejects, so its support is [{low}, {high}]. "
+            f"Give a valid distribution, {example}.",
         )
     if np.isinf([low, high]).any():
-        raise ValueError(f"{name} must be bounded, {example}; its support is [{low:g}, {high:g}].")
+        raise InputError(
+            Parameter(name), f" must be bounded, {example}; its support is [{low:g}, {high:g}]."
+        )
     return low, high
 
 
-def _sums_from_the_right(terms: np.ndarray) -> np.ndarray:
+def _reverse_cumsum(terms: np.ndarray) -> np.ndarray:
     return np.append(np.cumsum(terms[::-1])[::-1], 0.0)

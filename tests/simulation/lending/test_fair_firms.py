@@ -11,6 +11,8 @@ X, y = make_lending(20_000, random_state=0, return_X_y=True)
 SCORER = LinearDiscriminantAnalysis()
 
 
+# At these costs a reject option approves about 95%, where that warning begins.
+@pytest.mark.filterwarnings("ignore:The rule selects nearly everyone")
 @pytest.mark.parametrize("kind", [GroupThresholdClassifier, RejectOptionClassifier])
 def test_a_fair_model_starts_fair(kind):
     costs = {"fp_cost": "loan_amount", "fn_cost": "interest"}

@@ -149,7 +149,7 @@ def test_no_bias_no_gap(settings):
 def test_dropping_rare_counts_changes_nothing(monkeypatch):
     market = ReviewMarket(lifetime=200, discount=1, review_probability=1)
     welfare, by_reviews = market.welfare(), market.hiring_by_reviews()
-    monkeypatch.setattr("fairkit.simulation.market._exact._STRETCH", 200)
+    monkeypatch.setattr("fairkit.simulation.market._exact._PRUNING_INTERVAL", 200)
     np.testing.assert_allclose(welfare, market.welfare(), rtol=1e-11)
     whole = market.hiring_by_reviews().loc[by_reviews.index]
     np.testing.assert_allclose(by_reviews, whole, atol=1e-6)

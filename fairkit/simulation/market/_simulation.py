@@ -9,7 +9,7 @@ import numpy as np
 from fairkit._core.checks import check_integer, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.parallel import progress
-from fairkit.simulation.market._behavior import RAREST, Behavior
+from fairkit.simulation.market._behavior import MIN_PROBABILITY, Behavior
 from fairkit.simulation.market._platform import UNMATCHED, Platform
 from fairkit.simulation.market._policies import MatchingPolicy, UniformPolicy
 
@@ -82,7 +82,7 @@ class Simulation:
         As in the paper, the policy takes over a market in the steady state of uniform matching,
         which a lifetime of unrecorded periods brings about.
         """
-        lifetime, opening = self.market.lifetime, UniformPolicy()
+        lifetime, burn_in_policy = self.market.lifetime, UniformPolicy()
         for period in range(2 - 2 * lifetime, 2 - lifetime):
             self._admit(period)
         clock = range(2 - lifetime, n_periods + 1)
@@ -91,9 +91,9 @@ class Simulation:
             self._admit(period)
             if period == 1:
                 self.policy.start(self.platform())
-            meetings = self._meet(self._match(self.policy if period >= 1 else opening))
+            meetings = self._meet(self._match(self.policy if period >= 1 else burn_in_policy))
             if period >= 1:
-                self._learn(meetings)
+                self._update_log_ratios(meetings)
                 yield meetings
             self._record(meetings)
 
@@ -122,7 +122,7 @@ class Simulation:
         new = self.cohort(self.period, self.n_new_workers)
         groups = [1 - market.minority_share, market.minority_share]
         skills = [1 - market.high_skill_share, market.high_skill_share]
-        kinds = self._deal(self.n_new_workers, np.outer(groups, skills).ravel())
+        kinds = self._systematic_sample(self.n_new_workers, np.outer(groups, skills).ravel())
         self.minority[new], self.high[new] = np.divmod(kinds, 2)
         for record in (self.good, self.bad, self.worker_age, self._last_hired, self._last_review):
             record[new] = 0
@@ -131,15 +131,17 @@ class Simulation:
 
         new = self.cohort(self.period, self.n_new_employers)
         types = np.array([1 - market.discriminating_share, market.discriminating_share])
-        self.discriminating[new] = self._deal(self.n_new_employers, types)
-        self.log_ratio[new] = np.log(max(types[1], RAREST) / max(types[0], RAREST))
+        self.discriminating[new] = self._systematic_sample(self.n_new_employers, types)
+        self.log_ratio[new] = np.log(
+            max(types[1], MIN_PROBABILITY) / max(types[0], MIN_PROBABILITY)
+        )
         self.employer_age[new] = 0
         self.employer_age += 1
         has_left = (self._last_employer >= new.start) & (self._last_employer < new.stop)
         self._last_employer[has_left] = UNMATCHED
 
-    def _deal(self, size: int, shares: np.ndarray) -> np.ndarray:
-        """Kinds in random order, each count within one of its share, like the paper's masses."""
+    def _systematic_sample(self, size: int, shares: np.ndarray) -> np.ndarray:
+        """Categories in random order, each count within one of its share, as in a continuum."""
         points = (np.arange(size) + self._rng.random()) / size
         return self._rng.permutation(np.searchsorted(np.cumsum(shares)[:-1], points, side="right"))
 
@@ -153,21 +155,21 @@ class Simulation:
         behavior, size = self.behavior, len(employer)
         ex_ante = behavior.ex_ante.draw(size, self._rng)
         ex_post = behavior.ex_post.draw(size, self._rng)
-        writes = self._rng.random(size) < self.market.review_probability
+        is_reviewed = self._rng.random(size) < self.market.review_probability
 
         met = employer != UNMATCHED
         discriminating = self.discriminating[employer] & met
         biased = discriminating & self.minority
         hired = met & (
-            ex_ante >= behavior.bar(behavior.belief(self.good, self.bad, biased), biased)
+            ex_ante >= behavior.threshold(behavior.belief(self.good, self.bad, biased), biased)
         )
         utility = ex_ante + ex_post + self.high - self.market.taste_penalty * biased
-        review = (2 * (utility >= 0).astype(np.int8) - 1) * (hired & writes)
+        review = (2 * (utility >= 0).astype(np.int8) - 1) * (hired & is_reviewed)
         return Meetings(employer, discriminating, hired, utility * hired, review)
 
-    def _learn(self, meetings: Meetings) -> None:
+    def _update_log_ratios(self, meetings: Meetings) -> None:
         seen = np.flatnonzero(self.minority & (meetings.employer != UNMATCHED))
-        self.log_ratio[meetings.employer[seen]] += self.behavior.evidence[
+        self.log_ratio[meetings.employer[seen]] += self.behavior.log_likelihood_ratios[
             meetings.hired[seen].astype(np.intp), self.good[seen], self.bad[seen]
         ]
 
@@ -190,21 +192,21 @@ def _check_matching(answer: Any, platform: Platform, name: str) -> np.ndarray:
         f"It must return, for each of the {platform.n_workers:,} workers, the position of an "
         f"employer of his own (0 to {platform.n_employers - 1:,}) or -1."
     )
-    culprit = f"In period {platform.period}, policy {show(name)}"
+    place = f"In period {platform.period}, policy {show(name)}"
     if not isinstance(answer, np.ndarray | list):
-        raise ValueError(f"{culprit} returned a {type(answer).__name__}, not an array. {fix}")
+        raise InputError(f"{place} returned a {type(answer).__name__}, not an array. {fix}")
     employer = np.asarray(answer)
     if employer.shape != (platform.n_workers,) or employer.dtype.kind not in "iu":
-        raise ValueError(
-            f"{culprit} returned {employer.dtype} values of shape {employer.shape}. {fix}"
+        raise InputError(
+            f"{place} returned {employer.dtype} values of shape {employer.shape}. {fix}"
         )
     for extreme in (int(employer.min()), int(employer.max())):
         if not UNMATCHED <= extreme < platform.n_employers:
-            raise ValueError(f"{culprit} returned the position {extreme}. {fix}")
+            raise InputError(f"{place} returned the position {extreme}. {fix}")
     employer = employer.astype(np.intp)
     taken = np.zeros(platform.n_employers + 1, dtype=bool)
     taken[employer] = True
     if np.count_nonzero(taken[:-1]) < np.count_nonzero(employer != UNMATCHED):
-        busiest = np.bincount(employer[employer != UNMATCHED]).argmax()
-        raise ValueError(f"{culprit} gave employer {busiest} to several workers. {fix}")
+        repeated = np.bincount(employer[employer != UNMATCHED]).argmax()
+        raise InputError(f"{place} gave employer {repeated} to several workers. {fix}")
     return employer

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 
-class Stream:
+class RandomStreams:
     """One generator per run, for one purpose.
 
     A run's draws depend on its seed and the purpose alone. So the batch does not matter, and two

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from fairkit._core.exceptions import InputError
 from fairkit._io.labels import TEXT
 from fairkit.simulation.market._behavior import GROUPS
-from fairkit.simulation.market._engine import Meetings, Simulation
 from fairkit.simulation.market._platform import UNMATCHED
+from fairkit.simulation.market._simulation import Meetings, Simulation
 
 MAX_ROWS = 20_000_000
 
@@ -17,7 +18,7 @@ def record_log(
     """A row for each meeting in the `n_periods` that follow the warm-up."""
     n_rows = n_periods * min(len(simulation.high), len(simulation.log_ratio))
     if n_rows > MAX_ROWS:
-        raise ValueError(
+        raise InputError(
             f"n_periods={n_periods:,} with n_arrivals={simulation.n_new_workers:,} makes a log of "
             f"{n_rows:,} rows, and the limit is {MAX_ROWS:,}. Lower either."
         )

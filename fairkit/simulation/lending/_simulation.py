@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairkit.simulation.lending._firm import Firm
-from fairkit.simulation.lending._lenders import Applicants, ModelLender, NoisyLender
+from fairkit.simulation.lending._lenders import Applicants, ClassifierLender, ThresholdLender
 from fairkit.simulation.lending._matching import Matching
 from fairkit.simulation.lending._population import Population
+from fairkit.simulation.lending._random_streams import RandomStreams
 from fairkit.simulation.lending._result import MEASURES
-from fairkit.simulation.lending._streams import Stream
 
 _PEOPLE, _APPLICATIONS, _FEATURES, _FIRST_FIRM = range(4)
 
 
 @dataclass(frozen=True)
-class Engine:
+class Simulation:
     """An ecosystem whose parameters have been checked."""
 
     firms: dict[str, Firm]
@@ -33,28 +33,30 @@ class Engine:
         """How many runs go side by side: enough to spread NumPy's overhead, in little memory."""
         if any(firm.refit_every for firm in self.firms.values()):
             return 1
-        that_fit = min(
+        largest = min(
             10_000 // self.n_applicants,
             1_000_000 // int(self.group_sizes.sum()),
             50_000 // (n_cycles * (len(self.firms) + 1)),
         )
-        return max(1, min(25, that_fit))
+        return max(1, min(25, largest))
 
     def simulate(self, seeds: Sequence[int], n_cycles: int) -> tuple[np.ndarray, Counter]:
-        """Run once per seed. Gives the tallies, and the failed refits by firm and reason.
+        """Run once per seed. Gives the counts, and the failed refits by firm and reason.
 
-        Tallies are runs × cycles × firms (the ecosystem last) × measures × groups × 2, where the
+        Counts are runs × cycles × firms (the ecosystem last) × measures × groups × 2, where the
         last axis holds a numerator and its denominator.
         """
-        people, choices = Stream(seeds, _PEOPLE), Stream(seeds, _APPLICATIONS)
-        features = Stream(seeds, _FEATURES)
+        people, choices = RandomStreams(seeds, _PEOPLE), RandomStreams(seeds, _APPLICATIONS)
+        features = RandomStreams(seeds, _FEATURES)
         lenders = [
-            NoisyLender(firm, Stream(seeds, purpose), self.noise)
+            ThresholdLender(firm, RandomStreams(seeds, purpose), self.noise)
             if firm.estimator is None
-            else ModelLender(firm, Stream(seeds, purpose))
+            else ClassifierLender(firm, RandomStreams(seeds, purpose))
             for purpose, firm in enumerate(self.firms.values(), start=_FIRST_FIRM)
         ]
-        models = {i: lender for i, lender in enumerate(lenders) if isinstance(lender, ModelLender)}
+        models = {
+            i: lender for i, lender in enumerate(lenders) if isinstance(lender, ClassifierLender)
+        }
         quality = np.array(
             [self.population.draw_quality(rng, self.group_sizes) for rng in people.generators]
         )
@@ -63,7 +65,7 @@ class Engine:
         total_quality = np.add.reduceat(quality, [0, n_other], axis=1)
         quality = quality.reshape(-1)
         run_starts = n_people * np.arange(len(seeds))[:, None]
-        tallies = np.ones((len(seeds), n_cycles, len(lenders) + 1, len(MEASURES), 2, 2))
+        counts = np.ones((len(seeds), n_cycles, len(lenders) + 1, len(MEASURES), 2, 2))
 
         for cycle in range(1, n_cycles + 1):
             chosen = people.subset(n_people, self.n_applicants)
@@ -71,21 +73,21 @@ class Engine:
             chosen += run_starts
             before = quality[chosen]
             applicants = Applicants(before, protected, self.population, features)
-            luck, preference = people.uniform(2, self.n_applicants).swapaxes(0, 1)
+            repayment_draw, tie_break_draw = people.uniform(2, self.n_applicants).swapaxes(0, 1)
 
             applied = self.matching.apply(protected, choices)
             approved = np.array(
                 [lender.approve(applicants, applied[i]) for i, lender in enumerate(lenders)]
             )
-            lent, service_cost = self.matching.accept(approved, preference)
-            would_repay = luck < before
-            repaid = luck < before - service_cost
+            lent, service_cost = self.matching.accept(approved, tie_break_draw)
+            would_repay = repayment_draw < before
+            repaid = repayment_draw < before - service_cost
 
-            fractions = _count(applied, approved, lent, protected, would_repay, repaid)
+            fractions = _count_by_group(applied, approved, lent, protected, would_repay, repaid)
             fractions["quality"] = (total_quality[:, None], self.group_sizes)
             for position, measure in enumerate(MEASURES):
-                tally = tallies[:, cycle - 1, :, position]
-                tally[..., 0], tally[..., 1] = fractions[measure]
+                cell = counts[:, cycle - 1, :, position]
+                cell[..., 0], cell[..., 1] = fractions[measure]
 
             step = np.where(repaid, self.reward, -self.penalty) * approved.any(axis=0)
             quality[chosen] = after = (before + step).clip(0, 1)
@@ -96,10 +98,12 @@ class Engine:
                     model.learn(cycle, applicants, lent[i], repaid)
 
         names = list(self.firms)
-        return tallies, Counter((names[i], why) for i in models for why in models[i].failed_refits)
+        return counts, Counter(
+            (names[i], reason) for i in models for reason in models[i].failed_refits
+        )
 
 
-def _count(
+def _count_by_group(
     applied: np.ndarray,
     approved: np.ndarray,
     lent: np.ndarray,
