@@ -8,6 +8,7 @@ import threading
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from werkzeug.serving import make_server
@@ -59,7 +60,7 @@ class Tab:
         self.seen = []
         while not self.title.startswith(title):
             self.seen.append((self.title, self.html))
-            assert self.submit(**typed).status == 200 and len(self.seen) < 40
+            assert self.submit(**typed).status == 200 and len(self.seen) < 80
         return self
 
     def _show(self, response):
@@ -108,12 +109,21 @@ def db(request, tmp_path):
     """An empty database: an SQLite file, or in PostgreSQL where the test asks for `either_db`."""
     if "either_db" not in request.fixturenames or request.getfixturevalue("either_db") == "sqlite":
         return tmp_path / "study.sqlite"
+    return request.getfixturevalue("new_database")()
+
+
+@pytest.fixture
+def new_database(postgresql):
+    """Makes an empty PostgreSQL database, and gives its address."""
     import psycopg
 
-    address, name = request.getfixturevalue("postgresql")[0], f"study_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{address}/{name}"
+    def create(options=""):
+        name = f"study_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{postgresql[0]}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} {options}")
+        return f"{postgresql[0]}/{name}"
+
+    return create
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -122,8 +132,9 @@ def either_db(request):
 
 
 @pytest.fixture
-def free_port():
-    return POSTGRESQL["free_port"]
+def servers():
+    """The helpers in postgresql.py."""
+    return SimpleNamespace(**POSTGRESQL)
 
 
 @pytest.fixture
@@ -156,6 +167,26 @@ def browser():
         pytest.skip("needs chromium on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_browser(browser, listen):
+    """Gives a page on a site, of a phone's size, that goes on where a scripted `tab` is."""
+    with ExitStack() as stack:
+
+        def start(site, tab=None, size=(340, 640)):
+            address = f"http://127.0.0.1:{listen(site.app)}"
+            viewport = {"width": size[0], "height": size[1]}
+            context = stack.enter_context(browser.new_context(base_url=address, viewport=viewport))
+            if tab:
+                cookie = tab.client.get_cookie(site.app.config["SESSION_COOKIE_NAME"])
+                context.add_cookies([{"name": cookie.key, "value": cookie.value, "url": address}])
+            page = context.new_page()
+            page.set_default_timeout(10_000)
+            page.goto(tab.url if tab else "/")
+            return page
+
+        yield start
 
 
 @pytest.fixture

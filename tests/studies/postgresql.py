@@ -1,12 +1,14 @@
-"""A throwaway PostgreSQL server on loopback, for the tests and the load benchmark."""
+"""Throwaway PostgreSQL and PgBouncer servers on loopback, for the tests and the load benchmark."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 
 def find_programs():
@@ -18,6 +20,36 @@ def find_programs():
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def wait_for(port, process):
+    while process.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.02)
+    raise RuntimeError(f"{process.args[0]} did not start")
+
+
+@contextmanager
+def running_pgbouncer(program, address):
+    """Gives the address of a pooler in transaction mode, in front of a database's `address`."""
+    server, port = urlsplit(address), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user={server.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+            "server_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, "-q", f"{folder}/pgbouncer.ini"], user=user) as pooler:
+            try:
+                wait_for(port, pooler)
+                yield address.replace(f":{server.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
 
 @contextmanager

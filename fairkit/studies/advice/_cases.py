@@ -11,6 +11,7 @@ from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.frames import as_frame
 from fairkit._core.parallel import RandomState, make_rng, progress
+from fairkit._core.typing import Array, Estimator, Features
 
 MAX_CASES = 10_000
 _MOST_BACKGROUND = 100
@@ -18,16 +19,16 @@ _MOST_COALITIONS = 1024
 
 
 def prepare_cases(
-    model: Any,
-    X: Any,
+    model: Estimator,
+    X: Features,
     *,
-    background: Any,
+    background: Features,
     name: str = "advice",
     positive: Any = None,
     random_state: RandomState = 0,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """Add a model's advice, and a SHAP explanation of it, to a table of cases.
+    r"""Add a model's advice, and a SHAP explanation of it, to a table of cases.
 
     Any fitted scikit-learn classifier or regressor will do, also a pipeline or a fair estimator.
     The explanation is in the columns of `X` as they are, before any encoding. It is exact for up
@@ -61,6 +62,20 @@ def prepare_cases(
         probabilities it is the decision function or, failing that, 1 for `positive` and else 0.
         ``advice_confidence`` is a classifier's probability of the class that it predicts.
 
+    Notes
+    -----
+    The contribution of column :math:`j` to a case :math:`x` is its Shapley value
+
+    .. math:: \phi_j = \sum_{S \not\ni j} \frac{|S|!\,(d - |S| - 1)!}{d!}
+              \left(v(S \cup \{j\}) - v(S)\right),
+
+    where :math:`v(S)` is the mean score of the background's rows, with their columns in :math:`S`
+    replaced by those of :math:`x`. Kernel SHAP computes it.
+
+    References
+    ----------
+    Lundberg and Lee (2017). A unified approach to interpreting model predictions. NeurIPS.
+
     Examples
     --------
     >>> import pandas as pd
@@ -78,7 +93,8 @@ def prepare_cases(
     if len(X) > MAX_CASES:
         text = f" has {len(X):,} rows, and the most is {MAX_CASES:,}. Choose the cases first."
         raise InputError(Parameter("X"), text)
-    rng, cases = make_rng(random_state), X[columns]
+    rng, pool = make_rng(random_state), _in_types_of(background, X[columns])
+    background, cases = pool.iloc[: len(background)], pool.iloc[len(background) :]
     added = {name: np.ravel(model.predict(cases))}
     score = _score(model, positive)
     if hasattr(model, "classes_") and hasattr(model, "predict_proba"):
@@ -94,13 +110,13 @@ def prepare_cases(
     return X.assign(**added, **{f"{name}_base": base})
 
 
-def _check_columns(model: Any, X: pd.DataFrame, columns: list[Any], name: str) -> None:
+def _check_columns(model: Estimator, X: pd.DataFrame, columns: list[Any], name: str) -> None:
     if absent := [column for column in columns if column not in X]:
         text = f" has {listing(absent)}, which X lacks. Give it only the model's columns."
         raise InputError(Parameter("background"), text)
-    if unknown := [
-        c for c in columns if c not in list(getattr(model, "feature_names_in_", columns))
-    ]:
+    # LightGBM writes a space in a name as an underscore.
+    fitted = {str(c).replace(" ", "_") for c in getattr(model, "feature_names_in_", columns)}
+    if unknown := [c for c in columns if str(c).replace(" ", "_") not in fitted]:
         text = f" has {listing(unknown)}, which the model was not fitted on. Drop that from it."
         raise InputError(Parameter("background"), text)
     new = [name, *(f"{name}_{end}" for end in [*columns, "probability", "confidence", "base"])]
@@ -113,7 +129,26 @@ def _check_columns(model: Any, X: pd.DataFrame, columns: list[Any], name: str) -
         )
 
 
-def _score(model: Any, positive: Any) -> Callable[[pd.DataFrame], np.ndarray]:
+def _in_types_of(background: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
+    """The background and then the cases, with the background's categories and dates.
+
+    Cases that come from a file have text in their place, which a booster refuses.
+    """
+    types = {}
+    for name, dtype in background.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            labels = pd.Index(cases[name].dropna().astype(object).unique())
+            # New labels come last, so that the known ones keep their codes.
+            categories = [*dtype.categories, *labels.difference(dtype.categories, sort=False)]
+            is_known = len(categories) == len(dtype.categories)
+            types[name] = dtype if is_known else pd.CategoricalDtype(categories, dtype.ordered)
+        elif dtype.kind == "M":
+            types[name] = dtype
+    as_objects = cases.astype(dict.fromkeys(types, object))
+    return pd.concat([background.astype(types), as_objects.astype(types)])
+
+
+def _score(model: Estimator, positive: Any) -> Callable[[pd.DataFrame], Array]:
     """The figure that is explained, for each row of a table."""
     if not hasattr(model, "classes_"):
         return lambda rows: np.ravel(model.predict(rows)).astype(float)
@@ -125,7 +160,7 @@ def _score(model: Any, positive: Any) -> Callable[[pd.DataFrame], np.ndarray]:
     check_choice("positive", positive, classes)
     place = classes.index(positive)
 
-    def score(rows: pd.DataFrame) -> np.ndarray:
+    def score(rows: pd.DataFrame) -> Array:
         if hasattr(model, "predict_proba"):
             return np.asarray(model.predict_proba(rows), dtype=float)[:, place]
         if not hasattr(model, "decision_function"):
@@ -137,23 +172,23 @@ def _score(model: Any, positive: Any) -> Callable[[pd.DataFrame], np.ndarray]:
 
 
 def _explain(
-    score: Callable[[pd.DataFrame], np.ndarray],
+    score: Callable[[pd.DataFrame], Array],
     cases: pd.DataFrame,
     background: pd.DataFrame,
     rng: np.random.Generator,
     verbose: bool,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     import shap
 
     # SHAP mixes row numbers, not values, so that text, categories and blanks reach the model whole.
     pool, (n, width) = pd.concat([background, cases]), background.shape
-    own = np.zeros(1, dtype=np.intp)
+    current = n
 
-    def mixed(numbers: np.ndarray) -> np.ndarray:
+    def mixed(numbers: Array) -> Array:
         places = np.asarray(numbers, dtype=np.intp).T
         cells = {name: pool[name].array.take(at) for name, at in zip(pool, places, strict=True)}
         # A group that is a level of the index stays the case's own.
-        return score(pd.DataFrame(cells, pool.index[own.repeat(len(numbers))]))
+        return score(pd.DataFrame(cells, pool.index[np.full(len(numbers), current)]))
 
     numbers = np.arange(len(pool), dtype=float)[:, None].repeat(width, axis=1)
     values, bases = [], []
@@ -163,10 +198,10 @@ def _explain(
         steps = progress(
             range(n, len(pool)), total=len(cases), description="Cases", verbose=verbose
         )
-        for own[0] in steps:
+        for current in steps:
             explainer = shap.KernelExplainer(mixed, numbers[:n])
             most = max(_MOST_COALITIONS, 4 * width)
-            values.append(explainer.shap_values(numbers[own[0]], nsamples=most, l1_reg=False))
+            values.append(explainer.shap_values(numbers[current], nsamples=most, l1_reg=False))
             bases.append(explainer.expected_value)
     finally:
         np.random.set_state(state)  # noqa: NPY002

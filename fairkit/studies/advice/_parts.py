@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fairkit._core.typing import Array
 from fairkit._io.labels import find_value, label_finder
 from fairkit.studies._site.questions import Question
 
@@ -60,7 +61,7 @@ class Bonus:
     is_relative: bool = False
     base: float = 0.0
 
-    def earned(self, answer: Answer, given: np.ndarray, truth: np.ndarray) -> float:
+    def earned(self, answer: Answer, given: Array, truth: Array) -> float:
         """The bonus for one person's answers, before it is rounded."""
         if answer.type == "choice":
             return self.base + self.per_case * float((given == truth).sum())
@@ -71,7 +72,7 @@ class Bonus:
             scores = self.is_right(given, truth)
         return self.base + self.per_case * float(scores.sum())
 
-    def is_right(self, given: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    def is_right(self, given: Array, truth: Array) -> Array:
         """Which numbers are near enough to the truth."""
         allowed = self.within * np.abs(truth) if self.is_relative else self.within
         return np.round(np.abs(given - truth) - allowed, 9) <= 0

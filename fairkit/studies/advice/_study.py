@@ -234,7 +234,7 @@ class Study:
             return f"{phase.cases} for practice"
         if phase.conditions:
             size = phase.cases // phase.n_blocks
-            return f"{size} in each of {' and '.join(phase.conditions)} (counterbalanced)"
+            return f"{size} in each of {phase.n_blocks} conditions ({', '.join(phase.conditions)})"
         is_advised = any(cell.presentation.advice for cell in self.cells if cell.phase == number)
         return f"{phase.cases} {'with' if is_advised else 'without'} advice"
 

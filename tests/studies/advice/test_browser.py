@@ -1,9 +1,7 @@
 """Three studies from their folders, in Chromium; one behind an HTTPS proxy, from a recruiter."""
 
 import shutil
-import socket
 import subprocess
-import time
 
 import pandas as pd
 import pytest
@@ -26,24 +24,20 @@ http {{
 
 
 @pytest.fixture
-def https_proxy(tmp_path, free_port):
+def https_proxy(tmp_path, servers):
     nginx, proxies = shutil.which("nginx") or shutil.which("/usr/sbin/nginx"), []
     if not (nginx and shutil.which("openssl")):
         pytest.skip("needs nginx and openssl on PATH")
 
     def start(site):
-        folder, port = tmp_path / "proxy", free_port()
+        folder, port = tmp_path / "proxy", servers.free_port()
         folder.mkdir()
         request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=study -keyout key -out certificate"
         subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
         (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, site=site))
         proxies.append(subprocess.Popen([nginx, "-e", "stderr", "-c", folder / "nginx.conf"]))
-        while proxies[-1].poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    return f"https://127.0.0.1:{port}"
-            time.sleep(0.02)
-        pytest.fail("nginx did not start")
+        servers.wait_for(port, proxies[-1])
+        return f"https://127.0.0.1:{port}"
 
     yield start
     for proxy in proxies:

@@ -108,3 +108,39 @@ def test_an_export_before_any_case_counts_the_person(open_site, prices, cli, tmp
     result = cli("study", "export", "--db", site.db, "--out", tmp_path / "out")
     assert "1 started and 0 finished" in result.out and "study analyze" in result.out
     assert pd.read_csv(tmp_path / "out" / "responses.csv")["answer"].isna().tolist() == [True]
+
+
+def test_whoever_answers_every_case_has_finished_and_is_paid(open_site, loans, loan_answers):
+    site = open_site(loans)
+    site.visit("/?PROLIFIC_PID=a").go_to("A few last questions", **loan_answers)
+    export = export_study(site.db)
+    assert export.bonuses[["finished", "bonus"]].to_numpy().tolist() == [[True, 0.4]]
+    assert export.responses["finished"].all() and export.background["finished"].all()
+    totals = re.search("<tfoot>.*</tfoot>", site.visit(site.researcher).html)[0]
+    assert re.findall(r"<td>(\d+)", totals) == ["1", "0", "1", "1"]
+
+
+def test_taking_back_consent_is_confirmed_and_shows_in_every_file(open_site, small, tmp_path):
+    site = open_site(small("a,x,x b,x,y", 'options = ["x", "y"]', more="bonus.per_case = 1"))
+    leftover = site.visit("/?PROLIFIC_PID=a")
+    leftover.twin().go_to("Thank you", answer="x")
+    assert leftover.twin().submit(consent="no").title != "The study has ended for you"
+    assert leftover.twin().submit(consent="no").submit(leave="no").title == "Thank you"
+    export_study(site.db).save(out := tmp_path / "out")
+    assert (out / "bonuses-prolific.csv").read_text() == "a,2.00\n"
+    leftover.submit(consent="no").submit(leave="yes")
+    export_study(site.db).save(out)
+    people = pd.read_csv(out / "background.csv").merge(pd.read_csv(out / "bonuses.csv"))
+    row = people[["declined", "finished", "n_answers", "bonus"]].to_numpy().tolist()
+    assert row == [[True, False, 0, 0]] and pd.read_csv(out / "responses.csv").empty
+    assert not (out / "bonuses-prolific.csv").exists()
+
+
+def test_yen_are_not_listed_for_prolific_to_pay_as_pounds(open_site, small, tmp_path):
+    more = 'currency = "JPY"\nbonus.per_case = 40'
+    site = open_site(small("a,x,x b,x,y", 'options = ["x", "y"]', more=more))
+    site.visit("/?PROLIFIC_PID=a").go_to("Thank you", answer="x")
+    export = export_study(site.db)
+    assert "bonuses-prolific.csv" not in [path.name for path in export.save(tmp_path / "out")]
+    assert pd.read_csv(tmp_path / "out" / "bonuses.csv", dtype=str)["bonus"].tolist() == ["80"]
+    assert "Prolific" in export.summary()

@@ -202,3 +202,49 @@ def test_an_amount_has_the_decimals_of_its_currency(small, currency, decimals):
     answer = 'type = "number", min = 0, max = 9, format = "money"'
     study = Study.load(small("1,2,3 4,5,6", answer, more=f'currency = "{currency}"'))
     assert study.answer.decimals == decimals
+
+
+def test_a_point_that_the_locale_uses_for_thousands_is_asked_about(small):
+    answer, german = 'type = "number", min = 0, max = 99', 'locale = "de_DE"'
+    folder = small("7.500,1,2 12.250,3,4", answer, more=german)
+    (mistake,) = mistakes_of(folder)
+    assert "'fact', rows 2, 3: '7.500'" in mistake and "decimal" in mistake
+    path = folder / "study.toml"
+    path.write_text(path.read_text().replace("{ truth", '{ decimal = ",", truth'))
+    assert Study.load(folder).cases["fact"].tolist() == [7500, 12250]
+    clear = small("7.500,1,2 0.25,3,4", answer, more=german)
+    assert Study.load(clear).cases["fact"].tolist() == [7.5, 0.25]
+
+
+def test_a_currency_sign_is_shown_and_a_year_has_no_separator(small, open_site):
+    answer = 'type = "number", min = 0, max = 9'
+    year = (
+        'before = [{ name = "born", question = "Born?", type = "number", min = 1920, max = 2010 }]'
+    )
+    tab = open_site(small("$1200,1,2 $1200,3,4", answer, more=year)).visit().submit()
+    assert "From 1920 to 2010" in tab.html
+    assert "<dd>$1,200</dd>" in tab.go_to("Case 1", born="1980").html
+    (mistake,) = mistakes_of(small("€1200,1,2 €9,3,4", answer))
+    assert "'€1200' is not in USD" in mistake
+
+
+def test_an_explanation_of_facts_that_are_not_there_names_only_the_facts(small):
+    folder = small(
+        "a,1,2 b,3,4", 'type = "number", min = 0, max = 9', more='arms.ai.explanation = "x"'
+    )
+    (folder / "cases.csv").write_text("other,truth,advice\na,1,2\nb,3,4")
+    (mistake,) = mistakes_of(folder)
+    assert "has no column 'fact'" in mistake
+
+
+def test_advice_that_its_probability_contradicts_is_refused(loans):
+    cases = pd.read_csv(loans / "cases.csv")
+    chance = cases["advice_probability"]
+    cases.assign(advice_probability=1 - chance).to_csv(loans / "cases.csv", index=False)
+    (mistake,) = mistakes_of(loans)
+    assert mistake.startswith("cases.csv, column 'advice_probability', rows")
+    # A fair model's thresholds differ between the groups, and need not be a half.
+    is_for = chance > cases["gender"].map({"Woman": 0.3, "Man": 0.6})
+    cases["advice"] = is_for.map({True: "yes", False: "no"})
+    cases.to_csv(loans / "cases.csv", index=False)
+    assert len(Study.load(loans).notes) == 1

@@ -1,4 +1,5 @@
 import http.client
+import sys
 import threading
 import time
 
@@ -33,3 +34,16 @@ def test_answers_larger_than_every_buffer_reach_a_slow_reader_whole():
         server.task_dispatcher.shutdown()
         server.trigger.pull_trigger(server.close)
         thread.join(20)
+
+
+def test_the_connections_fit_the_open_files_that_the_system_allows(monkeypatch):
+    resource = pytest.importorskip("resource")
+    from fairkit.studies._site.server import connection_limit
+
+    for hard, soft, connections in ((resource.RLIM_INFINITY, 1024, 900), (256, 256, 132)):
+        limits = [(256, hard)]  # as macOS starts a process
+        monkeypatch.setattr(resource, "getrlimit", lambda _, limits=limits: limits[-1])
+        monkeypatch.setattr(resource, "setrlimit", lambda _, new, limits=limits: limits.append(new))
+        assert (connection_limit(), limits[-1]) == (connections, (soft, hard))
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert connection_limit() < 512

@@ -118,6 +118,13 @@ def test_drop_outs_free_their_places_and_finishers_balance(open_site, either_db)
     assert len(holders) == len(set(holders)) == 5 and len(newcomers) == 3
 
 
+def test_someone_whom_a_platform_sends_to_a_full_study_is_told_to_return_the_task(open_site):
+    site = open_site(max_participants=1)
+    site.visit("/?PROLIFIC_PID=returned").submit()
+    assert "return the task" in site.visit(PROLIFIC).html
+    assert "return the task" not in site.visit().html
+
+
 def test_without_a_cap_nobody_loses_their_place(site):
     tab = site.visit().go_to(FIRST_TASK)
     site.let_pass(10_000)

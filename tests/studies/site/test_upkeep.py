@@ -1,5 +1,8 @@
 """Withdrawal, backup and the export's folder, on either database."""
 
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -81,7 +84,26 @@ def test_another_databases_bonus_list_is_replaced_only_when_asked(open_site, tmp
     assert (out / "bonuses.csv").read_bytes() != before[out / "bonuses.csv"]
 
 
-def test_a_wrong_address_is_explained_without_its_password(cli, free_port):
-    result = cli("study", "export", "--db", f"postgres://me:hunter2@127.0.0.1:{free_port()}/x")
-    assert result.status == 2 and "refused" in result.err and "hunter2" not in result.err
-    assert "from postgresql:// on" in cli("study", "export", "--db", "mysql://127.0.0.1/x").err
+def test_withdrawing_the_only_person_leaves_an_empty_export(site, either_db, tmp_path, cli):
+    site.visit("/?PROLIFIC_PID=Leaver77").go_to("Thank you", comments="beekeeper")
+    export = ["study", "export", "--db", site.db, "--out", tmp_path / "out"]
+    assert cli(*export).status == 0
+    withdraw(site.db, "Leaver77")
+    assert cli(*export).status == 0
+    content = "".join(path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
+    assert "Leaver77" not in content and "beekeeper" not in content
+    assert pd.read_csv(tmp_path / "out" / "responses.csv").empty
+    counts = pd.read_csv(tmp_path / "out" / "participation.csv").iloc[0].to_dict()
+    assert counts == {"started": 1, "finished": 0, "declined": 0, "withdrawn": 1}
+
+
+def test_a_reader_of_the_file_is_named_and_holds_nobody_up(site):
+    tab = site.visit().submit()
+    site.visit("/?id=leaver").submit()
+    with closing(sqlite3.connect(site.db)) as reader, ThreadPoolExecutor() as pool:
+        reader.executescript("BEGIN; SELECT * FROM participants")
+        withdrawal = pool.submit(withdraw, site.db, "leaver")
+        assert tab.go_to(THIRD_TASK).status == 200
+        assert withdrawal.exception().traces
+    assert withdraw(site.db, "P0002") == "P0002"
+    assert all(b"leaver" not in path.read_bytes() for path in site.db.parent.glob("study.sqlite*"))

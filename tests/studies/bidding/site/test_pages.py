@@ -81,6 +81,10 @@ def test_the_tutorial_shows_the_training_prices_and_plays_a_practice_bid(site):
 
 def test_only_right_answers_pass_the_qualification(site):
     tab = site.visit().go_to("Check your understanding")
+    blank = dict.fromkeys(["success", "failure", "aim", "typical"], "")
+    assert tab.submit(**blank).status == 422 and site.column(
+        "SELECT quiz_mistakes FROM participants"
+    ) == [0]
     assert tab.submit(failure="The whole bid").status == 422
     assert tab.html.count("That is not right") == 1 and tab.html.count(" checked") == 4
     assert tab.open(tab.url).submit(failure="The whole bid").title == "Check your understanding"
