@@ -91,7 +91,7 @@ def test_people_take_part_across_two_amendments(flats, open_site, edit_both, eit
     tabs, shown_under = [], {}
 
     def go_on(version, n_new, n_pages):
-        tabs.extend(site.visit(f"/?id={len(tabs) + n}") for n in range(n_new))
+        tabs.extend(site.visit() for _ in range(n_new))
         for person, tab in enumerate(tabs):
             tab.client.application = site.app  # the page on show is still the old version's
             for _ in range(n_pages if tab.title != "Thank you" else 0):
@@ -253,9 +253,9 @@ def test_a_currency_keeps_its_decimals_when_babel_changes_them(small, open_site,
         monkeypatch.setitem(fractions, "HUF", (n, 0, 0, 0))
 
     answer = 'type = "number", min = 0, max = 9, format = "money"'
-    folder = small("a,1,2 b,1,4", answer, more='currency = "HUF"\nbonus.per_case = 10.25')
+    folder = small("a,2,2 b,2,4", answer, more='currency = "HUF"\nbonus.per_case = 10.25')
     set_decimals(2)
-    tab = open_site(folder).visit().go_to("Case 2", answer="1")
+    tab = open_site(folder).visit().go_to("Case 2", answer="2")
     set_decimals(0)
     tab.client.application = (site := open_site(folder)).app
     assert "10.25" in tab.submit(answer="2.50").html

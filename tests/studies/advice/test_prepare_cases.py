@@ -17,8 +17,8 @@ def test_a_booster_gets_its_categories_from_cases_that_have_text(library):
     else:
         model = module.LGBMClassifier(n_estimators=5, verbose=-1)
     model.fit(X, (home == "own") | (X["loan amount"] > 1))
-    cases = prepare_cases(model, X[:3].astype({"home": str}), background=X)
-    expected = model.predict_proba(X[:3])
+    cases = prepare_cases(model, X[:6].astype({"home": str}), background=X)
+    expected = model.predict_proba(X[:6])
     parts = cases[["advice_base", "advice_home", "advice_loan amount"]]
     assert parts.sum(axis=1).tolist() == pytest.approx(expected[:, 1], abs=1e-6)
     assert cases["advice_confidence"].tolist() == pytest.approx(expected.max(axis=1))

@@ -1,5 +1,6 @@
 import html
 import re
+from copy import copy
 
 import pandas as pd
 import pytest
@@ -124,8 +125,8 @@ def test_taking_back_consent_is_confirmed_and_shows_in_every_file(open_site, sma
     site = open_site(small("a,x,x b,x,y", 'options = ["x", "y"]', more="bonus.per_case = 1"))
     leftover = site.visit("/?PROLIFIC_PID=a")
     leftover.twin().go_to("Thank you", answer="x")
-    assert leftover.twin().submit(consent="no").title != "The study has ended for you"
-    assert leftover.twin().submit(consent="no").submit(leave="no").title == "Thank you"
+    assert copy(leftover).submit(consent="no").title != "The study has ended for you"
+    assert copy(leftover).submit(consent="no").submit(leave="no").title == "Thank you"
     export_study(site.db).save(out := tmp_path / "out")
     assert (out / "bonuses-prolific.csv").read_text() == "a,2.00\n"
     leftover.submit(consent="no").submit(leave="yes")

@@ -92,7 +92,8 @@ def test_free_text_keeps_its_lines_and_is_never_cut(site, open_browser):
 @pytest.mark.parametrize("step", [10, 5])
 def test_a_scales_labels_stand_at_its_ends_on_a_phone(open_site, open_browser, tmp_path, step):
     path = advice.create_study(tmp_path)
-    scale = f'type = "rating"\nmin = 0\nmax = 100\nstep = {step}\nmin_label = "Young"\nmax_label = "Old!"'
+    ends = 'min_label = "Young"\nmax_label = "Old!"'
+    scale = f'type = "rating"\nmin = 0\nmax = 100\nstep = {step}\n{ends}'
     text = path.read_text("utf-8")
     start = text.index('options = ["18 to 29"')
     path.write_text(text[:start] + scale + text[text.index("\n", start) :], "utf-8")
