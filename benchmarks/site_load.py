@@ -1,11 +1,11 @@
 """Scripted participants at once on the participant site, with one kill -9 on the way.
 
-    python benchmarks/site_load.py [--participants 200] [--pauses 0 2] [--against FOLDER]
+    python benchmarks/site_load.py [--participants 200] [--pauses 0 2]
     python benchmarks/site_load.py --postgresql [--participants 500] [--pauses 2]
 
-On SQLite there is one server process, which is killed and started again. `--against` repeats each
-run with the site of another checkout. On PostgreSQL each request goes to either of two processes,
-one is killed for good, and a tenth more people arrive than there are places.
+On SQLite there is one server process, which is killed and started again. On PostgreSQL each
+request goes to either of two processes, one is killed for good, and a tenth more people arrive
+than there are places.
 
 Everything runs on loopback, with a temporary database. Each run stops after `--seconds`. Latency
 is wall time, from sending a form to having the whole next page, which takes two requests.
@@ -15,7 +15,6 @@ import _harness  # isort: skip
 
 import argparse
 import http.client
-import os
 import random
 import re
 import runpy
@@ -43,8 +42,8 @@ ANSWERS["consent"] = "yes"
 
 
 class Server:
-    def __init__(self, db, places, source):
-        self.db, self.places, self.source, self.port, self.cpu_seconds = db, places, source, 0, 0
+    def __init__(self, db, places):
+        self.db, self.places, self.port, self.cpu_seconds = db, places, 0, 0
         self.start()
 
     def start(self):
@@ -52,8 +51,6 @@ class Server:
         self.process = subprocess.Popen(
             [sys.executable, "-m", "fairkit", "bidding", "serve", *map(str, flags)],
             stdout=subprocess.PIPE,
-            cwd=self.source,
-            env=os.environ | {"PYTHONPATH": str(self.source)},
         )
         self.port = int(re.search(rb":(\d+)/", self.process.stdout.readline())[1])
         self.cpu_seconds -= self.cpu_so_far()
@@ -120,10 +117,10 @@ class Participant:
         raise TimeoutError(f"{self.id} did not finish in time")
 
 
-def run(db, options, pause, source=ROOT):
-    """Gives whether every answer is right, and the servers' CPU time a page."""
+def run(db, options, pause):
+    """Gives whether every answer is right."""
     places = options.participants
-    servers = [Server(db, places, source) for _ in range(2 if options.postgresql else 1)]
+    servers = [Server(db, places) for _ in range(2 if options.postgresql else 1)]
     ports, deadline = [server.port for server in servers], time.monotonic() + options.seconds
     arrivals = places + places // 10 * options.postgresql
     people = [Participant(n, ports, pause, deadline) for n in range(arrivals)]
@@ -151,13 +148,13 @@ def run(db, options, pause, source=ROOT):
     median, p95, p99, most = np.percentile(latencies, [50, 95, 99, 100])
     cpu = sum(server.cpu_seconds for server in servers) / sum(person.pages for person in people)
     print(
-        f"\n{source}: {arrivals} arrivals for {places} places, who pause {pause:g} s a page\n"
+        f"\n{arrivals} arrivals for {places} places, who pause {pause:g} s a page\n"
         f"  kill -9 after {made:,} bids; {sum(p.retries > 0 for p in people)} had to reload\n"
         f"  {len(latencies):,} undisturbed pages in {seconds:.0f} s, "
         f"{len(latencies) / seconds:.0f} a second; {1000 * cpu:.2f} ms of server CPU a page\n"
         f"  latency in ms: median {median:.0f}, 95% {p95:.0f}, 99% {p99:.0f}, most {most:.0f}"
     )
-    return check(db, people, places), cpu
+    return check(db, people, places)
 
 
 def check(db, people, places):
@@ -189,13 +186,9 @@ def measure(options, pause):
     if options.postgresql:
         helpers = runpy.run_path(str(ROOT / "tests" / "studies" / "postgresql.py"))
         with helpers["running_postgresql"](durable=True) as (address, _):
-            return run(f"{address}/postgres", options, pause)[0]
+            return run(f"{address}/postgres", options, pause)
     with tempfile.TemporaryDirectory() as folder:
-        passed, cpu = run(Path(folder, "study.sqlite"), options, pause)
-        if options.against:
-            _, theirs = run(Path(folder, "other.sqlite"), options, pause, options.against.resolve())
-            _harness.target("server CPU a page, against the other", cpu / theirs, at_most=1)
-    return passed
+        return run(Path(folder, "study.sqlite"), options, pause)
 
 
 if __name__ == "__main__":
@@ -203,7 +196,6 @@ if __name__ == "__main__":
     parser.add_argument("--postgresql", action="store_true")
     parser.add_argument("--participants", type=int)
     parser.add_argument("--pauses", type=float, nargs="+", metavar="SECONDS")
-    parser.add_argument("--against", type=Path, metavar="FOLDER")
     parser.add_argument("--seconds", type=float, default=900)
     options = parser.parse_args()
     options.participants = options.participants or (500 if options.postgresql else 200)

@@ -13,7 +13,9 @@ from fairkit._core.exceptions import InputError, Parameter
 
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+psycopg2?)?://", re.IGNORECASE)
 # A scheme, libpq's keywords, or user:password@host. A Windows drive has one letter.
-_LIKE_AN_ADDRESS = re.compile(r"\w\w:[/\\]|\b(host|dbname|user|password|pwd)\s*=|\w\w:.*@", re.I)
+_LIKE_AN_ADDRESS = re.compile(
+    r"\w\w:[/\\]|(^|[\s;])(host|dbname|user|password|pwd)\s*=|\w\w:.*@", re.IGNORECASE
+)
 _FORM = "postgresql://user:password@host/database"
 
 
@@ -35,7 +37,7 @@ def _url(text: str) -> sql.URL:
         url = None
     # The first @ ends a password, so the rest of one would pass for a host, and be printed.
     settings = {} if url is None else {**url.query, "user": "", "password": ""}
-    if url is None or "@" in f"{url.host}{url.database}{settings}":
+    if url is None or re.search(r"@|password\s*=", f"{url.host}{url.database}{settings}", re.I):
         wanted = f" cannot be read as {_FORM}. Within a password, write @ as %40 and % as %25."
         raise InputError(Parameter("db"), wanted)
     return url

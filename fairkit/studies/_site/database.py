@@ -105,7 +105,7 @@ class Database:
                     connection.exec_driver_sql("ROLLBACK")
                 raise
             if self.path and mode != "read":
-                self._checkpoint(connection)
+                self.checkpoint(connection)  # so that the main file is whole after a crash
 
     @contextmanager
     def snapshot(self) -> Iterator[sql.Connection]:
@@ -130,8 +130,8 @@ class Database:
                 raise self._refusal(f"{encoding} cannot hold all that people type. Use UTF8")
         return schema.create(connection)
 
-    def _checkpoint(self, connection: sql.Connection) -> None:
-        """Bring the main file up to date, so that it is whole after a crash.
+    def checkpoint(self, connection: sql.Connection) -> bool:
+        """Bring an SQLite file up to date from its log. False if a reader holds some of it back.
 
         SQLite before 3.51.3 can lose a commit that is made as a checkpoint starts
         (sqlite.org/wal.html#walresetbug). Holding the write lock meanwhile rules that out.
@@ -139,7 +139,8 @@ class Database:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         try:
             with self._checkpointer.connect() as other:
-                other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+                busy, n_logged, n_copied = other.exec_driver_sql("PRAGMA wal_checkpoint").one()
+            return not busy and n_logged == n_copied
         finally:
             connection.exec_driver_sql("ROLLBACK")
 

@@ -37,10 +37,15 @@ def erase_traces(database: Database) -> list[str]:
 def _erase_in_sqlite(database: Database) -> list[str]:
     with database.connect() as connection:
         connection.exec_driver_sql("VACUUM")
-        # While a checkpoint waits for readers, the site cannot write.
-        connection.exec_driver_sql("PRAGMA busy_timeout = 100")
-        truncate = "PRAGMA wal_checkpoint(TRUNCATE)"
-        if _soon(lambda: not connection.exec_driver_sql(truncate).scalar()):
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS}")
+
+        def empty_log() -> bool:
+            # The site cannot write while this waits for a reader, so first see that there is none.
+            if not database.checkpoint(connection):
+                return False
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+        if _soon(empty_log):
             return []
     return ["Another program is reading the database: close it."]
 

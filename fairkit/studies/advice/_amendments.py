@@ -233,8 +233,8 @@ class _Comparison:
                     kind = "doubtful" if has_moved else "wording"
                 elif not has_moved:
                     kind = "doubtful"
-            row = study.cases.index.get_loc(case) + 1
-            place = f"case {show(case)} (row {row + 1} under a header), column {show(name)}"
+            row = study.row_numbers[study.cases.index.get_loc(case)]
+            place = f"case {show(case)} (row {row}), column {show(name)}"
             self.found.add(place, before, after, kind)
 
     def _settings(self, place: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:

@@ -170,7 +170,7 @@ def _check_highlights(cases: CaseTable, section: Section, key: str, terms: pd.Se
 def _check_probability(cases: CaseTable, shown: Presentation, answer: Answer) -> None:
     """Advice follows from its probability by a threshold, which may differ between groups."""
     table, group = cases.table, cases.settings.group
-    if answer.positive not in answer.options:
+    if answer.positive not in answer.options or cases.settings.allow_contradictions:
         return
     chance, advice = table[shown.probability], table[shown.advice]
     is_for, is_against = advice == answer.positive, advice.notna() & (advice != answer.positive)
@@ -182,7 +182,8 @@ def _check_probability(cases: CaseTable, shown: Presentation, answer: Answer) ->
     if (looks_odd & is_inverted).any():
         problem = (
             f"contradicts the advice in {show(shown.advice)}, at any threshold. The column must "
-            f"hold the probability of {show(answer.positive)}."
+            f"hold the probability of {show(answer.positive)}. If this is meant, set "
+            "[cases] allow_contradictions = true."
         )
         cases.refuse_rows(chance, looks_odd & is_inverted, problem)
     elif looks_odd.any():

@@ -10,12 +10,14 @@ import pandas as pd
 from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.frames import as_frame
-from fairkit._core.parallel import RandomState, make_rng, progress
+from fairkit._core.parallel import RandomState, make_rng
 from fairkit._core.typing import Array, Estimator, Features
+from fairkit._meta.column_types import feature_names_in
+from fairkit._meta.input_schema import InputSchema
+from fairkit._meta.shapley import shapley_values
 
 MAX_CASES = 10_000
 _MOST_BACKGROUND = 100
-_MOST_COALITIONS = 1024
 
 
 def prepare_cases(
@@ -70,7 +72,7 @@ def prepare_cases(
               \left(v(S \cup \{j\}) - v(S)\right),
 
     where :math:`v(S)` is the mean score of the background's rows, with their columns in :math:`S`
-    replaced by those of :math:`x`. Kernel SHAP computes it.
+    replaced by those of :math:`x`.
 
     References
     ----------
@@ -93,8 +95,10 @@ def prepare_cases(
     if len(X) > MAX_CASES:
         text = f" has {len(X):,} rows, and the most is {MAX_CASES:,}. Choose the cases first."
         raise InputError(Parameter("X"), text)
-    rng, pool = make_rng(random_state), _in_types_of(background, X[columns])
-    background, cases = pool.iloc[: len(background)], pool.iloc[len(background) :]
+    rng, cases = make_rng(random_state), X[columns]
+    if feature_names_in(model) is not None:  # a file has text where a booster needs its categories
+        schema = InputSchema.from_model(model, background)
+        cases, background = schema.conform(cases), schema.conform(background)
     added = {name: np.ravel(model.predict(cases))}
     score = _score(model, positive)
     if hasattr(model, "classes_") and hasattr(model, "predict_proba"):
@@ -102,7 +106,7 @@ def prepare_cases(
         is_advised = np.asarray(model.classes_) == added[name][:, None]
         added[f"{name}_confidence"] = (model.predict_proba(cases) * is_advised).sum(axis=1)
     background = background.sample(min(len(background), _MOST_BACKGROUND), random_state=rng)
-    contributions, base = _explain(score, cases, background, rng, verbose)
+    contributions, base = shapley_values(score, cases, background, rng, verbose)
     added |= {f"{name}_{column}": contributions[:, i] for i, column in enumerate(columns)}
     if len(X) > 1 and len(pd.unique(added[name])) == 1:
         text = f"The model's advice is {show(added[name][0])} on every case. Choose other cases."
@@ -129,25 +133,6 @@ def _check_columns(model: Estimator, X: pd.DataFrame, columns: list[Any], name: 
         )
 
 
-def _in_types_of(background: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
-    """The background and then the cases, with the background's categories and dates.
-
-    Cases that come from a file have text in their place, which a booster refuses.
-    """
-    types = {}
-    for name, dtype in background.dtypes.items():
-        if isinstance(dtype, pd.CategoricalDtype):
-            labels = pd.Index(cases[name].dropna().astype(object).unique())
-            # New labels come last, so that the known ones keep their codes.
-            categories = [*dtype.categories, *labels.difference(dtype.categories, sort=False)]
-            is_known = len(categories) == len(dtype.categories)
-            types[name] = dtype if is_known else pd.CategoricalDtype(categories, dtype.ordered)
-        elif dtype.kind == "M":
-            types[name] = dtype
-    as_objects = cases.astype(dict.fromkeys(types, object))
-    return pd.concat([background.astype(types), as_objects.astype(types)])
-
-
 def _score(model: Estimator, positive: Any) -> Callable[[pd.DataFrame], Array]:
     """The figure that is explained, for each row of a table."""
     if not hasattr(model, "classes_"):
@@ -169,40 +154,3 @@ def _score(model: Estimator, positive: Any) -> Callable[[pd.DataFrame], Array]:
         return margins[:, place] if margins.ndim == 2 else margins * (2 * place - 1)
 
     return score
-
-
-def _explain(
-    score: Callable[[pd.DataFrame], Array],
-    cases: pd.DataFrame,
-    background: pd.DataFrame,
-    rng: np.random.Generator,
-    verbose: bool,
-) -> tuple[Array, Array]:
-    import shap
-
-    # SHAP mixes row numbers, not values, so that text, categories and blanks reach the model whole.
-    pool, (n, width) = pd.concat([background, cases]), background.shape
-    current = n
-
-    def mixed(numbers: Array) -> Array:
-        places = np.asarray(numbers, dtype=np.intp).T
-        cells = {name: pool[name].array.take(at) for name, at in zip(pool, places, strict=True)}
-        # A group that is a level of the index stays the case's own.
-        return score(pd.DataFrame(cells, pool.index[np.full(len(numbers), current)]))
-
-    numbers = np.arange(len(pool), dtype=float)[:, None].repeat(width, axis=1)
-    values, bases = [], []
-    state = np.random.get_state()  # noqa: NPY002 (SHAP draws from NumPy's global generator)
-    np.random.seed(rng.integers(2**32))  # noqa: NPY002
-    try:
-        steps = progress(
-            range(n, len(pool)), total=len(cases), description="Cases", verbose=verbose
-        )
-        for current in steps:
-            explainer = shap.KernelExplainer(mixed, numbers[:n])
-            most = max(_MOST_COALITIONS, 4 * width)
-            values.append(explainer.shap_values(numbers[current], nsamples=most, l1_reg=False))
-            bases.append(explainer.expected_value)
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
-    return np.array(values), np.array(bases)

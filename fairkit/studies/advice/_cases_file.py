@@ -13,6 +13,7 @@ from babel import numbers
 from fairkit._core.checks import listing, show, suggest
 from fairkit._io.labels import as_text, find_value
 from fairkit._io.table import TableReader
+from fairkit._io.writing import unescape
 from fairkit.studies.advice import _case_checks as checks
 from fairkit.studies.advice import _settings as settings
 from fairkit.studies.advice._case_checks import CaseTable
@@ -60,7 +61,7 @@ class CasesFile:
         chances = [*named["probability"], *named["model_confidence"]]
         scaled = answers if answer.type in ("number", "rating") else []
         numeric = [*effects, *chances, *scaled]
-        text = [given.group, *named["reason"], *named["highlights"], *named["highlights_against"]]
+        text = [given.group, *named["reason"]]
         text += [name for name, s in self._shown.items() if s.format == "text" or s.values]
         text += [] if scaled else answers
         found = self._cells(effects)
@@ -68,7 +69,10 @@ class CasesFile:
             return {}
         reader, cells = found
         formatted = [name for name, shown in self._shown.items() if shown.format in _NUMERIC]
-        table = self._convert(reader, cells, [*numeric, *formatted], text)
+        # Ids and file names that differ only in case are different.
+        exact = [given.id, given.pair, given.image]
+        exact += [*named["highlights"], *named["highlights_against"]]
+        table = self._convert(reader, cells, [*numeric, *formatted], text, exact)
         cases = CaseTable(table, given, self._section, self._shown)
         self._keep_line_breaks(table, cells, procedure)
         # The reader takes 45% for 0.45, which suits a share and nothing else.
@@ -98,6 +102,7 @@ class CasesFile:
             "picture_digests": checks.check_pictures(cases, self._folder),
             "protected_group": self._protected_group(table),
             "balance": balance,
+            "row_numbers": tuple(table.index.tolist()),
             **{role: getattr(given, role) for role in _ROLES},
         }
         if len(self._asked_by.get(given.id or "", ())) == 1:  # it is the index, and nothing else
@@ -136,11 +141,13 @@ class CasesFile:
         return None if cells is None else (reader, cells)
 
     def _convert(
-        self, reader: TableReader, cells: pd.DataFrame, numeric: list[str], text: list[Any]
+        self,
+        reader: TableReader,
+        cells: pd.DataFrame,
+        numeric: list[str],
+        text: list[Any],
+        exact: list[Any],
     ) -> pd.DataFrame:
-        # Ids and file names that differ only in case are different.
-        given = self.settings
-        exact = list(cells.columns.intersection([given.id, given.pair, given.image]))
         names = [name for name in cells if name not in exact]
         try:
             table = reader.convert(cells[names], numbers=numeric, text=text)
@@ -150,8 +157,8 @@ class CasesFile:
                 try:
                     table[name] = reader.convert(cells[[name]], numbers=numeric, text=text)[name]
                 except ValueError as error:
-                    self._section.findings.mistakes.append(f"{given.file}: {error}")
-        for name in exact:
+                    self._section.findings.mistakes.append(f"{self.settings.file}: {error}")
+        for name in cells.columns.intersection(exact):
             table[name] = as_text(cells[name]).mask(lambda column: column == "")
         return table
 
@@ -164,7 +171,7 @@ class CasesFile:
             cell.presentation.reason for cell in procedure.cells if cell.presentation.markdown
         }
         for name in table.columns.intersection(list(names - {self.settings.group, None})):
-            typed = as_text(cells[name]).str.replace("\r\n", "\n")
+            typed = as_text(cells[name]).str.replace("\r\n", "\n").map(unescape)
             table[name] = table[name].mask(typed.str.contains("\n"), typed)
 
     def _keep_percent_sign(self, table: pd.DataFrame, name: str, typed: pd.Series) -> None:

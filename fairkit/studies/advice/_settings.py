@@ -80,6 +80,7 @@ class CasesSettings(Settings):
     pair: Text | None = None
     image: Text | None = None
     balance: list | None = None
+    allow_contradictions: bool = False
 
 
 class ShownSettings(Settings):

@@ -75,6 +75,8 @@ class Study:
         The bonus rule.
     texts, phrases : dict
         The rendered Markdown texts, and the phrases that replace built-in ones.
+    row_numbers : tuple of int
+        Each case's row in the table's file.
     picture_digests : dict
         A hash of each case's picture, by the file's name.
     folder : Path
@@ -116,6 +118,7 @@ class Study:
     bonus: Bonus | None = None
     texts: dict[str, Text] = field(default_factory=dict)
     phrases: dict[str, str] = field(default_factory=dict)
+    row_numbers: tuple[int, ...] = ()
     picture_digests: dict[str, str] = field(default_factory=dict)
     folder: Path = Path()
     notes: tuple[str, ...] = ()

@@ -94,7 +94,9 @@ def test_people_take_part_across_two_amendments(flats, open_site, edit_both, eit
         tabs.extend(site.visit() for _ in range(n_new))
         for person, tab in enumerate(tabs):
             tab.client.application = site.app  # the page on show is still the old version's
-            for _ in range(n_pages if tab.title != "Thank you" else 0):
+            for _ in range(n_pages):
+                if tab.title == "Thank you":
+                    break
                 values = re.findall(r'name="answer" value="([^"]+)"', tab.html)
                 choice = rng.integers(2)
                 if values:

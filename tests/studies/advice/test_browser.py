@@ -1,4 +1,4 @@
-"""Three studies from their folders, in Chromium; one behind an HTTPS proxy, from a recruiter."""
+"""Studies from their folders, in Chromium; one behind an HTTPS proxy, from a recruiter."""
 
 import shutil
 import subprocess
@@ -6,6 +6,8 @@ import subprocess
 import pandas as pd
 import pytest
 from werkzeug import Request, Response
+
+from fairkit.studies import advice, export_study, withdraw
 
 NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
@@ -43,6 +45,13 @@ def https_proxy(tmp_path, servers):
     for proxy in proxies:
         proxy.kill()
         proxy.wait()
+
+
+def enter(site, n):
+    """Scripted people agree. Gives the tab of one in each arm; `site.tabs` has them all."""
+    site.tabs = [site.visit().submit() for _ in range(n)]
+    arms = site.column("SELECT treatment FROM participants ORDER BY number")
+    return dict(zip(arms, site.tabs, strict=True))
 
 
 def take_part(page, by_keyboard, answers):
@@ -84,29 +93,66 @@ def test_from_a_recruiter_through_an_https_proxy_and_back(
 
 
 @pytest.mark.parametrize(
-    ("name", "typed", "stored"),
-    [("loans", "no", "no"), ("risk", "7", 7), ("prices", "7.500,00", 7500)],
+    ("name", "arm", "typed", "stored"),
+    [("risk", "compas", "7", 7), ("prices", "erklärt", "7.500,00", 7500)],
 )
-def test_a_study_runs_from_consent_to_report(
-    name, typed, stored, request, open_site, listen, browser, by_keyboard, loan_answers, cli
+def test_a_number_is_given_by_keyboard_on_a_phone(
+    name, arm, typed, stored, request, open_site, open_browser, by_keyboard
 ):
-    folder = request.getfixturevalue(name)
-    site, problems = open_site(folder), []
-    address = f"http://127.0.0.1:{listen(site.app)}"
-    page = browser.new_page(viewport={"width": 340, "height": 700})
+    site = open_site(request.getfixturevalue(name))
+    page = open_browser(site, enter(site, 2)[arm])
+    take_part(page, by_keyboard, {"answer": typed})
+    assert set(export_study(site.db).responses["answer"].dropna()) == {stored}
+
+
+@pytest.mark.parametrize(
+    ("example", "fewer", "arm", "seen"),
+    [
+        ("factorial", {"cases = 16\npairs = 2": "cases = 4"}, "biased_explained", ".effect"),
+        ("timing", {"cases = 14": "cases = 2"}, "on_request", "#truth"),
+        ("advisers", {"cases = 24": "cases = 6"}, "all", "dd mark"),
+    ],
+)
+def test_an_example_runs_from_consent_to_report(
+    example,
+    fewer,
+    arm,
+    seen,
+    open_site,
+    open_browser,
+    by_keyboard,
+    loan_answers,
+    edit,
+    cli,
+    tmp_path,
+):
+    from playwright.sync_api import expect
+
+    folder, out = tmp_path / example, tmp_path / "export"
+    assert cli("study", "init", folder, "--example", example).status == 0
+    site, problems, n_seen = open_site(edit(folder, fewer)), [], 0
+    answers = loan_answers | {"trust_in_ai": "4"}
+    page = open_browser(site)
     page.on("console", lambda message: problems.append(message.text))
-    answers = loan_answers | {"answer": typed}
-    # Someone agrees for each arm. The browser goes on in the arm that shows most.
-    for n in range(3 if name == "loans" else 2):
-        page.goto(f"{address}/?id={n}")
+    # The others take every place but the one that the browser is to get.
+    others = enter(site, 10 if example == "factorial" else 8)
+    withdraw(site.db, others[arm].form()["page"].partition(":")[0])
+    while not page.locator("#code").count():
+        n_seen += page.locator(seen).count()
+        if page.locator("[name=request]").count() and " 1 of" in page.title():
+            with page.expect_navigation():
+                page.press("[name=request]", "Enter")
+            expect(page.locator("#advice")).to_be_in_viewport()
         by_keyboard(page, answers)
-    arms = site.column("SELECT treatment FROM participants ORDER BY number")
-    (chosen,) = (n for n, arm in enumerate(arms) if arm in ("explained", "compas", "erklärt"))
-    page.goto(f"{address}/?id={chosen}")
-    take_part(page, by_keyboard, answers)
-    for _ in arms:
-        site.visit().go_to(("Thank you", "Vielen Dank"), **answers)
-    assert problems == []
-    assert cli("study", "export", "--db", site.db, "--out", folder / "export").status == 0
-    responses = folder / "export" / "responses.csv"
-    assert set(pd.read_csv(responses)["answer"].dropna()) == {stored}
+    assert n_seen and problems == []
+    for number, tab in enumerate(site.tabs):
+        if tab is not others[arm]:
+            tab.go_to("Thank you", **answers | {"answer": "no" if number % 3 else "yes"})
+    assert cli("study", "export", "--db", site.db, "--out", out).status == 0
+    rows = pd.read_csv(out / "responses.csv")
+    rows = rows[rows["participant"] == rows["participant"].max()]
+    assert set(rows["arm"]) == {arm} and set(rows["answer"]) == {"yes"}
+    assert rows["opened"].dropna().tolist() == ([True, False] * 2 if example == "timing" else [])
+    with pytest.warns(UserWarning):  # so few people show little
+        analysis = advice.analyze(out / "responses.csv", folder, models=False)
+    assert analysis.save(tmp_path / "results").is_file()

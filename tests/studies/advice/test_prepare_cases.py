@@ -22,13 +22,3 @@ def test_a_booster_gets_its_categories_from_cases_that_have_text(library):
     parts = cases[["advice_base", "advice_home", "advice_loan amount"]]
     assert parts.sum(axis=1).tolist() == pytest.approx(expected[:, 1], abs=1e-6)
     assert cases["advice_confidence"].tolist() == pytest.approx(expected.max(axis=1))
-
-
-def test_dates_that_were_read_as_text_reach_the_model_as_dates():
-    class ByMonth:
-        def predict(self, X):
-            return X["opened"].dt.month + X["size"]
-
-    X = pd.DataFrame({"opened": pd.to_datetime(["2020-01-05", "2020-03-05"]), "size": [0, 0]})
-    cases = prepare_cases(ByMonth(), X.astype({"opened": str}), background=X)
-    assert cases["advice_opened"].tolist() == pytest.approx([-1, 1])

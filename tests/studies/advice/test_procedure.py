@@ -158,6 +158,12 @@ def test_each_conditions_block_is_balanced_on_its_own(tmp_path):
         assert pd.crosstab(conditions, study.cases["returned"]).to_numpy().tolist() == [[4, 4]] * 3
 
 
+def test_markdown_keeps_its_lines(tmp_path, open_site):
+    site = open_site(create_study(tmp_path, example="advisers"))
+    page = site.visit(f"{site.researcher}preview/all/17").html
+    assert len(re.findall("<li>", page)) == 2 and page.count("</mark>") == 2 + 5
+
+
 def test_highlights_mark_whole_words_and_all_else_stays_text():
     terms = {"up": ["clean", "<b>", "very  good", "好"], "down": ["unclean"]}
     assert highlight("Clean, unclean & <b> cleaner; very good 很好吃", terms) == (

@@ -183,6 +183,7 @@ def test_schema_2_is_read_as_it_is_and_goes_on_once_its_owner_has_served_it(
         "postgresql://127.0.0.1:{port}/x?password=hunter2",
         "host=127.0.0.1 port={port} password=hunter2",
         "'postgresql://me:hunter2@127.0.0.1:{port}/x'",
+        "postgresql://127.0.0.1:{port}/x password=hunter2",
         "me:hunter2@127.0.0.1",
         "mysql://me:hunter2@127.0.0.1/x",
     ],
