@@ -1,83 +1,103 @@
-"""Mixed models beside R, and at a large size. All data are simulated.
+"""Forty models from the documentation of lme4, ordinal and emmeans, here and in R.
 
-micromamba create -p R -c conda-forge r-base r-lme4 r-lmertest r-ordinal
-PATH=R/bin:$PATH python benchmarks/mixed_models.py
+micromamba create -p R -c conda-forge r-base r-lme4 r-lmertest r-ordinal r-emmeans r-jsonlite
+PATH=R/bin:$PATH python benchmarks/mixed_models.py [WORDS IN A DATA SET'S NAME ...]
+
+The tables are those packages' own, and come from R at run time. Both times cover the fit, the
+table of coefficients and, for a linear model, the type III tests.
 """
 
 from _harness import best_time, target  # isort: skip
 
 import json
-import shutil
 import subprocess
+import sys
+import tempfile
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _r_formulas import MODELS
 
 from fairkit.stats import mixed_model
 
-REFERENCES = Path(__file__).resolve().parents[1] / "tests" / "stats" / "reference" / "mixed"
-PEER_SECONDS = 300
-# Like ours, R's time includes the tests or the standard errors, and not loading or reading.
-R_FIT = """
-suppressMessages({library(lmerTest); library(ordinal)})
-options(contrasts = c("contr.sum", "contr.poly"))
-given <- commandArgs(TRUE)
-d <- read.csv(given[1], stringsAsFactors = TRUE)
-f <- as.formula(given[2])
-if (given[3] == "ordinal") d[[all.vars(f)[1]]] <- factor(d[[all.vars(f)[1]]], ordered = TRUE)
-fit <- switch(given[3],
-  gaussian = function() { m <- lmer(f, d); anova(m); m },
-  binomial = function() glmer(f, d, family = binomial),
-  ordinal = function() if (grepl("[|]", given[2])) clmm(f, data = d) else clm(f, data = d))
-seconds <- Inf
-for (i in 1:3) if (i == 1 || seconds < 3) {
-  seconds <- min(seconds, sum(system.time(model <- fit())[1:2]))
-}
-cat(seconds, logLik(model))
-"""
+PEER_SECONDS = 900
+# R's own searches stop this far from the optimum, and its Hessians are finite differences.
+TOLERANCES = {"likelihood": 0.01, "estimate": 0.02, "se": 0.03, "F": 0.01, "df": 0.01}
 
 
-def beside_r(reference):
-    """R's time over ours."""
-    path, formula, family = (
-        REFERENCES / reference["data"],
-        reference["formula"],
-        reference["family"],
-    )
-    fit = partial(mixed_model, pd.read_csv(path), formula, family=family)
-    model, ours = fit(), best_time(fit, repeats=3)
-    command = ["Rscript", "-e", R_FIT, path, formula, family]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PEER_SECONDS, check=True)
-    theirs, likelihood = map(float, done.stdout.split())
-    apart = model.log_likelihood - likelihood
-    print(f"{reference['name']:24}{ours:8.3f}{theirs:8.3f}{theirs / ours:8.1f}{apart:+12.1e}")
-    return theirs / ours
+def answers_of_r(models):
+    script = Path(__file__).with_suffix(".R")
+    with tempfile.TemporaryDirectory() as folder:
+        given, found = Path(folder, "models.json"), Path(folder, "answers.json")
+        given.write_text(json.dumps(models))
+        subprocess.run(["Rscript", script, given, found], check=True, timeout=PEER_SECONDS)
+        return json.loads(found.read_text())
 
 
-def large_study():
-    """1,000 people each answer 20 of 40 items, with and without advice."""
-    rng = np.random.default_rng(0)
-    person, advice = np.repeat(np.arange(1_000), 20), np.tile([0, 1], 10_000)
-    item = np.concatenate([rng.permutation(40)[:20] for _ in range(1_000)])
-    effect = 0.5 + rng.normal(0, 0.5, 1_000)[person] + rng.normal(0, 0.3, 40)[item]
-    latent = rng.normal(size=1_000)[person] + rng.normal(0, 0.7, 40)[item] + effect * (advice - 0.5)
-    columns = {"person": person, "item": item, "advice": np.array(["no", "yes"])[advice]}
-    return pd.DataFrame({**columns, "y": latent + rng.logistic(size=len(item)) > 0})
+def table_of(r):
+    table = pd.DataFrame(r["columns"])
+    for name, levels in dict(r["levels"]).items():
+        table[name] = pd.Categorical(table[name], levels, ordered=True)
+    return table
+
+
+def fitted(table, case):
+    model = mixed_model(table, case["formula"], family=case["family"], reml=case["reml"])
+    return model, model.coefficients, model.tests
+
+
+def distances(model, case, r):
+    """The largest gap to R: in log likelihood, in standard errors, and else as a share."""
+    names = model.coefficients["term"].str.replace(r"[\[\]]", "", regex=True)
+    ours = model.coefficients.set_index(names)
+    theirs = pd.DataFrame(r["coefficients"]).set_index("term")
+    if list(ours.index) != list(theirs.index):
+        raise ValueError(f"The coefficients are {list(ours.index)}, and R's {list(theirs.index)}")
+    if case["means"]:
+        means = pd.DataFrame(r["means"], dtype=float)
+        ours = pd.concat([ours, model.marginal_means(case["means"])], ignore_index=True)
+        theirs = pd.concat([theirs, means], ignore_index=True)
+    gaps = {
+        "likelihood": [model.log_likelihood - r["log_likelihood"]],
+        "estimate": (ours["estimate"] - theirs["estimate"]) / theirs["se"],
+        "se": ours["se"] / theirs["se"] - 1,
+    }
+    if "tests" in r:
+        tests = pd.DataFrame(r["tests"]).dropna()
+        own = model.tests.set_index("term").loc[tests["term"]].reset_index()
+        gaps |= {"F": own["F"] / tests["F"] - 1, "df": own["df_res"] / tests["df_res"] - 1}
+    largest = {name: np.abs(values).max() for name, values in gaps.items()}
+    if not ours["estimate"].isna().equals(theirs["estimate"].isna()):
+        largest["estimate"] = np.inf  # only one of the two finds a mean estimable
+    return largest
+
+
+def report(models, answers):
+    print(f"{'':64}{'Ours, s':>8}{'R, s':>8}{'Ratio':>7}", *(f"{name:>10}" for name in TOLERANCES))
+    ratios, n_equal = [], 0
+    for case, r in zip(models, answers, strict=True):
+        table = table_of(r)
+        gaps = distances(fitted(table, case)[0], case, r)
+        seconds = best_time(lambda: fitted(table, case), repeats=3)  # noqa: B023
+        if "|" in case["formula"]:
+            ratios.append(r["seconds"] / seconds)
+        is_equal = all(gap <= TOLERANCES[name] for name, gap in gaps.items())
+        n_equal += is_equal
+        print(
+            f"{case['formula'][:63]:64}{seconds:8.3f}{r['seconds']:8.3f}"
+            f"{r['seconds'] / seconds:7.1f}",
+            *(f"{gaps[name]:10.1e}" if name in gaps else " " * 10 for name in TOLERANCES),
+            "" if is_equal else "DIFFERS",
+            flush=True,
+        )
+    target("models that agree with R", n_equal, at_least=len(models))
+    if ratios:
+        target("least of R's time over ours, with random effects", min(ratios), at_least=2)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    formula = "y ~ advice + (1 + advice | person) + (1 + advice | item)"
-    fit = partial(mixed_model, large_study(), formula, family="binomial")
-    target("20,000 binary answers with crossed slopes, s", best_time(fit, repeats=1), at_most=60)
-    if shutil.which("Rscript") is None:
-        print("R is not on the path")
-        raise SystemExit
-    print(f"{'':24}{'Ours, s':>8}{'R, s':>8}{'Ratio':>8}{'Likelihood':>12}")
-    for path in sorted(REFERENCES.glob("*.json")):
-        reference = json.loads(path.read_text())
-        is_ordinal = reference["family"] == "ordinal"
-        target("  R's time over ours", beside_r(reference), at_least=3 if is_ordinal else 1)
+    chosen = [case for case in MODELS if any(w in case["data"] for w in sys.argv[1:] or [""])]
+    report(chosen, answers_of_r(chosen))

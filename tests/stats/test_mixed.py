@@ -1,18 +1,15 @@
 """Mixed models away from R's references: closed forms, a peer, and data that break them."""
 
-import re
 import warnings
 
 import numpy as np
 import pandas as pd
-import pingouin
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from fairkit.plotting import InteractionDisplay
-from fairkit.reports import summarize
 from fairkit.stats import MixedModelWarning, mixed_analysis, mixed_formula, mixed_model
 
 CROSSED = "y ~ arm * advice + (1 | person) + (1 | item)"
@@ -54,7 +51,7 @@ def test_two_conditions_are_the_paired_t_test(answers):
 def test_without_random_parts_it_is_logistic_regression(answers):
     data = answers.assign(yes=answers["yes"].astype(int))
     model = mixed_model(data, "yes ~ arm + age", family="binomial")
-    peer = smf.logit("yes ~ C(arm, Sum) + age", data).fit(disp=0)
+    peer = smf.logit("yes ~ arm + age", data).fit(disp=0)
     assert_allclose(model.coefficients["estimate"], peer.params, rtol=1e-3)
     assert_allclose(model.coefficients["se"], peer.bse, rtol=1e-2)
 
@@ -122,7 +119,7 @@ def test_a_typo_and_the_wrong_family_are_noticed(answers):
     [
         ("y ~ arm + (1 + arm | person)", {}, "never varies within"),
         ("y ~ armm", {}, "Did you mean 'arm'"),
-        ("y ~ arm + (1 | person", {}, "where '\\)' should be"),
+        ("y ~ arm + (1 | person", {}, "bracket without its partner"),
         ("arm ~ advice", {"family": "ordinal"}, "order is unknown"),
         ("rating ~ arm", {"family": "binomial"}, "takes two answers"),
         ("y ~ factor(person) * factor(item)", {}, "432 coefficients"),
@@ -134,18 +131,15 @@ def test_errors_name_the_cause(answers, formula, options, message):
 
 
 def test_past_the_size_limit_it_refuses(answers):
-    with pytest.raises(ValueError, match="limit for a mixed model is 200,000"):
-        mixed_model(answers.sample(200_001, replace=True, random_state=0), CROSSED)
+    with pytest.raises(ValueError, match="limit for a mixed model is 500,000"):
+        mixed_model(answers.sample(500_001, replace=True, random_state=0), CROSSED)
 
 
-def test_the_design_gives_the_slopes_and_a_formula_without_them_is_told(answers):
+def test_the_design_gives_the_slopes(answers):
     roles = {"dv": "y", "covariates": "age", "subject": "person", "item": "item"}
     assert mixed_formula(answers, factors="advice", **roles) == (
         "y ~ advice + age + (1 + advice | person) + (1 + advice + age | item)"
     )
-    with pytest.warns(MixedModelWarning, match="same effect for every 'person'"):
-        result = mixed_analysis(answers, "y ~ advice + (1 | person)")
-    assert result.warnings[0].formula == "y ~ advice + (1 + advice | person)"
 
 
 def test_the_plot_shows_the_marginal_means(answers):
@@ -203,54 +197,6 @@ def test_under_separation_probabilities_are_not_tested_either():
     assert pair["estimate"][0] == pytest.approx(0.5, abs=0.01) and pair["p"].isna().all()
 
 
-def second_p(warning):
-    return float(re.search(r"but p = (\.\d+)", str(warning))[1])
-
-
-@pytest.mark.parametrize("formula", ["y ~ arm", "y ~ arm * half"])
-def test_a_small_group_with_a_large_spread_is_not_rejected_unwarned(formula):
-    rng, is_small = np.random.default_rng(0), np.arange(120) < 24
-    data = pd.DataFrame({"arm": is_small, "half": np.arange(120) % 2 == 0})
-    unwarned = false_alarms = 0
-    for _ in range(40):
-        y = rng.normal(size=120)
-        with warnings.catch_warnings(action="ignore"):
-            model = mixed_model(data.assign(y=y * (1 + is_small)), formula)
-        unwarned += model.tests["p"][0] < 0.05 and not model.warnings
-        false_alarms += bool(kinds(data.assign(y=y), formula))
-    assert unwarned <= 3 and false_alarms <= 3
-
-
-def test_unequal_spreads_are_retested_as_welch_does():
-    scores = stats.norm.ppf((np.arange(24) + 0.5) / 24)
-    small, large = 2 * scores + 0.7, np.tile(scores, 4)
-    data = pd.DataFrame({"arm": np.arange(120) < 24, "y": [*small, *large]})
-    with pytest.warns(MixedModelWarning, match="pingouin.welch_anova"):
-        model = mixed_model(data, "y ~ arm")
-    welch = stats.ttest_ind(small, large, equal_var=False)
-    assert second_p(model.warnings[0]) == pytest.approx(welch.pvalue, abs=0.005)
-    ratio = stats.ttest_ind(small, large).statistic / welch.statistic
-    with pytest.warns(MixedModelWarning, match=f"{ratio:.2f} times the standard error"):
-        model.contrasts("arm")
-    trials = data.assign(person=range(120)).merge(pd.Series([-0.5, 0.5], name="e"), how="cross")
-    of_people = kinds(trials.eval("y = y + e"), "y ~ arm + (1 | person)")["spread"]
-    assert second_p(of_people) == second_p(model.warnings[0])
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_own_trends_are_retested_as_greenhouse_and_geisser_do():
-    rng, (person, session) = np.random.default_rng(0), np.indices((30, 6)).reshape(2, -1)
-    y = (rng.normal(size=30)[person] * (session - 2.5) + rng.normal(size=180)).reshape(30, 6)
-    errors = y - y.mean(axis=0) - y.mean(axis=1, keepdims=True) + y.mean()
-    # A common trend of the size that makes the plain p .03.
-    trend = (stats.f.isf(0.03, 5, 145) * (errors**2).sum() / 145 / (30 * 3.5)) ** 0.5
-    y = errors.ravel() + rng.normal(0, 2, 30)[person] + trend * session
-    data = pd.DataFrame({"person": person, "session": session, "y": y})
-    warning = kinds(data, "y ~ factor(session) + (1 | person)")["sphericity"]
-    peer = pingouin.rm_anova(data, dv="y", within="session", subject="person", correction=True)
-    assert second_p(warning) == pytest.approx(peer.filter(like="GG").iloc[0, 0], abs=0.001)
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_items_with_few_rows_get_a_model_that_can_be_fitted():
     rng, person = np.random.default_rng(0), np.repeat(range(36), 5)
@@ -260,31 +206,12 @@ def test_items_with_few_rows_get_a_model_that_can_be_fitted():
     data["arm"] = np.array(list("abc"))[person % 3]
     built = mixed_analysis(data, dv="y", between="arm", subject="person", item="case").model.formula
     assert built == "y ~ arm + (1 | person) + (1 | case) + (1 | case:arm)"
-    plain = mixed_analysis(data, "y ~ arm + (1 | person) + (1 | case)")
-    assert [w.formula for w in plain.warnings if w.kind == "missing_slope"] == [built]
 
 
 def test_slopes_past_the_size_limit_are_left_out_with_a_warning():
-    person = np.repeat(range(1_200), 6)
-    case = np.random.default_rng(0).integers(600, size=len(person))
+    person = np.repeat(range(7_000), 4)
+    case = np.random.default_rng(0).integers(4_000, size=len(person))
     data = pd.DataFrame({"person": person, "case": case, "arm": person % 2 == 0, "y": case})
     with pytest.warns(MixedModelWarning, match="'arm' has the same effect for every 'case'"):
         built = mixed_formula(data, dv="y", factors="arm", subject="person", item="case")
     assert built == "y ~ arm + (1 | person) + (1 | case)"
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_reported_interval_is_that_of_the_small_sample_p(answers):
-    data = answers.assign(half=answers["item"] % 2 == 0)
-    formula = "yes ~ half + (1 | person) + (1 | item)"
-    result = mixed_analysis(data, formula, family="binomial", contrasts="half")
-    pair = result.contrasts["half"].iloc[0]
-    t = stats.t(10, pair["estimate"], pair["se"] * (12 / 10) ** 0.5)  # of 12 items
-    low, high = t.interval(0.95)
-    assert_allclose([pair["low_small_sample"], pair["high_small_sample"]], [low, high])
-    assert pair["p_small_sample"] == pytest.approx(2 * min(t.cdf(0), t.sf(0)))
-    assert pair["high"] == pytest.approx(pair["estimate"] + 1.96 * pair["se"], abs=1e-3)
-    assert f"CI [{low:.1f}, {high:.1f}], small-sample p" in summarize(result)
-    assert f"{low:.2f} to {high:.2f}" in summarize(result)
-    means = result.means["half"]
-    assert (means["low_small_sample"] < means["low"]).all()

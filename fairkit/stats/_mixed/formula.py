@@ -1,38 +1,28 @@
-"""Formulas in lme4's notation. They are parsed here, and nothing in them is ever evaluated."""
+"""Formulas in lme4's notation.
 
-import re
-from collections.abc import Iterable, Sequence
+formulaic expands the operators. It is given placeholders for the variables and no data, so it
+evaluates nothing.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit.stats._mixed.functions import FUNCTIONS
+from fairkit.stats._mixed.variables import Token, Variable, parse_variable, tokenize
 
-FUNCTIONS = ("factor", "scale", "log", "sqrt")
 MAX_TERMS = 256
-_OTHER_SPELLINGS = {"C": "factor", "as.factor": "factor"}
-_MAX_DEPTH = 20
-_SIGNS = r"~+\-*/:^|()"
-_TOKEN = re.compile(rf"`(?:[^`]|``)+`|\|\||[{_SIGNS}`]|[^{_SIGNS}`]+")
-_PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A column, perhaps inside one of `FUNCTIONS`."""
-
-    column: str
-    function: str = ""
-
-    @property
-    def name(self) -> str:
-        return f"{self.function}({self.column})" if self.function else self.column
-
-    def __str__(self) -> str:
-        is_plain = _PLAIN_NAME.fullmatch(self.column)
-        quoted = self.column if is_plain else f"`{self.column.replace('`', '``')}`"
-        return f"{self.function}({quoted})" if self.function else quoted
-
+_MAX_LENGTH = 10_000
+_MAX_PRODUCTS = 100_000  # before equal terms are merged
+_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%", "(", ")")
+_NOTATION = (
+    "Write a random part as + (1 | participant) and arithmetic as I(a / b), and put a name that "
+    "holds a sign or a bracket in `backticks`."
+)
 
 Term: TypeAlias = tuple[Variable, ...]
 """The variables of a main effect or an interaction. The intercept has none."""
@@ -50,196 +40,225 @@ class RandomPart:
         effects = " + ".join(["1" if () in self.terms else "0", *_spelled(self.terms)])
         return f"({effects} {'|' if self.correlated else '||'} {':'.join(map(str, self.group))})"
 
+    def split(self) -> list["RandomPart"]:
+        """As in lme4, || makes a part of each term. A factor's levels stay correlated."""
+        if self.correlated:
+            return [self]
+        return [RandomPart((term,), self.group) for term in self.terms]
+
 
 @dataclass(frozen=True)
 class Formula:
-    """A response, its fixed terms and its random parts."""
+    """A response, its fixed terms, its random parts and its offsets."""
 
     response: Variable
     terms: tuple[Term, ...]
     random: tuple[RandomPart, ...]
+    offsets: tuple[Variable, ...] = ()
 
     @property
     def predictors(self) -> list[Variable]:
         terms = [*self.terms, *(term for part in self.random for term in part.terms)]
-        return list(dict.fromkeys(variable for term in terms for variable in term))
+        return variables_of([*terms, self.offsets])
 
     @property
     def groups(self) -> list[Variable]:
-        return list(dict.fromkeys(variable for part in self.random for variable in part.group))
+        return variables_of(part.group for part in self.random)
 
     def __str__(self) -> str:
-        fixed = ["0"] * (() not in self.terms) + _spelled(self.terms) or ["1"]
-        return f"{self.response} ~ {' + '.join([*fixed, *map(str, self.random)])}"
+        fixed = _spelled(self.terms) if () in self.terms else ["0", *_spelled(self.terms)]
+        parts = [*(fixed or ["1"]), *map(str, self.offsets), *map(str, self.random)]
+        return f"{self.response} ~ {' + '.join(parts)}"
 
 
 def term_name(term: Term) -> str:
     return ":".join(variable.name for variable in term)
 
 
-def crossing(variables: Iterable[Variable]) -> tuple[Term, ...]:
-    """The intercept, each of `variables`, and all their interactions."""
+def variables_of(terms: Iterable[Term]) -> list[Variable]:
+    return list(dict.fromkeys(variable for term in terms for variable in term))
+
+
+def crossing(variables: Sequence[Variable]) -> tuple[Term, ...]:
+    """The intercept, each of `variables`, and all their interactions, in R's order."""
+    if 2 ** len(variables) > MAX_TERMS:
+        raise _too_many_terms()
     terms: list[Term] = [()]
     for variable in variables:
-        terms = _distinct(terms + _interactions(terms, [(variable,)]))
+        terms += [(*term, variable) for term in terms]
     return tuple(sorted(terms, key=len))
 
 
+def formula_columns(formula: str) -> dict[str, str]:
+    """The role of each column: "response", "factor", "number", "inferred" or "id"."""
+    parsed = parse_formula(formula)
+    roles = dict(parsed.response.uses())
+    if len(roles) == 1 and "number" not in roles.values():
+        roles = dict.fromkeys(roles, "response")
+    uses = [use for variable in parsed.predictors for use in variable.uses()]
+    uses += [(name, "id") for variable in parsed.groups for name in variable.columns]
+    for name, role in sorted(uses, key=lambda use: (use[1] != "factor", use[1] != "number")):
+        roles.setdefault(name, role)
+    return roles
+
+
 def parse_formula(text: Any) -> Formula:
-    """Read a formula, or say where it goes wrong."""
+    """Read a formula, or say what is wrong with it."""
     if not isinstance(text, str) or "~" not in text:
         example = "'trust ~ advice + (1 | participant)'"
         raise InputError(
             Parameter("formula"), f" must be text such as {example}; got {show(text)}."
         )
-    return _Parser(text).formula()
+    if len(text) > _MAX_LENGTH:
+        raise InputError(Parameter("formula"), f" has over {_MAX_LENGTH:,} characters, the limit.")
+    try:
+        return _parse(tokenize(text))
+    except (SyntaxError, RecursionError, MemoryError) as error:  # the last two: deep nesting
+        reason = error if isinstance(error, _NotationError) else f"cannot be read. {_NOTATION}"
+        raise InputError(Parameter("formula"), f" {show(text)} {reason}") from None
 
 
-class _Parser:
-    """A method for each of R's operators, from the one that binds least."""
+class _NotationError(SyntaxError):
+    """Its text continues a sentence that begins with the formula."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens = [token.strip() for token in _TOKEN.findall(text) if token.strip()][::-1]
-        self.random: list[RandomPart] = []
-        self.depth = 0
 
-    def formula(self) -> Formula:
-        response = self.variable()
-        self.expect("~")
-        terms = self.sum([()])
-        if self.tokens:
-            raise self.surprise("a sign such as +")
-        return Formula(response, terms, tuple(dict.fromkeys(self.random)))
-
-    def sum(self, terms: list[Term]) -> tuple[Term, ...]:
-        sign = self.take("+", "-") or "+"
-        while sign:
-            if number := self.take("0", "1"):
-                part: list[Term] = [()]
-                sign = "+" if (number == "1") == (sign == "+") else "-"
-            elif self.depth == 0 and sign == "+" and self.is_at_random_part():
-                part = []
-                self.random_part()
-            else:
-                part = self.product()
-            gone = set(map(frozenset, part))
-            kept = [term for term in terms if frozenset(term) not in gone]
-            terms = _distinct(terms + part) if sign == "+" else kept
-            sign = self.take("+", "-")
-        return tuple(sorted(terms, key=len))
-
-    def random_part(self) -> None:
-        self.open()
-        terms = self.sum([()])
-        correlated = self.take("|", "||") == "|"
-        groups = self.product()
-        self.close()
-        if not terms:
-            raise self.refusal("has a random part without an intercept or a slope.")
-        self.random += [RandomPart(terms, group, correlated) for group in groups]
-
-    def product(self) -> list[Term]:
-        terms = self.interaction()
-        while sign := self.take("*", "/"):
-            right = self.interaction()
-            if sign == "*":
-                terms = _distinct(terms + right + _interactions(terms, right))
-            else:
-                terms = _distinct(terms + _interactions([sum(terms, ())], right))
-        return terms
-
-    def interaction(self) -> list[Term]:
-        terms = self.power()
-        while self.take(":"):
-            terms = _interactions(terms, self.power())
-        return terms
-
-    def power(self) -> list[Term]:
-        if self.tokens[-1:] != ["("]:
-            return [(self.variable(),)]
-        self.open()
-        terms = base = list(self.sum([]))
-        self.close()
-        if self.take("^"):
-            if not (exponent := self.take(*"123456789")):
-                raise self.surprise("a whole number from 1 to 9")
-            for _ in range(int(exponent) - 1):
-                terms = _distinct(terms + _interactions(terms, base))
-        return terms
-
-    def variable(self) -> Variable:
-        name = self.name()
-        if not self.take("("):
-            return Variable(name)
-        function = _OTHER_SPELLINGS.get(name, name)
-        if function not in FUNCTIONS:
-            raise self.refusal(
-                f"calls {show(name)}, but a formula is not code, and knows only "
-                f"{listing(FUNCTIONS)}. Compute the column first or, if the brackets are part of "
-                "a column's name, put the name in `backticks`."
+def _parse(tokens: list[Token]) -> Formula:
+    for kind, text in tokens:
+        if kind == "function" and text not in FUNCTIONS:
+            raise _NotationError(
+                f"calls {show(text)}, but a formula is not code, and knows only "
+                f"{listing(FUNCTIONS, len(FUNCTIONS))}. Compute the column first or, if the "
+                "brackets are part of a column's name, put the name in `backticks`."
             )
-        variable = Variable(self.name(), function)
-        self.expect(")")
-        return variable
-
-    def name(self) -> str:
-        if not self.tokens or re.fullmatch(rf"[{_SIGNS}`]+|\d+", self.tokens[-1]):
-            raise self.surprise("a column's name")
-        token = self.tokens.pop()
-        return token[1:-1].replace("``", "`") if token.startswith("`") else token
-
-    def is_at_random_part(self) -> bool:
-        depth = 0
-        for token in reversed(self.tokens):
-            depth += (token == "(") - (token == ")")
-            if depth == 0 or (depth == 1 and token in ("|", "||")):
-                return depth == 1
-        return False
-
-    def open(self) -> None:
-        self.expect("(")
-        self.depth += 1
-        if self.depth > _MAX_DEPTH:
-            raise self.refusal(f"nests more than {_MAX_DEPTH} brackets.")
-
-    def close(self) -> None:
-        self.expect(")")
-        self.depth -= 1
-
-    def take(self, *tokens: str) -> str:
-        return self.tokens.pop() if self.tokens and self.tokens[-1] in tokens else ""
-
-    def expect(self, token: str) -> None:
-        if not self.take(token):
-            raise self.surprise(show(token))
-
-    def surprise(self, wanted: str) -> InputError:
-        found = f"has {show(self.tokens[-1])}" if self.tokens else "ends"
-        return self.refusal(
-            f"{found} where {wanted} should be. Write a random part as + (1 | participant), and "
-            "put a name that holds a sign or a bracket in `backticks`."
-        )
-
-    def refusal(self, text: str) -> InputError:
-        return InputError(Parameter("formula"), f" {show(self.text)} {text}")
+    if tokens.count(Token("sign", "(")) != tokens.count(Token("sign", ")")):
+        raise _NotationError("has a bracket without its partner.")
+    left, _, right = _split_at(tokens, "~")
+    fixed, random = _take_random_parts(right)
+    terms = _expand(fixed)
+    offsets = [variable for variable in variables_of(terms) if variable.function == "offset"]
+    if any(len(term) > 1 and set(term) & set(offsets) for term in terms):
+        raise _NotationError("has an offset in an interaction. Add it by itself: + offset(x).")
+    terms = tuple(term for term in terms if not set(term) & set(offsets))
+    return Formula(parse_variable(left), terms, tuple(dict.fromkeys(random)), tuple(offsets))
 
 
-def _interactions(left: Sequence[Term], right: Sequence[Term]) -> list[Term]:
-    return _distinct(tuple(dict.fromkeys(first + second)) for first in left for second in right)
+def _top_level(tokens: list[Token]) -> Iterator[list[Token]]:
+    """The tokens one by one, but a bracket or a call as a whole."""
+    piece, depth = [], 0
+    for token in tokens:
+        piece.append(token)
+        depth += {("sign", "("): 1, ("sign", ")"): -1}.get(token, 0)
+        if depth <= 0 and token.kind != "function":
+            yield piece
+            piece = []
+    if piece:
+        raise SyntaxError
 
 
-def _distinct(terms: Iterable[Term]) -> list[Term]:
-    """Each term once, whatever the order of its variables."""
-    found: dict[frozenset, Term] = {}
-    for term in terms:
-        found.setdefault(frozenset(term), term)
-        if len(found) > MAX_TERMS:
-            raise InputError(
-                f"The model has more than {MAX_TERMS} terms, which is the limit. Leave out "
-                "predictors or interactions."
-            )
-    return list(found.values())
+def _split_at(tokens: list[Token], *signs: str) -> tuple[list[Token], str, list[Token]]:
+    """Like str.partition, at the first of `signs` outside all brackets."""
+    start = 0
+    for piece in _top_level(tokens):
+        if piece[0].kind == "sign" and piece[0].text in signs:
+            return tokens[:start], piece[0].text, tokens[start + 1 :]
+        start += len(piece)
+    return tokens, "", []
+
+
+def _take_random_parts(tokens: list[Token]) -> tuple[list[Token], list[RandomPart]]:
+    """The tokens of the fixed terms, and the random parts."""
+    plus, fixed, random = [Token("sign", "+")], [], []
+    if _split_at(tokens, "|", "||")[1]:  # y ~ 1 | batch
+        tokens = [Token("sign", "("), *tokens, Token("sign", ")")]
+    pieces = [plus, *_top_level(tokens), plus]
+    for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False):
+        effects, bar, groups = _split_at(piece[1:-1] if piece[0].kind == "sign" else [], "|", "||")
+        if not bar:
+            fixed += piece
+            continue
+        if before != plus or after not in (plus, [Token("sign", "-")]):
+            raise SyntaxError
+        fixed = fixed[:-1]
+        terms, grouping = _expand(effects), [term for term in _expand(groups) if term]
+        if not terms or not grouping:
+            raise _NotationError("has a random part without an effect, or without a group.")
+        random += [RandomPart(terms, group, bar == "|") for group in grouping]
+    if not fixed and not random:
+        raise _NotationError("has nothing after the ~.")
+    return fixed, random
+
+
+def _expand(tokens: list[Token]) -> tuple[Term, ...]:
+    """The terms of a sum, in R's order."""
+    from formulaic.errors import FormulaicError
+
+    variables: dict[Variable, str] = {}
+    text = " ".join(_with_placeholders(tokens, variables))
+    if text in ("", "1", "v0"):  # the commonest sums need no parser
+        return ((), *((variable,) for variable in variables))
+    try:
+        tree = _parser().get_ast(text)
+        _count_products(tree)
+        expanded = [{factor.expr for factor in term.factors} for term in tree.to_terms()]
+    except FormulaicError:
+        raise SyntaxError from None
+    if any(names - {"1", *variables.values()} for names in expanded):
+        raise SyntaxError  # a number among the terms
+    terms = dict.fromkeys(
+        tuple(variable for variable, name in variables.items() if name in names)
+        for names in expanded
+    )
+    if len(terms) > MAX_TERMS:
+        raise _too_many_terms()
+    return tuple(sorted(terms, key=len))
+
+
+def _with_placeholders(tokens: list[Token], variables: dict[Variable, str]) -> Iterator[str]:
+    for piece in _top_level(tokens):
+        kind, text = piece[0]
+        if (kind, text) == ("column", "."):
+            raise _NotationError("has a dot for all other columns. Name them.")
+        if kind in ("column", "function"):
+            yield variables.setdefault(parse_variable(piece), f"v{len(variables)}")
+        elif len(piece) > 1:
+            yield from ("(", *_with_placeholders(piece[1:-1], variables), ")")
+        elif (kind == "sign" and text in _OPERATORS) or (kind == "number" and text.isdecimal()):
+            yield text
+        else:
+            raise _NotationError(f"has {show(text)} among its terms. {_NOTATION}")
+
+
+def _count_products(node: Any) -> int:
+    """A bound on the terms that formulaic would list, so that a refusal comes before the work."""
+    if not hasattr(node, "operator"):
+        return 1
+    sizes, sign = [_count_products(argument) for argument in node.args], node.operator.symbol
+    size = sum(sizes)
+    if sign in ("*", ":"):
+        size = math.prod(sizes) + (size if sign == "*" else 0)
+    elif sign == "^":
+        if sizes[0] == 1:
+            raise _NotationError("has a power outside I(), which R would ignore. Write I(x^2).")
+        if str(node.args[1]) not in list("123456789"):
+            raise _NotationError("needs a whole number from 1 to 9 after its ^.")
+        size = sizes[0] ** int(str(node.args[1]))
+    if size > _MAX_PRODUCTS:
+        raise _too_many_terms()
+    return size
+
+
+@cache
+def _parser() -> Any:
+    from formulaic.parser import DefaultFormulaParser
+
+    return DefaultFormulaParser()
+
+
+def _too_many_terms() -> InputError:
+    return InputError(
+        f"The model has more than {MAX_TERMS} terms, which is the limit. Leave out predictors or "
+        "interactions."
+    )
 
 
 def _spelled(terms: Sequence[Term]) -> list[str]:

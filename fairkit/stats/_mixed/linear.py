@@ -1,149 +1,129 @@
-"""The linear family. mixedlm finds the REML fit, and this is the only module that knows it."""
+"""The linear family, by restricted or plain maximum likelihood."""
 
-import warnings
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError
-from fairkit.stats._mixed.fit import Fit, cholesky_factors, inverse_root
+from fairkit._core.typing import Array
+from fairkit.stats._mixed.equations import Equations, RandomDesign
+from fairkit.stats._mixed.fit import CONVERGED, Covariance, Fit, WorkingModel
 from fairkit.stats._mixed.matrices import Matrices
-from fairkit.stats._mixed.precision import Layout, Precision
+from fairkit.stats._mixed.optimizer import exact_hessian, inverse_root, minimize
 
-_RESTARTS = 4
-_SEARCH = {"ftol": 1e-14, "gtol": 1e-5, "maxcor": 40}
+_NO_ERROR = 1e-4  # of the least-squares residuals' SD
 
 
-def fit_linear(matrices: Matrices) -> Fit:
-    """Fit by REML, with what Satterthwaite's degrees of freedom need."""
-    X, y = matrices.fixed, matrices.response.values
-    df = len(y) - X.shape[1]
-    # Least squares first: it is the whole fit without random parts, and else removes the units.
-    estimates = X.T @ y / len(y)
-    residuals = y - X @ estimates
-    unit = np.sqrt(residuals @ residuals / df)
+def fit_linear(matrices: Matrices, *, reml: bool) -> Fit:
+    """The small-sample tests use REML, whichever the estimates do."""
+    restricted = _fit(matrices, reml=True)
+    if reml and matrices.random:
+        return restricted
+    plain = _fit(matrices, reml=False)
+    if not matrices.random:  # as R's lm: exact tests, and the plain likelihood
+        return replace(restricted, log_likelihood=plain.log_likelihood)
+    return replace(plain, small_sample=restricted.small_sample, working=restricted.working)
+
+
+def _fit(matrices: Matrices, *, reml: bool) -> Fit:
+    X, y = matrices.fixed.values, matrices.response.values - matrices.offset
+    # Least squares first, so that the search sees residuals of size one.
+    first = X.T @ y / len(y)
+    unit = np.sqrt(np.mean((y - X @ first) ** 2))
     if unit <= 1e-13 * np.abs(y).max():
         raise _no_error(matrices)
-    back = np.linalg.inv(matrices.scale)
-    rescaling = df * np.log(unit) + np.linalg.slogdet(matrices.scale)[1]
-    if not matrices.random:
-        deviance = X.shape[1] * np.log(len(y)) + df * (1 + np.log(2 * np.pi))
-        covariance = unit**2 * back @ back.T / len(y)
-        likelihood, weighted = -deviance / 2 - rescaling, np.column_stack([X, residuals])
-        return Fit(back @ estimates, covariance, likelihood, [], True, unit, df, weighted=weighted)
+    design, columns = RandomDesign(matrices), np.column_stack([X, (y - X @ first) / unit])
+    evaluate = partial(_ProfiledLikelihood, design, columns, reml)
+    best = minimize(evaluate, _moment_estimates(design, columns[:, -1]))
+    if not best.variance > _NO_ERROR**2:
+        raise _no_error(matrices)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the model's own checks word them
-        result = _reml(matrices, residuals / unit)
-        if result.sigma < 1e-4:
-            raise _no_error(matrices)
-        errors, converged = _theta_errors(result)
-    factors = cholesky_factors(matrices.random, result.theta)
-    residuals = residuals - unit * X @ result.beta
-    covariance, slopes, weighted = _covariance(matrices, factors, residuals)
+    equations, df = best.equations, best.df
+    steps = np.diag(best.units)
+    errors = steps @ inverse_root(exact_hessian(evaluate, best, steps))
+    # The error's variance was profiled out, so it changes with θ too.
+    by_log_variance = 2 * equations.squares_gradient()[design.free] / equations.sum_of_squares
+    jacobian = equations.covariance_jacobian()
+    jacobian += by_log_variance[:, None, None] * equations.covariance
+    variance = unit**2 * best.variance
+    covariance = Covariance(
+        variance * equations.covariance, variance * np.tensordot(errors.T, jacobian, 1), df
+    )
+    rescaling = df * np.log(unit) + (np.linalg.slogdet(matrices.fixed.scale)[1] if reml else 0)
+    modes = unit * (equations.precision.design.transposed @ equations.weighted_residuals)
+    working = WorkingModel.of(equations, variance)
+    working.columns[:, -1] *= unit
+    working.weighted[:, -1] *= unit
     return Fit(
-        back @ (estimates + unit * result.beta),
-        back @ covariance @ back.T,
-        -result.deviance / 2 - rescaling,
-        factors,
-        converged,
-        unit * result.sigma,
-        df,
-        back @ np.tensordot(errors.T, slopes, 1) @ back.T,
-        weighted=weighted,
+        first + unit * equations.estimates,
+        covariance,
+        covariance,
+        working,
+        -best.value - rescaling,
+        X.shape[1] + len(best.parameters) + 1,
+        *design.by_block(equations.factor, modes),
+        converged=bool(np.abs(best.gradient @ errors).max(initial=0) < CONVERGED),
+        residual_sd=float(np.sqrt(variance)),
     )
 
 
-def _reml(matrices: Matrices, y: np.ndarray) -> Any:
-    import mixedlm
+class _ProfiledLikelihood:
+    """Minus the log likelihood at θ, with the coefficients and the error's SD at their best."""
 
-    columns = {"y": y}
+    def __init__(self, design: RandomDesign, columns: Array, reml: bool, theta: Array) -> None:
+        self.parameters, self._design, self._reml = theta, design, reml
+        factor = design.factor(theta)
+        self.units = design.units(factor)
+        equations = self.equations = Equations(design, factor, columns, np.ones(len(columns)))
+        self.df = len(columns) - (len(equations.estimates) if reml else 0)
+        self.variance = equations.sum_of_squares / self.df
+        determinant = equations.precision.log_determinant
+        if reml:
+            determinant += np.linalg.slogdet(equations.information)[1]
+        self.value = np.inf
+        if self.variance > 0:
+            self.value = (determinant + self.df * (1 + np.log(2 * np.pi * self.variance))) / 2
 
-    def add(prefix: str, values: np.ndarray) -> str:
-        named = {f"{prefix}_{i}": column for i, column in enumerate(values.T)}
-        columns.update(named)
-        return " + ".join(named)
+    @cached_property
+    def _by_factor(self) -> Array:
+        equations = self.equations
+        gradient = equations.determinant_gradient() + equations.squares_gradient() / self.variance
+        return gradient + equations.information_gradient() if self._reml else gradient
 
-    formula = f"y ~ 0 + {add('x', matrices.fixed)}"
-    for i, block in enumerate(matrices.random):
-        bar = "|" if block.part.correlated else "||"
-        formula += (
-            f" + (0 + {add(f'z{i}', block.values)} {bar} {add(f'g{i}', block.level[:, None])})"
-        )
-    control = mixedlm.lmerControl(
-        optimizer="L-BFGS-B",
-        use_analytic_gradient=True,
-        restart_edge=False,
-        optCtrl=_SEARCH,
-        check_rankX="ignore",
-    )
-    model = mixedlm.LmerMod(formula, pd.DataFrame(columns), control=control)
-    best = model.fit(np.concatenate([np.eye(len(b.free))[b.free] / 2 for b in matrices.random]))
-    # A search can stall where a variance touches zero. Its default cure is ten times slower
-    # than starting again from just inside.
-    for nudge in 0.1 ** np.arange(2, 2 + _RESTARTS):
-        factors = cholesky_factors(matrices.random, best.theta)
-        if best.converged and min(np.diag(factor).min() for factor in factors) > 0.01:
-            break
-        inside = (np.linalg.cholesky(f @ f.T + nudge * np.eye(len(f))) for f in factors)
-        again = model.fit(
-            np.concatenate([f[b.free] for f, b in zip(inside, matrices.random, strict=True)])
-        )
-        gain = best.deviance - again.deviance
-        best = again if gain > 0 else best
-        if abs(gain) < 1e-6:
-            break
-    return best
+    @property
+    def gradient(self) -> Array:
+        return self._by_factor[self._design.free]
 
-
-def _theta_errors(result: Any) -> tuple[np.ndarray, bool]:
-    """Columns of independent standard errors of theta, and whether theta is optimal."""
-    from mixedlm.estimation import LMMOptimizer
-
-    gradient, hessian = _derivatives(LMMOptimizer(result.matrices).objective, result.theta)
-    errors = inverse_root(hessian / 2)
-    return errors, bool(np.abs(gradient @ errors / 2).max(initial=0) < 0.05)
+    @cached_property
+    def hessian(self) -> Array:
+        """From the average information (Gilmour, Thompson and Cullis, 1995)."""
+        design, equations = self._design, self.equations
+        changes = design.derivatives(equations.factor, equations.weighted_residuals)
+        along_fixed = changes.T @ equations.weighted[:, :-1]
+        along_residuals = changes.T @ equations.weighted_residuals
+        information = changes.T @ equations.precision.weigh(changes)
+        information -= along_fixed @ equations.covariance @ along_fixed.T
+        information -= np.outer(along_residuals, along_residuals) / equations.sum_of_squares
+        squaring = design.curvature_of_squaring(equations.factor, self._by_factor)
+        return information / (2 * self.variance) + squaring
 
 
-def _covariance(
-    matrices: Matrices, factors: list[np.ndarray], residuals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The estimates' covariance, its derivative by each entry of theta, and `Fit.weighted`."""
-    blocks, columns = matrices.random, np.column_stack([matrices.fixed, residuals])
-    layout = Layout(blocks, len(columns))
-    entries = np.hstack([block.values @ f for block, f in zip(blocks, factors, strict=True)])
-    precision = Precision(layout, entries, np.ones(len(columns)))
-    fitted = [layout.spread(entries, precision.solve(layout.gather(entries, c))) for c in columns.T]
-    weighted = columns - np.transpose(fitted)  # by the inverse of the rows' covariance
-    products, changes = columns.T @ weighted, []
-    for block, factor in zip(blocks, factors, strict=True):
-        sums = np.array(
-            [[np.bincount(block.level, z * c) for c in weighted.T] for z in block.values.T]
-        )
-        for i, j in zip(*np.nonzero(block.free), strict=True):
-            half = sums[i] @ np.tensordot(factor[:, j], sums, 1).T
-            changes.append(half + half.T)
-    change, inverse = np.array(changes), np.linalg.inv(products[:-1, :-1])
-    df = len(columns) - len(inverse)
-    slopes = (
-        products[-1, -1] * inverse @ change[:, :-1, :-1] @ inverse - change[:, -1:, -1:] * inverse
-    )
-    return products[-1, -1] * inverse / df, slopes / df, weighted
-
-
-def _derivatives(f: Callable[[np.ndarray], float], at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient and the Hessian, by central differences."""
-    sizes = 1e-3 * np.maximum(np.abs(at), 0.3)
-    steps, here = np.diag(sizes), f(at)
-    up, down = np.array([[f(at + step), f(at - step)] for step in steps]).T
-    bends = np.diag(up + down - 2 * here).copy()
-    for i, j in zip(*np.tril_indices(len(at), -1), strict=True):
-        both = f(at + steps[i] + steps[j]) + f(at - steps[i] - steps[j]) - 2 * here
-        bends[i, j] = bends[j, i] = (both - bends[i, i] - bends[j, j]) / 2
-    return (up - down) / (2 * sizes), bends / np.outer(sizes, sizes)
+def _moment_estimates(design: RandomDesign, residuals: Array) -> Array:
+    """A start: for each random column in turn, a one-way analysis of what the others left."""
+    levels, found = [design.levels[block] for block in design.block], {}
+    n_left = len(residuals)
+    for i in sorted(range(len(levels)), key=lambda i: levels[i].max()):
+        level, values = levels[i], design.values[i]
+        squares = np.bincount(level, values**2) + 1e-12
+        slopes = np.bincount(level, values * residuals) / squares
+        residuals = residuals - values * slopes[level]
+        found[i] = slopes**2 @ squares, len(slopes)
+        n_left -= len(slopes)
+    error = max(residuals @ residuals / max(n_left, len(residuals) / 4), _NO_ERROR**2)
+    ratios = [(total / error - n) / len(residuals) for _, (total, n) in sorted(found.items())]
+    return np.diag(np.sqrt(np.maximum(ratios, 0.02)))[design.free]
 
 
 def _no_error(matrices: Matrices) -> InputError:

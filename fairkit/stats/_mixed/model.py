@@ -1,57 +1,66 @@
 """`mixed_model`, and the fitted model."""
 
 import itertools
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import Names, as_frame
-from fairkit.stats._comparisons import Comparisons, find_factors, level_table
-from fairkit.stats._mixed.concerns import fit_concerns, small_sample_concerns
+from fairkit._core.typing import Features
+from fairkit.stats._mixed.families import GENERALIZED
 from fairkit.stats._mixed.fit import Fit
-from fairkit.stats._mixed.formula import Variable, parse_formula, term_name
+from fairkit.stats._mixed.fit_warnings import MixedModelWarning, fit_warnings
+from fairkit.stats._mixed.formula import parse_formula, variables_of
+from fairkit.stats._mixed.inference import Inference
+from fairkit.stats._mixed.laplace import fit_laplace
+from fairkit.stats._mixed.likelihood_ratio import Candidate, compare_models, information_criteria
 from fairkit.stats._mixed.linear import fit_linear
-from fairkit.stats._mixed.logit import fit_logit
+from fairkit.stats._mixed.marginal_means import MarginalMeans
 from fairkit.stats._mixed.matrices import Matrices, build_matrices
-from fairkit.stats._mixed.small_samples import SmallSamples
-from fairkit.stats._mixed.spreads import Spreads
-from fairkit.stats._pvalues import critical_t, f_tail
+from fairkit.stats._mixed.prediction import predict
+from fairkit.stats._mixed.variances import random_tables, variance_parts
 from fairkit.stats._sentences import model_sentences
 
-FAMILIES = ("gaussian", "binomial", "ordinal")
-_MAX_GRID = 20_000
+FAMILIES = ("gaussian", *GENERALIZED)
 
 
 def mixed_model(
-    data: Any, formula: str, *, family: str = "gaussian", levels: Sequence[Any] | None = None
+    data: Features,
+    formula: str,
+    *,
+    family: str = "gaussian",
+    levels: Sequence[Any] | None = None,
+    reml: bool = True,
 ) -> "MixedModel":
-    """Fit a linear, binary or ordinal mixed model, with the results of R's lme4 and ordinal.
+    """Fit a mixed model of numbers, yes/no answers, ratings or counts, as R's lme4 and ordinal do.
 
     Read more in the :doc:`guide </guides/mixed-models>`.
 
     Parameters
     ----------
     data : DataFrame
-        A row per answer, up to 200,000. Missing values are refused, never dropped.
+        A row per answer, up to 500,000. Missing values are refused, never dropped.
     formula : str
-        In lme4's notation, such as ``"y ~ a * b + age + (1 + b | person) + (1 | item)"``.
-        Numeric columns are covariates, unless written ``factor(name)``; others are factors, coded
-        to sum to zero. ``scale``, ``log`` and ``sqrt`` are known too, and nothing is run as code.
-        Put a name that holds a sign or a bracket in backticks.
-    family : {"gaussian", "binomial", "ordinal"}, default "gaussian"
-        For numbers (fitted by REML), for two answers (logit), or for up to 30 ordered answers
-        (cumulative logit). The last two use Laplace's approximation.
+        In lme4's notation, such as ``"y ~ a * b + log(age) + (1 + b | person) + (1 | item)"``.
+        Numeric columns are covariates, unless written ``factor(name)``; others are factors. The
+        guide lists the functions that it may call, and nothing is run as code. Put a name that
+        holds a sign or a bracket in backticks.
+    family : {"gaussian", "binomial", "ordinal", "poisson", "negative_binomial"}, default "gaussian"
+        For numbers; for two answers or ``cbind(yes, no)`` (logit); for up to 30 ordered answers
+        (cumulative logit); or for counts (log).
     levels : list, optional
         The answers from the lowest to the highest. Ordinal answers in words need it, unless they
         are an ordered categorical. A binomial model gives the probability of the second, which by
         default is the later in sorted order: 1, True or "yes".
+    reml : bool, default True
+        Fit a linear model by restricted maximum likelihood. The other families are always fitted
+        by maximum likelihood, with Laplace's approximation.
 
     Returns
     -------
@@ -60,13 +69,26 @@ def mixed_model(
     Warns
     -----
     MixedModelWarning
-        If the fit is singular or has not converged, if a term predicts the answers perfectly, if a
-        response is a gross outlier, if a linear model's test depends on equal spreads or on
-        sphericity that the data lack, or if a p-value does not mean what it seems to.
+        If the fit is singular or has not converged, if a term predicts the answers perfectly or
+        cannot be told from the others, or if a response is a gross outlier.
 
     See Also
     --------
     mixed_formula, mixed_analysis
+
+    Notes
+    -----
+    The linear predictor is η = Xβ + Zb + offset, where each level of each group draws its effects
+    b from one normal distribution. A linear model has y = η + error, and an ordinal one has
+    logit P(y ≤ j) = cut point j − η. The negative binomial's variance is μ + μ² / ``dispersion``.
+
+    References
+    ----------
+    Bates, Mächler, Bolker and Walker (2015). Fitting linear mixed-effects models using lme4.
+    Journal of Statistical Software, 67(1).
+
+    Kuznetsova, Brockhoff and Christensen (2017). lmerTest package: tests in linear mixed effects
+    models. Journal of Statistical Software, 82(13).
 
     Examples
     --------
@@ -78,62 +100,67 @@ def mixed_model(
     ...     "bid": [90, 96, 80, 83, 101, 109, 95, 97, 85, 91],
     ... })
     >>> model = mixed_model(bids, "bid ~ advice + (1 | person)")
-    >>> model.tests.round(2)
-         term  df  df_res      F     p
-    0  advice   1     4.0  20.83  0.01
-    >>> model.contrasts("advice", against="no")[["estimate", "low", "high"]].round(1)
-       estimate  low  high
-    0       5.0  2.0   8.0
+    >>> model.tests[["effect", "estimate", "low", "high", "p", "test"]].round(2)
+            effect  estimate   low  high     p          test
+    0  advice[yes]       5.0  1.96  8.04  0.01  small_sample
     """
-    check_choice("family", family, FAMILIES)
-    table = as_frame(data)
-    matrices = build_matrices(table, parse_formula(formula), family, levels)
-    is_linear = family == "gaussian"
-    fit = fit_linear(matrices) if is_linear else fit_logit(matrices, ordinal=family == "ordinal")
-    model = MixedModel(matrices, fit, family)
-    model.warnings = fit_concerns(table, matrices, fit, model.tests)
-    # An outlier, or a response of two values, is the better explanation of an unequal spread.
-    if is_linear and not any(warning.kind in ("outlier", "family") for warning in model.warnings):
-        model._spreads = Spreads(matrices, fit)
-        model.warnings += model._spreads.of_terms(model.tests["p"].tolist())
-    model.warnings += small_sample_concerns(model.tests, map(show, model.tests["term"]))
+    model = fit_model(data, formula, family=family, levels=levels, reml=reml)
     for warning in model.warnings:
         warnings.warn(warning, stacklevel=2)
     return model
 
 
+def fit_model(
+    data: Features,
+    formula: str,
+    *,
+    family: str = "gaussian",
+    levels: Sequence[Any] | None = None,
+    reml: bool = True,
+) -> "MixedModel":
+    """`mixed_model`, with its warnings only in the model's ``warnings``."""
+    check_choice("family", family, FAMILIES)
+    check_choice("reml", reml, (True, False))
+    table = as_frame(data)
+    matrices = build_matrices(table, parse_formula(formula), family, levels)
+    if family == "gaussian":
+        fit = fit_linear(matrices, reml=reml)
+    else:
+        fit = fit_laplace(matrices, GENERALIZED[family](matrices.response))
+    return MixedModel(matrices, fit, family, reml, table.index)
+
+
 class MixedModel:
     """What :func:`mixed_model` returns.
+
+    In every table, ``p`` and the 95% interval from ``low`` to ``high`` are the ones to report, and
+    ``test`` names their method: "wald", "small_sample", "robust", or "none" where there is no valid
+    test. Each method's own p is in ``p_wald`` (R's), ``p_small_sample`` and ``p_robust``. The
+    statistics ``F``, ``chi_sq``, ``se``, ``df``, ``t`` and ``z`` are R's, and those that go with
+    ``p`` end in ``_reported``.
 
     Read more in the :doc:`guide </guides/mixed-models>`.
 
     Attributes
     ----------
-    tests : DataFrame
-        A type III test of each ``term``, with its ``df`` and ``p``. A linear model has ``F`` and
-        Satterthwaite's ``df_res``. The others have Wald's ``chi_sq``, and ``p_small_sample``, which
-        allows for the number of subjects or items that the term rests on.
-    coefficients : DataFrame
-        ``term``, ``estimate``, ``se``, ``df``, ``t`` or ``z``, ``low``, ``high`` and ``p``.
-        ``advice1`` is the first level minus the mean of all levels, and ``1|2`` is a cut point.
-    random_effects : DataFrame
-        For each ``group`` and ``term``, its ``sd`` and the group's ``n_levels``.
-    random_correlations : DataFrame
-        For each ``group``, the ``correlation`` of ``term_1`` and ``term_2``.
+    log_likelihood, aic, bic : float
+        As in R, those of a REML fit use the restricted likelihood. :meth:`compare` refits.
     residual_sd : float or None
         The error's SD, in a linear model.
-    log_likelihood : float
-        The REML criterion for a linear model, and else Laplace's approximation.
+    dispersion : float or None
+        The negative binomial's θ, which is the larger the nearer the counts are to Poisson.
     formula, family, response : str
         The model that was fitted, and the name of what it explains.
+    reml : bool
+        Whether the fit is by restricted maximum likelihood.
     factors : dict
-        Each factor's levels.
+        Each factor's levels. The first is the reference.
     covariates : list of str
         The predictors that count as numbers.
     levels : list or None
         The answers of a binomial or an ordinal model, from the lowest.
     n_rows : int
-        The number of answers.
+        The number of rows that were fitted.
     warnings : list of MixedModelWarning
         Those that the fit raised.
 
@@ -150,71 +177,132 @@ class MixedModel:
     1    fair      0.75
     """
 
-    def __init__(self, matrices: Matrices, fit: Fit, family: str) -> None:
-        self._fit, self._coding = fit, matrices.coding
-        self._n_cuts = len(fit.estimates) - self._coding.width + 1 if family == "ordinal" else 0
-        self._small_samples = SmallSamples(matrices)
-        self._spreads: Spreads | None = None
-        self._statistic = "t" if family == "gaussian" else "z"
-        fixed = dict.fromkeys(variable for term in matrices.formula.terms for variable in term)
-        self._factors = {v.column: v for v in fixed if self._coding.predictors[v].levels}
-        self.formula, self.family = str(matrices.formula), family
-        self.factors = {
-            n: self._coding.predictors[v].levels or [] for n, v in self._factors.items()
-        }
-        self.response = matrices.formula.response.name
-        self.covariates = [v.name for v in fixed if not self._coding.predictors[v].levels]
-        self.levels, self.n_rows = matrices.response.levels, len(matrices.fixed)
-        self.log_likelihood, self.residual_sd = float(fit.log_likelihood), fit.residual_sd
-        self.tests = self._test_terms()
-        self.coefficients = self._list_coefficients()
-        self.random_effects, self.random_correlations = _random_tables(matrices, fit)
-        self.warnings: list = []
+    def __init__(
+        self, matrices: Matrices, fit: Fit, family: str, reml: bool, index: pd.Index
+    ) -> None:
+        self._matrices, self._fit = matrices, fit
+        self._inference = Inference(matrices, fit)
+        self._means = MarginalMeans(matrices, fit, family, self._inference)
+        formula = matrices.formula
+        self.formula, self.family, self.response = str(formula), family, formula.response.name
+        self.reml = bool(reml and family == "gaussian" and matrices.random)
+        self.factors = self._means.grid.factors
+        self.covariates = [
+            v.name for v in variables_of(formula.terms) if v not in matrices.predictors.levels
+        ]
+        self.levels, self.n_rows = matrices.response.levels, matrices.n_rows
+        self.residual_sd, self.dispersion = fit.residual_sd, fit.dispersion
+        self.log_likelihood = float(fit.log_likelihood)
+        self.aic, self.bic = information_criteria(fit, self.n_rows)
+        self.warnings: list[MixedModelWarning] = fit_warnings(matrices, fit, self._inference, index)
 
     def __repr__(self) -> str:
-        return f"MixedModel({self.formula!r}, family={self.family!r})\n{self.tests.round(4)}"
+        tests = self.tests[["term", "df", "estimate", "low", "high", "p", "test"]]
+        return f"MixedModel({self.formula!r}, family={self.family!r})\n{tests.round(4)}"
 
-    def marginal_means(self, term: Names, *, scale: str = "link") -> pd.DataFrame:
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """A type III test of each ``term``.
+
+        A term with one degree of freedom also has its size: ``estimate``, ``low`` and ``high`` of
+        the ``effect`` named, averaged over the other factors. The checks behind the choice of test
+        are ``equal_variance_p``, ``sphericity_p`` and ``dispersion_p``, and ``reason`` says why a
+        test is robust.
+        """
+        return self._inference.tests()
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """A row for each, in treatment coding.
+
+        ``arm[explained]`` is that level minus the first, with the predictors that it interacts
+        with at their first level or at zero. ``1|2`` is a cut point. As in R, a coefficient that
+        those before it determine is left out.
+        """
+        fixed = self._matrices.fixed
+        names, rows = fixed.names, self._inference.padded(fixed.inverse_scale)
+        if self.family == "ordinal":  # the cut points take over the intercept
+            names = [f"{a}|{b}" for a, b in itertools.pairwise(self.levels or [])] + names[1:]
+            rows = np.vstack([np.eye(rows.shape[1])[fixed.width :] - rows[0], rows[1:]])
+        columns = self._inference.estimates(rows @ self._fit.estimates, rows, one_method=False)
+        del columns["p_unadjusted"]
+        return pd.DataFrame({"term": names, **columns})
+
+    @cached_property
+    def random_effects(self) -> pd.DataFrame:
+        """For each ``group`` and ``term``, its ``sd`` and the group's ``n_levels``."""
+        return random_tables(self._matrices, self._fit)[0]
+
+    @cached_property
+    def random_correlations(self) -> pd.DataFrame:
+        """For each ``group``, the ``correlation`` of ``term_1`` and ``term_2``."""
+        return random_tables(self._matrices, self._fit)[1]
+
+    @property
+    def r_squared(self) -> pd.Series:
+        """The share of variance that is explained: ``marginal`` and ``conditional``.
+
+        Notes
+        -----
+        Marginal R² is fixed / (fixed + random + residual), and conditional R² has fixed + random
+        above the line. The variances are on the link's scale, and the random one is averaged over
+        the rows. The residual one is π²/3 for logits, and log(1 + 1/mean + 1/θ) for counts.
+
+        References
+        ----------
+        Nakagawa, Johnson and Schielzeth (2017). The coefficient of determination R² and
+        intra-class correlation coefficient from generalized linear mixed-effects models revisited
+        and expanded. Journal of the Royal Society Interface, 14(134).
+        """
+        parts = variance_parts(self._matrices, self._fit, self.family)
+        explained = {"marginal": parts.fixed, "conditional": parts.fixed + parts.random}
+        return pd.Series(explained, name="r_squared") / sum(parts)
+
+    @property
+    def icc(self) -> float:
+        """The intraclass correlation: random / (random + residual), as for :attr:`r_squared`.
+
+        It is NaN without random effects.
+        """
+        _, random, residual = variance_parts(self._matrices, self._fit, self.family)
+        return random / (random + residual) if self._matrices.random else np.nan
+
+    def marginal_means(
+        self, term: Names, *, scale: str = "link", at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
         """Estimate the mean at each level of a term, as R's emmeans does.
-
-        The levels of other factors count equally, covariates are at their means, and the subject
-        and item are typical ones, whose random effects are zero.
 
         Parameters
         ----------
         term : str or list of str
             A factor, or several, also as "a:b".
-        scale : {"link", "probability"}, default "link"
-            "link" is the response's own scale for a linear model, and else logits. "probability" is
-            that of a binomial model's second answer, or of each of an ordinal model's answers.
+        scale : {"link", "response", "probability"}, default "link"
+            "link" is the response's own scale for a linear model, and else logits or logarithms.
+            "response" is a mean count or a probability: that of a binomial model's second answer,
+            or of each of an ordinal model's answers.
+        at : dict, optional
+            A value, or a list of them, for any covariate, as in ``{"age": [30, 50]}``; or the
+            levels of a factor to keep.
 
         Returns
         -------
         DataFrame
-            A column per factor, ``answer`` (for an ordinal model's probabilities), ``estimate``,
-            ``se``, ``df`` (infinite but for a linear model), and ``low`` and ``high``, a 95%
-            interval. But for a linear model that is Wald's, and ``low_small_sample`` and
-            ``high_small_sample`` allow for the number of subjects or items.
+            A column per factor and per covariate in `at`, ``answer`` (for an ordinal model's
+            probabilities), ``estimate``, ``se``, ``df``, ``low``, ``high`` and ``test``. A mean
+            that needs an empty cell is NaN.
+
+        Notes
+        -----
+        The prediction for a typical subject and item, whose random effects are zero, is averaged
+        with equal weights over the levels of the other factors. A covariate is at its mean or, if
+        it has only two values, counts as a factor.
+
+        References
+        ----------
+        Searle, Speed and Milliken (1980). Population marginal means in the linear model: an
+        alternative to least squares means. The American Statistician, 34(4).
         """
-        factors = find_factors(list(self.factors), self._checked(term), "term")
-        estimate, rows = self._means(factors, scale)
-        labels = self._with_answers(
-            level_table({name: self.factors[name] for name in factors}), scale
-        )
-        table = self._estimates(estimate.ravel(), rows.reshape(estimate.size, -1))
-        margins = {"": table["high"] - table["estimate"]}
-        if self.family != "gaussian":
-            df, shrinkage = self._small_samples.of_rows(self._grid(factors))
-            widths = np.tile(critical_t(df) / shrinkage**0.5, len(estimate))
-            margins["_small_sample"] = table["se"] * widths
-        for ending, margin in margins.items():
-            ends = table["estimate"].to_numpy() + np.outer([-1, 1], margin)
-            if scale == "probability":  # intervals of logits stay between 0 and 1
-                share = table["estimate"].to_numpy().clip(1e-15, 1 - 1e-15)
-                margin = margin / (share * (1 - share))
-                ends = special.expit(special.logit(share) + np.outer([-1, 1], margin))
-            table[f"low{ending}"], table[f"high{ending}"] = ends
-        return pd.concat([labels, table], axis=1)
+        return self._means.means(term, scale, at)
 
     def contrasts(
         self,
@@ -222,6 +310,8 @@ class MixedModel:
         *,
         by: Names = None,
         against: Any = None,
+        weights: Any = None,
+        at: Mapping[str, Any] | None = None,
         padjust: str | None = "holm",
         scale: str = "link",
     ) -> pd.DataFrame:
@@ -235,59 +325,128 @@ class MixedModel:
             Compare within each level of these factors. Each level is adjusted on its own.
         against : level, optional
             Compare every other level with this one, such as a control, in place of all pairs.
+        weights : dict or list, optional
+            A planned contrast in place of pairs: a weight for each level, in order or by level, as
+            in ``{"control": -1, "plain": 0.5, "explained": 0.5}``. Or several, as a dict by name.
+            The levels of "a:b" are tuples, and b changes fastest.
+        at : dict, optional
+            As for :meth:`marginal_means`. Each value of a covariate is adjusted on its own.
         padjust : {"holm", "tukey", "bonferroni", "none"}, default "holm"
-            The adjustment for the number of pairs. With `against`, "tukey" becomes Šidák's.
-        scale : {"link", "probability"}, default "link"
-            "link" gives differences in the response, or log odds ratios. "probability" gives
-            differences in the probability of a binomial model's second answer, or of each of an
-            ordinal model's answers.
+            The adjustment for the number of contrasts. With `against` or `weights`, "tukey"
+            becomes Šidák's.
+        scale : {"link", "response", "probability"}, default "link"
+            "link" gives differences in the response, log odds ratios or log rate ratios. The
+            others give differences in a mean count or a probability.
 
         Returns
         -------
         DataFrame
-            A column per factor in `by`, ``level_1``, ``level_2``, ``estimate`` (first minus
-            second), ``se``, ``df``, ``t`` or ``z``, ``low``, ``high``, ``p_unadjusted``, ``p`` and,
-            but for a linear model, ``p_small_sample`` with its own interval, ``low_small_sample``
-            to ``high_small_sample``. The 95% intervals are adjusted too: by
-            Bonferroni's method where the p-values are by Holm's.
+            A column per factor in `by` and covariate in `at`; ``level_1`` and ``level_2``, or
+            ``contrast``; ``estimate`` (first minus second), ``se``, ``df``, ``t`` or ``z``,
+            ``low``, ``high``, ``p_unadjusted``, ``p`` and ``test``. The 95% intervals are adjusted
+            too: by Bonferroni's method where the p-values are by Holm's.
+
+        Notes
+        -----
+        A contrast is Σ wᵢmᵢ of the marginal means m, with the standard error √(w'Cov(m)w). Off the
+        link's scale, Cov(m) is by the delta method.
+
+        References
+        ----------
+        Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal
+        of Statistics, 6(2).
         """
-        pairs = Comparisons(self.factors, self._checked(term), by, against, padjust)
-        estimates, rows = self._means(pairs.factors, scale)
-        links = self._means(pairs.factors, "link")[1][0]
-        weights = links[pairs.first] - links[pairs.second]
-        tables = []
-        for estimate, row in zip(estimates, rows, strict=True):
-            first, second = pairs.first, pairs.second
-            table = self._estimates(estimate[first] - estimate[second], row[first] - row[second])
-            # Under separation a probability is finite, but its error means nothing.
-            table["se"] = table["se"].mask(np.isnan(self._fit.variance(weights)))
-            difference, se, df = table[["estimate", "se", "df"]].to_numpy().T
-            table.insert(3, self._statistic, difference / se)
-            margin = pairs.margin(se, df)
-            table["low"], table["high"] = difference - margin, difference + margin
-            table["p_unadjusted"], table["p"] = pairs.p_values(difference / se, df)
-            if self.family != "gaussian":
-                df, shrinkage = self._small_samples.of_rows(weights)
-                se = se / shrinkage**0.5
-                margin = pairs.margin(se, df)
-                table["low_small_sample"] = difference - margin
-                table["high_small_sample"] = difference + margin
-                table["p_small_sample"] = pairs.p_values(difference / se, df)[1]
-            tables.append(table)
-        table = pd.concat(
-            [self._with_answers(pairs.labels, scale), pd.concat(tables, ignore_index=True)], axis=1
-        )
-        table.attrs.update(padjust=pairs.padjust, estimate=self._name_of_contrast(scale))
-        names = [
-            f"{show(a)} against {show(b)}"
-            for a, b in zip(table["level_1"], table["level_2"], strict=True)
-        ]
-        concerns = small_sample_concerns(table, names)
-        if self._spreads is not None:
-            concerns += self._spreads.of_pairs(weights, table, names)
-        for warning in concerns:
-            warnings.warn(warning, stacklevel=2)
-        return table
+        return self._means.contrasts(term, by, against, weights, at, padjust, scale)
+
+    def slopes(
+        self, covariate: str, *, by: Names = None, at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """Estimate a covariate's simple slopes, as R's emtrends does.
+
+        Parameters
+        ----------
+        covariate : str
+            A numeric column, or a function of one as the formula has it, such as "log(dose)".
+        by : str or list of str, optional
+            Give a slope for each level of these factors. For a covariate, the levels are its mean
+            and one SD to either side, unless `at` has others.
+        at : dict, optional
+            As for :meth:`marginal_means`. A curve's slope is taken at the mean, or at these values.
+
+        Returns
+        -------
+        DataFrame
+            A column per name in `by` and covariate in `at`, ``estimate``, ``se``, ``df``, ``t`` or
+            ``z``, ``low``, ``high``, ``p`` and ``test``. They are not adjusted for their number.
+
+        Notes
+        -----
+        A slope is the derivative of a marginal mean by the covariate, on the link's scale.
+
+        References
+        ----------
+        Aiken and West (1991). Multiple regression: testing and interpreting interactions. Sage.
+        """
+        return self._means.slopes(covariate, by, at)
+
+    def predict(self, data: Features, *, scale: str = "response") -> pd.Series | pd.DataFrame:
+        """Predict the answer in each row of a table.
+
+        A subject or item that the model was fitted to has its own estimated effects. A new one is
+        a typical one, and so are all if the table lacks their column.
+
+        Parameters
+        ----------
+        data : DataFrame
+            With the columns of the fixed terms.
+        scale : {"response", "probability", "link"}, default "response"
+            The mean, which for a binomial model is the probability of the second answer; or the
+            linear predictor.
+
+        Returns
+        -------
+        Series or DataFrame
+            With the index of `data`. An ordinal model gives a column of probabilities per answer.
+            A row in a cell that had no data, and that the model says nothing about, is NaN.
+
+        Notes
+        -----
+        The linear predictor is Xβ + Zb + offset, with b at its conditional modes.
+        """
+        return predict(self._matrices, self._fit, self.family, as_frame(data), scale)
+
+    def compare(self, other: "MixedModel", *more: "MixedModel") -> pd.DataFrame:
+        """Compare models of the same rows by their likelihoods, as R's anova does.
+
+        Parameters
+        ----------
+        other, *more : MixedModel
+            Linear models are refitted by maximum likelihood.
+
+        Returns
+        -------
+        DataFrame
+            A row per ``model``, from the smallest, with its ``n_parameters``, ``log_likelihood``,
+            ``aic`` and ``bic``. ``chi_sq``, ``df`` and ``p`` test it against the row above, and are
+            NaN unless that is a special case of it.
+
+        Notes
+        -----
+        Twice the gain in log likelihood is referred to χ². That is a large-sample test: for a fixed
+        term on few subjects or items, report :attr:`tests`. For a variance, it is cautious.
+
+        References
+        ----------
+        Pinheiro and Bates (2000). Mixed-effects models in S and S-PLUS, section 2.4. Springer.
+        """
+        candidates = []
+        for model in (self, other, *more):
+            if not isinstance(model, MixedModel):
+                text = f" must be a model from mixed_model; got {show(model)}."
+                raise InputError(Parameter("other"), text)
+            fit = fit_linear(model._matrices, reml=False) if model.reml else model._fit
+            candidates.append(Candidate(model.family, model._matrices, fit))
+        return compare_models(candidates)
 
     def sentences(self, table: pd.DataFrame | None = None) -> pd.Series:
         """Word each test for a paper, in APA style.
@@ -295,130 +454,11 @@ class MixedModel:
         Parameters
         ----------
         table : DataFrame, optional
-            A table from :meth:`contrasts`, in place of the model's ``tests``.
+            A table from :meth:`contrasts` or :meth:`slopes`, in place of the model's ``tests``.
 
         Returns
         -------
         Series
-            Text, indexed by term or by pair.
+            Text, indexed by term or by contrast.
         """
         return model_sentences(self.tests if table is None else table)
-
-    def _name_of_contrast(self, scale: str) -> str:
-        if self.levels is None:
-            return "difference"
-        what = "log odds ratio" if scale == "link" else "difference in probability"
-        return f"{what} of {show(self.levels[1])}" if self.family == "binomial" else what
-
-    def _checked(self, term: Any) -> Any:
-        """The term with its factors named as columns, unless it names a covariate."""
-        for variable, column in self._coding.predictors.items():
-            if column.levels is None and term in (variable.name, variable.column):
-                raise InputError(
-                    f"{show(term)} is a covariate, so it has a slope in the coefficients but no "
-                    f"levels. If its numbers are labels, write factor({Variable(variable.column)})."
-                )
-        for name, variable in self._factors.items():
-            term = term.replace(variable.name, name) if isinstance(term, str) else term
-        if not self._factors:
-            raise InputError("The model has no factor, so it has no levels to compare.")
-        return term
-
-    def _on_estimates(self, rows: np.ndarray) -> np.ndarray:
-        """Rows of the model matrix as weights of the estimates. Cut points hold the intercept."""
-        if not self._n_cuts:
-            return rows
-        return np.hstack(
-            [np.repeat(-rows[:, :1] / self._n_cuts, self._n_cuts, axis=1), rows[:, 1:]]
-        )
-
-    def _grid(self, factors: list[str]) -> np.ndarray:
-        shape = [len(self.factors[name]) for name in factors]
-        if math.prod(shape) > _MAX_GRID:
-            raise InputError(
-                f"These means need {math.prod(shape):,} combinations of levels, and the limit is "
-                f"{_MAX_GRID:,}. Ask for fewer factors, on the link scale."
-            )
-        codes = np.indices(shape).reshape(len(shape), -1)
-        values = {self._factors[name]: code for name, code in zip(factors, codes, strict=True)}
-        return self._on_estimates(self._coding.rows(values, codes.shape[1]))
-
-    def _means(self, factors: list[str], scale: str) -> tuple[np.ndarray, np.ndarray]:
-        """By answer and level, the means and their derivatives by the estimates."""
-        check_choice("scale", scale, ("link", "probability"))
-        if scale == "probability" and self.family == "gaussian":
-            raise InputError(Parameter("scale", scale), " is for a binomial or an ordinal model.")
-        rows, estimates = self._grid(factors)[None], self._fit.estimates
-        if scale == "link":
-            return rows @ estimates, rows
-        if self.family == "binomial":
-            share = special.expit(rows @ estimates)
-            return share, rows * (share * (1 - share))[..., None]
-        grid = self._grid(factors + [name for name in self.factors if name not in factors])
-        grid = grid.reshape(rows.shape[1], -1, len(estimates))
-        below, slopes = (
-            np.zeros((self._n_cuts + 2, len(grid))),
-            np.zeros((self._n_cuts + 2, *rows.shape[1:])),
-        )
-        for cut in range(self._n_cuts):
-            grid[..., : self._n_cuts] = -np.eye(self._n_cuts)[cut]
-            share = special.expit(-grid @ estimates)
-            below[cut + 1] = share.mean(axis=1)
-            slopes[cut + 1] = -(grid * (share * (1 - share))[..., None]).mean(axis=1)
-        below[-1] = 1
-        return np.diff(below, axis=0), np.diff(slopes, axis=0)
-
-    def _with_answers(self, labels: pd.DataFrame, scale: str) -> pd.DataFrame:
-        if scale == "link" or not self._n_cuts:
-            return labels
-        return pd.concat([labels.assign(answer=a) for a in self.levels or []], ignore_index=True)
-
-    def _estimates(self, estimate: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-        se, df = np.sqrt(self._fit.variance(rows)), self._fit.df(rows)
-        margin = se * critical_t(df)
-        low, high = estimate - margin, estimate + margin
-        return pd.DataFrame({"estimate": estimate, "se": se, "df": df, "low": low, "high": high})
-
-    def _list_coefficients(self) -> pd.DataFrame:
-        names, answers = self._coding.names, self.levels or []
-        if self._n_cuts:
-            names = [f"{a}|{b}" for a, b in itertools.pairwise(answers)] + names[1:]
-        table = self._estimates(self._fit.estimates, np.eye(len(names)))
-        table.insert(3, self._statistic, table["estimate"] / table["se"])
-        table["p"] = f_tail(table[self._statistic].to_numpy() ** 2, 1, table["df"].to_numpy())
-        table.insert(0, "term", names)
-        return table
-
-    def _test_terms(self) -> pd.DataFrame:
-        terms = [term for term in self._coding.slices if term]
-        rows = [self._on_estimates(self._coding.hypothesis(term)) for term in terms]
-        df = np.array([len(row) for row in rows], dtype=int)
-        chi_sq, df_res = np.reshape([self._fit.joint_test(row) for row in rows], (-1, 2)).T
-        columns = {"term": list(map(term_name, terms)), "df": df}
-        p = f_tail(chi_sq / df, df, df_res)
-        if self.family == "gaussian":
-            return pd.DataFrame(columns | {"df_res": df_res, "F": chi_sq / df, "p": p})
-        df_res, shrinkage = np.reshape([self._small_samples.of_terms[t] for t in terms], (-1, 2)).T
-        cautious = f_tail(shrinkage * chi_sq / df, df, df_res)
-        return pd.DataFrame(columns | {"chi_sq": chi_sq, "p": p, "p_small_sample": cautious})
-
-
-def _random_tables(matrices: Matrices, fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
-    effects, correlations = [], []
-    for block, factor in zip(matrices.random, fit.factors, strict=True):
-        own = np.linalg.solve(block.scale, factor) * (fit.residual_sd or 1)
-        group, names, sds = (
-            term_name(block.part.group),
-            block.coding.names,
-            np.linalg.norm(own, axis=1),
-        )
-        effects += [(group, name, sd, block.n_levels) for name, sd in zip(names, sds, strict=True)]
-        for j, i in zip(*np.nonzero(np.tril(block.free, -1)), strict=True):
-            size = sds[i] * sds[j]
-            correlations.append(
-                (group, names[i], names[j], own[i] @ own[j] / size if size else np.nan)
-            )
-    return (
-        pd.DataFrame(effects, columns=["group", "term", "sd", "n_levels"]),
-        pd.DataFrame(correlations, columns=["group", "term_1", "term_2", "correlation"]),
-    )

@@ -1,3 +1,0 @@
-"""The epsilon below which sphericity counts as lost."""
-
-LOW_EPSILON = 0.85
