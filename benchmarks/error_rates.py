@@ -1,8 +1,9 @@
-"""For each design, how often the recommended test rejects at 5%, and how often ART does unwarned.
+"""For each design, how often the default p rejects a true null at 5%, with all warnings ignored.
 
-python benchmarks/error_rates.py [RUNS] [WORDS IN A DESIGN'S NAME]
+python benchmarks/error_rates.py [RUNS] [WORDS IN A DESIGN'S NAME ...]
 
 All data are simulated. Power is from a fifth as many studies, with the effect that each states.
+A study returns its p and, where R has one, R's.
 """
 
 import _harness  # isort: skip
@@ -14,32 +15,24 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import pingouin
 from _advice_designs import DESIGNS as ADVICE_DESIGNS
 
-from fairkit.stats import ARTWarning, art_anova, mixed_formula, mixed_model
+from fairkit.stats import art_analysis, mixed_formula, mixed_model
 
 LIKERT_CUTS = [-2, -0.5, 0.5, 2]
+CROSSED = "y ~ a + (1 | person) + (1 | item)"
 
 
 def art(data, term="a", **design):
-    """The term's row, and whether there was a warning."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ARTWarning)
-        row = art_anova(data, dv="y", **design).set_index("term").loc[term]
-    return row, any(warning.category is ARTWarning for warning in caught)
+    row = art_analysis(data, dv="y", **design).tests.set_index("term").loc[term]
+    return row["p"], row["p_art"]
 
 
-def unwarned(data, **design):
-    row, warned = art(data, **design)
-    return row["p"] < 0.05 and not warned
-
-
-def mixed_p(data, family="gaussian", term="a", **design):
-    """The model that `fairkit mixed` builds, and the p-value that its report goes by."""
-    formula = mixed_formula(data, dv="y", **design)
+def mixed(data, formula=None, family="gaussian", term="a", **design):
+    """Without a formula, the model is the one that `fairkit mixed` builds."""
+    formula = formula or mixed_formula(data, dv="y", **design)
     row = mixed_model(data, formula, family=family).tests.set_index("term").loc[term]
-    return row.get("p_small_sample", row["p"])
+    return row["p"], row["p_wald"]
 
 
 def table(y, **codes):
@@ -54,26 +47,59 @@ def answers(rng, latent, family):
     return np.digitize(latent + rng.logistic(size=len(latent)), cuts)
 
 
-def sampled_items(rng, effect, family):
-    """40 people (SD 1) × 12 items (SD 0.5), six in each condition. The effect is 1."""
-    person, item = np.indices((40, 12)).reshape(2, -1)
+def sampled_items(rng, effect, family, n_items=12):
+    """40 people (SD 1) answer items (SD 0.5), half of them in each condition. The effect is 1."""
+    person, item = np.indices((40, n_items)).reshape(2, -1)
     a = item % 2
-    latent = effect * (a - 0.5) + rng.normal(size=40)[person] + rng.normal(0, 0.5, 12)[item]
+    latent = effect * (a - 0.5) + rng.normal(size=40)[person] + rng.normal(0, 0.5, n_items)[item]
     data = table(answers(rng, latent, family), person=person, item=item, a=a)
-    p = mixed_p(data, family, factors="a", subject="person", item="item")
-    return p, not effect and unwarned(data, within="a", subject="person", aggregate="mean")
+    return mixed(data, family=family, factors="a", subject="person", item="item")
 
 
-def arms(rng, effect, family):
-    """Two arms of 30 people (SD 1) judge the same 12 items (SD 0.5), in which the arm's effect
-    varies with SD 0.5. The effect is 1."""
+def arms(rng, effect, formula=None):
+    """Two arms of 30 people (SD 1) say yes or no to the same 12 items (SD 0.5), in which the arm's
+    effect varies with SD 0.5. The effect is 1."""
     person, item = np.indices((60, 12)).reshape(2, -1)
     a = person % 2
     latent = (effect + rng.normal(0, 0.5, 12)[item]) * (a - 0.5)
     latent += rng.normal(size=60)[person] + rng.normal(0, 0.5, 12)[item]
-    data = table(answers(rng, latent, family), person=person, item=item, a=a)
-    p = mixed_p(data, family, factors="a", subject="person", item="item")
-    return p, not effect and unwarned(data, between="a", subject="person", aggregate="mean")
+    data = table(answers(rng, latent, "binomial"), person=person, item=item, a=a)
+    return mixed(data, formula, "binomial", factors="a", subject="person", item="item")
+
+
+def small_noisy_group(rng, effect, n_items):
+    """10 people have three times the spread of 50 others, and so have their answers. The items have
+    SD 0.5. The effect is 3."""
+    person, item = np.indices((60, n_items)).reshape(2, -1)
+    a = 1 * (person < 10)
+    noise = rng.normal(size=len(a)) + (rng.normal(size=60)[person] if n_items > 1 else 0)
+    y = 3 * effect * a + (1 + 2 * a) * noise + rng.normal(0, 0.5, n_items)[item]
+    return mixed(table(y, person=person, item=item, a=a), CROSSED if n_items > 1 else "y ~ a")
+
+
+def own_trends(rng, effect):
+    """20 people have their own trends (SD 0.7) over 5 sessions. The effect is a trend of 0.5."""
+    person, a = np.indices((20, 5)).reshape(2, -1)
+    y = rng.normal(size=20)[person] + rng.normal(0.5 * effect, 0.7, 20)[person] * (a - 2)
+    return mixed(table(rng.normal(y), person=person, a=a), "y ~ a + (1 | person)")
+
+
+def missing_slopes(rng, effect):
+    """24 people answer 12 items in both conditions, and the effect varies with SD 0.5 over each.
+    The formula has no slopes. The effect is 0.5."""
+    person, item, a = np.indices((24, 12, 2)).reshape(3, -1)
+    slope = 0.5 * effect + rng.normal(0, 0.5, 24)[person] + rng.normal(0, 0.5, 12)[item]
+    y = rng.normal(size=24)[person] + rng.normal(0, 0.5, 12)[item] + slope * (a - 0.5)
+    return mixed(table(rng.normal(y), person=person, item=item, a=a), CROSSED)
+
+
+def counts(rng, effect, family):
+    """30 people (SD 0.5) give 3 counts in each condition, with a mean near 5 and a negative
+    binomial's θ of 2. The effect is 0.35 on the log scale."""
+    person, a, _ = np.indices((30, 2, 3)).reshape(3, -1)
+    mean = np.exp(1.5 + 0.35 * effect * a + rng.normal(0, 0.5, 30)[person])
+    y = rng.poisson(mean * rng.gamma(2, 0.5, len(a)))
+    return mixed(table(y, person=person, a=a), "y ~ a + (1 | person)", family)
 
 
 def typo(rng, effect):
@@ -81,82 +107,95 @@ def typo(rng, effect):
     a, b, _ = np.indices((2, 2, 12)).reshape(3, -1)
     y = rng.normal(50 + 10 * effect * a, 10)
     y[rng.integers(48)] = 999
-    data = table(y, a=a, b=b)
-    row, _ = art(data, between=["a", "b"], cross_check=True, n_permutations=1)
-    return row["p_inverse_normal"], not effect and unwarned(data, between=["a", "b"])
+    return art(table(y, a=a, b=b), between=["a", "b"])
 
 
-def own_effects(rng, effect):
+def own_effects(rng, effect, by_art):
     """2 × 2 within 30 people, whose own effects have SD 0.7 of the error's. The effect is 0.6."""
     person, a, b = np.indices((30, 2, 2)).reshape(3, -1)
     slope = 0.6 * effect + rng.normal(0, 0.7, 30)[person]
-    data = table(
-        rng.normal(rng.normal(size=30)[person] + slope * (a - 0.5)), person=person, a=a, b=b
-    )
-    design = {"within": ["a", "b"], "subject": "person"}
-    return art(data, model="strata", **design)[0]["p"], not effect and unwarned(data, **design)
+    y = rng.normal(rng.normal(size=30)[person] + slope * (a - 0.5))
+    data = table(y, person=person, a=a, b=b)
+    if by_art:
+        return art(data, within=["a", "b"], subject="person")
+    return mixed(data, factors=["a", "b"], subject="person")
 
 
-def unequal_spreads(rng, effect):
+def unequal_spreads(rng, effect, by_art):
     """One factor: groups of 15, 30 and 45 with SDs of 3, 2 and 1. The last is 1.5 higher."""
     a = np.repeat([0, 1, 2], [15, 30, 45])
     data = table(rng.normal(1.5 * effect * (a == 2), 3 - a), a=a)
-    welch = pingouin.welch_anova(data, dv="y", between="a")
-    return welch["p_unc"].iloc[0], not effect and unwarned(data, between="a")
+    return art(data, between="a") if by_art else mixed(data, "y ~ a")
 
 
-def likert(rng, effect):
+def likert(rng, effect, by_art):
     """2 × 2 between, 40 ratings a cell, main effects of 2 logits. The interaction is 1.5."""
     a, b, _ = np.indices((2, 2, 40)).reshape(3, -1)
     latent = 2 * (a + b) - 1 + 1.5 * effect * (a - 0.5) * (b - 0.5)
     data = table(answers(rng, latent, "ordinal"), a=a, b=b)
-    p = mixed_p(data, "ordinal", "a:b", factors=["a", "b"])
-    return p, not effect and unwarned(data, term="a:b", between=["a", "b"])
+    if by_art:
+        return art(data, "a:b", between=["a", "b"])
+    return mixed(data, "y ~ a * b", "ordinal", "a:b")
 
 
-def unequal_cells(rng, effect):
+def unequal_cells(rng, effect, by_art):
     """2 × 2 with cells of 60, 30, 30 and 60. The other factor adds 1 SD; the effect is 0.5."""
     a, b = np.divmod(np.repeat(np.arange(4), [60, 30, 30, 60]), 2)
     data = table(rng.normal(b + 0.5 * effect * a), a=a, b=b)
-    return mixed_p(data, factors=["a", "b"]), not effect and unwarned(data, between=["a", "b"])
+    return art(data, between=["a", "b"]) if by_art else mixed(data, "y ~ a * b")
 
 
+MIXED = {
+    "6 items a condition, numbers": partial(sampled_items, family="gaussian"),
+    "6 items a condition, yes/no": partial(sampled_items, family="binomial"),
+    "6 items a condition, Likert": partial(sampled_items, family="ordinal"),
+    "4 items a condition, yes/no": partial(sampled_items, family="binomial", n_items=8),
+    "two arms, 12 shared items, yes/no": arms,
+    "the same, with no slope in the formula": partial(arms, formula=CROSSED),
+    "slopes left out for people and items": missing_slopes,
+    "a small group with 3 times the spread": partial(small_noisy_group, n_items=1),
+    "the same, each person on 8 items": partial(small_noisy_group, n_items=8),
+    "own trends over 5 sessions": own_trends,
+    "overdispersed counts, as Poisson": partial(counts, family="poisson"),
+    "the same, as negative binomial": partial(counts, family="negative_binomial"),
+}
+EITHER = {
+    "Likert, 2 × 2 between": likert,
+    "unequal cells": unequal_cells,
+    "people differ in an effect": own_effects,
+    "one factor, unequal spreads": unequal_spreads,
+}
 DESIGNS = {
-    "6 items a condition, numbers": (partial(sampled_items, family="gaussian"), "linear mixed"),
-    "6 items a condition, yes/no": (partial(sampled_items, family="binomial"), "binomial mixed"),
-    "6 items a condition, Likert": (partial(sampled_items, family="ordinal"), "ordinal mixed"),
-    "Two arms, 12 shared items, yes/no": (partial(arms, family="binomial"), "binomial mixed"),
-    "Likert, 2 × 2 between": (likert, "ordinal"),
-    "Unequal cells": (unequal_cells, "linear"),
-    "One response typed as 999": (typo, "inverse normal"),
-    "People differ in an effect": (own_effects, "ART, strata"),
-    "One factor, unequal spreads": (unequal_spreads, "Welch"),
+    **{f"Mixed, {name}": (study, "mixed_model") for name, study in MIXED.items()},
+    **{f"Mixed, {n}": (partial(study, by_art=False), "mixed_model") for n, study in EITHER.items()},
+    **{f"ART, {n}": (partial(study, by_art=True), "art_analysis") for n, study in EITHER.items()},
+    "ART, one response typed as 999": (typo, "art_analysis"),
     **ADVICE_DESIGNS,
 }
 
 
-def main(n_runs=1_000, words=""):
-    print(
-        f"{n_runs:,} null studies each; 5% has a standard error of {(0.0475 / n_runs) ** 0.5:.1%}"
-    )
-    print(f"{'':56}{'Recommended':26}{'Rejects':>8}{'Power':>8}{'Unwarned':>10}")
+def main(n_runs=1_000, *words):
+    n_runs = int(n_runs)
+    error = (0.05 * 0.95 / n_runs) ** 0.5
+    print(f"{n_runs:,} null studies each; 5% has a standard error of {error:.1%}")
+    print(f"{'':56}{'Test':26}{'Rejects':>8}{'Power':>8}{'No p':>8}{'R rejects':>11}")
     rates = []
     for name, (study, test) in DESIGNS.items():
-        if words in name:
-            rng = np.random.default_rng(zlib.crc32(name.encode()))
-            p, missed = np.array([study(rng, False) for _ in range(int(n_runs))]).T
-            power = np.mean([study(rng, True)[0] < 0.05 for _ in range(n_runs // 5)])
-            rates.append([np.mean(p < 0.05), missed.mean()])
-            print(
-                f"{name:56}{test:26}{rates[-1][0]:8.1%}{power:8.0%}{missed.mean():10.1%}",
-                flush=True,
-            )
-    rejected, missed = 100 * np.array(rates).T
-    _harness.target("lowest rate of a recommended test, %", rejected.min(), at_least=3)
-    _harness.target("highest rate of a recommended test, %", rejected.max(), at_most=7)
-    _harness.target("highest rate of unwarned rejections, %", missed.max(), at_most=7)
+        if words and not any(word in name for word in words):
+            continue
+        rng = np.random.default_rng(zlib.crc32(name.encode()))
+        p, *of_r = np.array([np.ravel(study(rng, False)) for _ in range(n_runs)], dtype=float).T
+        power = np.mean([np.ravel(study(rng, True))[0] < 0.05 for _ in range(n_runs // 5)])
+        rates.append(np.mean(p < 0.05))
+        print(
+            f"{name:56}{test:26}{rates[-1]:8.1%}{power:8.0%}{np.isnan(p).mean():8.1%}",
+            f"{np.mean(of_r[0] < 0.05):10.1%}" if of_r and name not in ADVICE_DESIGNS else "",
+            flush=True,
+        )
+    _harness.target("lowest rate of false findings, %", 100 * min(rates), at_least=3)
+    _harness.target("highest rate of false findings, %", 100 * max(rates), at_most=7)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(*map(int, sys.argv[1:2]), *sys.argv[2:])
+    main(*sys.argv[1:])
