@@ -141,8 +141,8 @@ def mixed(
         ),
     ] = None,
     family: Annotated[
-        Literal["gaussian", "binomial", "ordinal"],
-        typer.Option(help="For numbers, for two answers, or for ratings."),
+        Literal["gaussian", "binomial", "ordinal", "poisson", "negative_binomial"],
+        typer.Option(help="For numbers, two answers, ratings, counts, or counts that vary more."),
     ] = "gaussian",
     levels: Annotated[
         list[str] | None,
@@ -167,8 +167,10 @@ def mixed(
     against: Against = None,
     padjust: Adjustment = "holm",
     scale: Annotated[
-        Literal["link", "probability"],
-        typer.Option(help="Contrasts of yes/no answers and ratings: in logits, or probabilities."),
+        Literal["link", "response", "probability"],
+        typer.Option(
+            help="Contrasts in logits or log counts (link), or in probabilities or counts."
+        ),
     ] = "link",
     drop_missing: DropMissing = False,
     out: Out = None,
@@ -177,7 +179,7 @@ def mixed(
     *,
     reading: Reading,
 ) -> None:
-    """Fit a mixed model to numbers, yes/no answers or ratings, with sentences for a paper."""
+    """Fit a mixed model to numbers, yes/no answers, ratings or counts, and word the results."""
     from fairkit.stats import mixed_analysis
 
     _check_out(out, table_format, table)

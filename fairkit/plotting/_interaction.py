@@ -104,7 +104,7 @@ class InteractionDisplay:
         x: Hashable = None,
         ax: "Axes | Sequence[Axes] | Figure | None" = None,
     ) -> "InteractionDisplay":
-        """Draw a mixed model's marginal means: as probabilities if it has two answers.
+        """Draw a mixed model's marginal means, on the response's scale.
 
         Parameters
         ----------
@@ -124,15 +124,13 @@ class InteractionDisplay:
         names = as_names(None, factors) or list(model.factors)
         for name in names:
             check_choice("factors", name, model.factors)
-        scale, what = "link", "in logits" if model.family == "ordinal" else "mean"
-        if model.family == "binomial" and model.levels:
-            scale, what = "probability", f"probability of {show(model.levels[1])}"
+        scale, what = ("link", "in logits") if model.family == "ordinal" else ("response", "mean")
+        if model.family == "binomial":
+            what = f"probability of {show(model.levels[1])}" if model.levels else "probability"
         means = model.marginal_means(names, scale=scale).rename(columns={"estimate": "centre"})
         index = pd.MultiIndex.from_product([model.factors[name] for name in names], names=names)
-        figures = means.iloc[:, len(names) :]
-        # Where there are both, these go with the p-values that are to be reported.
-        ends = {end: figures.get(f"{end}_small_sample", figures[end]) for end in ("low", "high")}
-        cells = _arranged(figures[["centre"]].assign(**ends).set_axis(index), x)
+        figures = means.iloc[:, len(names) :][["centre", "low", "high"]]
+        cells = _arranged(figures.set_axis(index), x)
         return cls(cells, ylabel=f"{model.response} ({what}, 95% interval)").plot(ax)
 
     def plot(self, ax: "Axes | Sequence[Axes] | Figure | None" = None) -> "InteractionDisplay":

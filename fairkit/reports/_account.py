@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fairkit._io.text import format_level, format_relation, join_words
+from fairkit._io.text import decimals, format_level, format_relation, join_words
 
 LEVEL = 0.05
 _MOST_NAMED = 4
@@ -102,6 +102,11 @@ class Account:
         )
 
 
+def amount_format(size: float) -> Callable[[float], str]:
+    """Writes amounts so that a difference of `size` has two figures."""
+    return f"{{:z.{max(decimals(size) - 2, 0)}f}}".format
+
+
 def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
     """A factor's highest and lowest level or, for an interaction, how their difference varies."""
     values, write = amounts.values.dropna(), amounts.write
@@ -113,7 +118,7 @@ def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
         return ""
     high, low = means.idxmax(), means.iloc[::-1].idxmin()
     if len(names) == 1:
-        figures = f"{amounts.name} {write(means[high])} and {write(means[low])}{detail}"
+        figures = f"{amounts.name} {write(means[high])} and {write(means[low])}{detail}".lstrip()
         higher, lower = ("higher", "than") if len(means) == 2 else ("highest", "and lowest")
         levels = f"for {names[0]} = {high} {lower} for {low}"
         return f"On average {response} is {higher} {levels} ({figures})."

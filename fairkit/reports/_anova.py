@@ -9,9 +9,9 @@ import pandas as pd
 
 import fairkit
 from fairkit._core.checks import listing
-from fairkit._io.text import decimals, join_words
+from fairkit._io.text import join_words
 from fairkit.plotting import InteractionDisplay
-from fairkit.reports._account import Account, Amounts, describe_effect
+from fairkit.reports._account import Account, Amounts, amount_format, describe_effect
 from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows
 from fairkit.reports._paper_tables import with_levels
 from fairkit.stats import ARTAnalysis, art_sentences
@@ -28,6 +28,7 @@ _CORRECTIONS = {
     "Welch": "a separate error for each group and term (Welch's test; Johansen, 1980)",
     "Box": "degrees of freedom corrected for unequal variances and non-sphericity (Box, 1954; "
     "Huynh, 1978)",
+    "ordinal": "a cumulative logit model instead, which allows for the ends of the scale",
 }
 _MODELS = {
     "between": "type III sums of squares",
@@ -58,7 +59,7 @@ def text(result: ARTAnalysis) -> str:
 
 def _findings(result: ARTAnalysis) -> Findings:
     dv, statistic = str(result.design["dv"]), result.statistic
-    write = f"{{:z.{max(decimals(np.ptp(result.cells[statistic])) - 1, 0)}f}}".format
+    write = amount_format(np.ptp(result.cells[statistic]) / 10)
     amounts = Amounts(result.cells[statistic], f"{statistic}s", write, result.scale == "logs")
     account = Account(
         dv,
@@ -200,7 +201,7 @@ def _methods(result: ARTAnalysis) -> str:
     if result.reasons:
         reasons = join_words(_REASONS[reason] for reason in result.reasons)
         sentences.append(f"We departed from the usual aligned rank transform since {reasons}.")
-    corrections = tests["test"].str.partition(", ")[2]
+    corrections = tests["test"].str.partition(", ")[2].mask(tests["test"] == "ordinal", "ordinal")
     for correction, terms in tests["term"][tests["p"].notna()].groupby(corrections, sort=False):
         which = "All tests" if len(terms) == len(tests) else f"Tests of {_terms(terms)}"
         used = _CORRECTIONS.get(correction) or _MODELS[tests["model"].iloc[0]]

@@ -1,19 +1,40 @@
 """A mixed model's analysis as a page, tables, sentences and a plot."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import fairkit
 from fairkit._core.checks import listing, show
+from fairkit._io.text import join_words
 from fairkit.plotting import InteractionDisplay
-from fairkit.reports._account import Account
+from fairkit.reports._account import Account, Amounts, amount_format, describe_effect
 from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows
 from fairkit.stats import MixedAnalysis, MixedModel
 
-_MODELS = {"gaussian": "linear", "binomial": "logistic", "ordinal": "cumulative logit"}
-# With these the tests still hold, or the answer already goes by the p-value that does.
-_HARMLESS = ("singular", "small_sample")
+
+class _Family(NamedTuple):
+    model: str
+    difference: str  # of two estimates on the link scale
+    link: str
+
+
+_FAMILIES = {
+    "gaussian": _Family("linear", "difference", ""),
+    "binomial": _Family("logistic", "log odds ratio", "logits"),
+    "ordinal": _Family("cumulative logit", "log odds ratio", "logits"),
+    "poisson": _Family("Poisson", "log rate ratio", "log counts"),
+    "negative_binomial": _Family("negative binomial", "log rate ratio", "log counts"),
+}
+_TESTS = {"small_sample": "Satterthwaite", "robust": "robust", "wald": "Wald", "none": "none"}
+_REASONS = {
+    "unequal_sizes": "the groups differed in size",
+    "unequal_spread": "equal variances were in doubt",
+    "sphericity": "sphericity was in doubt",
+    "dispersion": "the data varied more than the model allows",
+}
 _HOLM = " They are Bonferroni's, so one can just include 0 although Holm's p is below .05."
 
 
@@ -29,30 +50,23 @@ def text(result: MixedAnalysis) -> str:
 
 def _findings(result: MixedAnalysis) -> Findings:
     model = result.model
-    tests, *pairs = (
-        table.assign(
-            p=table["p" if "test" in table or "p_small_sample" not in table else "p_small_sample"]
-        )
-        for table in (model.tests, *result.contrasts.values())
+    account = Account(
+        model.response,
+        model.tests,
+        result.contrasts,
+        term_size=partial(_term_size, model),
+        pair_size=partial(_pair_size, _contrast_name(result)),
     )
-    contrasts = dict(zip(result.contrasts, pairs, strict=True))
-    is_doubtful = any(warning.kind not in _HARMLESS for warning in result.warnings)
+    # A singular fit's tests still hold.
+    is_doubtful = any(warning.kind != "singular" for warning in result.warnings)
     return Findings(
-        title=f"{_kind(model).capitalize()} of {model.response}",
-        account=Account(
-            model.response,
-            tests,
-            contrasts,
-            lambda term: "",
-            lambda pair: f"{pair['estimate']:.2f}",
-        ),
-        preface="The warnings cast doubt on this result, so read them first."
-        if is_doubtful
-        else "",
+        title=f"{_kind(model)[0].upper()}{_kind(model)[1:]} of {model.response}",
+        account=account,
+        preface="The warnings cast doubt on this, so read them first." if is_doubtful else "",
         setup=_setup(result),
         warnings=list(map(str, result.warnings)),
         tables=_tables(result),
-        stems=("tests", "contrasts", "means", "coefficients", "random_effects"),
+        stems=("tests", "contrasts", "means", "coefficients", "random_effects", "fit"),
         sentences=model.sentences,
         methods=_methods(result),
         draw=(lambda ax: InteractionDisplay.from_model(model, ax=ax)) if model.factors else None,
@@ -62,7 +76,60 @@ def _findings(result: MixedAnalysis) -> Findings:
 
 
 def _kind(model: MixedModel) -> str:
-    return f"{_MODELS[model.family]}{' mixed' * (len(model.random_effects) > 0)} model"
+    mixed = " mixed" if len(model.random_effects) else ""
+    return f"{_FAMILIES[model.family].model}{mixed} model"
+
+
+def _outcome(model: MixedModel) -> str:
+    """What is higher where an estimate is."""
+    if model.family != "binomial":
+        return model.response
+    return f"the probability of {show(model.levels[1]) if model.levels else 'a success'}"
+
+
+def _contrast_name(result: MixedAnalysis) -> str:
+    family = result.model.family
+    if result.scale == "link":
+        return _FAMILIES[family].difference
+    return "difference in probability" if family in ("binomial", "ordinal") else "difference"
+
+
+def _interval(estimate: float, low: float, high: float) -> str:
+    write = amount_format(high - low)
+    return f"{write(estimate)}, 95% CI [{write(min(low, high))}, {write(max(low, high))}]"
+
+
+def _pair_size(name: str, pair: pd.Series) -> str:
+    return f"{name} {amount_format(pair['high'] - pair['low'])(pair['estimate'])}"
+
+
+def _term_size(model: MixedModel, term: str) -> str:
+    row, family = model.tests.set_index("term").loc[term], _FAMILIES[model.family]
+    slopes = [name for name in model.covariates if f":{name}:" in f":{term}:"]
+    if slopes:
+        if np.isnan(row["estimate"]):
+            return ""  # a curve or several slopes, which the coefficients describe
+        size = _interval(row["estimate"], row["low"], row["high"])
+        units = f" in {family.link}" if family.link else ""
+        if term not in slopes:
+            return f"The slope{units} differs by {size}, for {row['effect']}."
+        direction = "rises" if row["estimate"] > 0 else "falls"
+        return f"On average {_outcome(model)} {direction} with {term} (slope{units} {size})."
+    # An interaction is tested on the link scale, and would look different on any other.
+    on_link = ":" in term or model.family in ("gaussian", "ordinal")
+    means = model.marginal_means(term, scale="link" if on_link else "response")
+    factors = list(means.columns[: means.columns.get_loc("estimate")])
+    values = means["estimate"].set_axis(pd.MultiIndex.from_frame(means[factors]))
+    write, name = amount_format(values.max() - values.min()), "means"
+    if on_link and family.link:
+        name = family.link
+    elif model.family == "binomial":
+        write, name = "{:.1%}".format, ""
+    detail = ""
+    if len(values) == 2 and not np.isnan(row["estimate"]):
+        ends = np.sign(row["estimate"]) * row[["estimate", "low", "high"]]
+        detail = f"; {family.difference} {_interval(*ends)}"
+    return describe_effect(_outcome(model), Amounts(values, name, write), detail)
 
 
 def _sizes(model: MixedModel) -> str:
@@ -82,73 +149,127 @@ def _setup(result: MixedAnalysis) -> list[str]:
 
 
 def _tables(result: MixedAnalysis) -> list[Table]:
-    model, is_linear = result.model, result.model.family == "gaussian"
-    about_tests = ABOUT_TESTS
-    if not is_linear:
-        about_tests += " Go by the small-sample p, which allows for the number of people or items."
-    tables = [Table("tests", "Type III tests", model.tests, about_tests)]
-    chance = "the answer" if model.family == "ordinal" else show((model.levels or [""])[-1])
-    difference = "Difference" if is_linear else "Log odds ratio"
-    about_pairs = "The first level minus the second. The intervals are adjusted too."
-    if result.scale == "probability":
-        difference = "Difference in probability"
-        about_pairs = f"The probability is that of {chance}. {about_pairs}"
-    elif not is_linear:
-        about_pairs += " Above 0, the first level leads to higher answers."
+    model, link = result.model, _FAMILIES[result.model.family].link
+    about = f"{ABOUT_TESTS}{_about_rs_p(model.tests)}"
+    tables = [Table("tests", "Type III tests", model.tests, about, display=_shown_tests)]
+    head = _contrast_name(result).capitalize()
     for term, pairs in result.contrasts.items():
         title = f"Contrasts of {term}: {ADJUSTED[pairs.attrs['padjust']]}"
-        about = about_pairs + _HOLM * (pairs.attrs["padjust"] == "holm" and len(pairs) > 1)
-        tables.append(Table("contrasts", title, pairs, about, difference, term))
-    about_means = "For a typical person and item, averaged over the other factors."
+        about = "The first level minus the second. The intervals are adjusted too."
+        if pairs.attrs["padjust"] == "holm" and len(pairs) > 1:
+            about += _HOLM
+        if "answer" not in pairs:
+            about += f" Above 0, {_outcome(model)} is higher for the first."
+        about += _about_rs_p(pairs)
+        tables.append(Table("contrasts", title, pairs, about, head, term, _shown_estimates))
+    about = "For a typical person and item, averaged over the other factors."
+    head = "Probability" if model.family in ("binomial", "ordinal") else "Mean"
+    if model.family == "binomial":
+        about = f"This is {_outcome(model)}. {about}"
     for name, means in result.means.items():
-        rows = means.rename(columns={means.columns[0]: "level"}).drop(columns="df")
-        rows["level"] = rows["level"].astype(str)
-        head = "Mean" if is_linear else f"Probability of {chance}"
-        tables.append(
-            Table("means", f"Marginal means by {name}", rows, about_means, head, term=name)
-        )
-    about_coefficients = (
-        "Factors are coded to sum to zero: a1 is the first level of a minus the mean of all."
-        + " They are in logits, with Wald's intervals and p: go by the tests above."
-        * (not is_linear)
-        + " Those such as 1|2 are the cut points between answers." * (model.family == "ordinal")
+        rows = means.rename(columns={means.columns[0]: "level"}).astype({"level": str})
+        title = f"Marginal means by {name}"
+        tables.append(Table("means", title, rows, about, head, name, _shown_means))
+    about = "A row such as a[x] is level x minus the first, where other factors are at their first."
+    if link:
+        about += f" They are in {link}."
+    if model.family == "ordinal":
+        about += " Those such as 1|2 are the cut points between answers."
+    tables.append(
+        Table("coefficients", "Coefficients", model.coefficients, about, display=_shown_estimates)
     )
-    random = model.random_effects
-    if model.residual_sd is not None and len(random):
+    return [*tables, _random_effects(model), _fit(model)]
+
+
+def _random_effects(model: MixedModel) -> Table:
+    rows = model.random_effects
+    if model.residual_sd is not None and len(rows):
         error = {"group": "Residual", "term": "", "sd": model.residual_sd, "n_levels": model.n_rows}
-        random = pd.concat([random, pd.DataFrame([error])], ignore_index=True)
-    about_random = "How much the level (intercept) and each effect differ between people or items."
-    return [
-        *tables,
-        Table("coefficients", "Coefficients", model.coefficients, about_coefficients),
-        Table("random_effects", "Random effects", random, about_random),
-    ]
+        rows = pd.concat([rows, pd.DataFrame([error])], ignore_index=True)
+    about = "How much the level (intercept) and each effect differ between people or items."
+    return Table("random_effects", "Random effects", rows, about)
+
+
+def _fit(model: MixedModel) -> Table:
+    figures = {
+        "aic": model.aic,
+        "bic": model.bic,
+        "r_squared_marginal": model.r_squared["marginal"],
+        "r_squared_conditional": model.r_squared["conditional"],
+        "icc": model.icc,
+    }
+    about = (
+        "Marginal R² is the share of the variance that the fixed effects explain, and conditional "
+        "R² adds the random ones. ICC is the share of the rest that lies between people or items."
+    )
+    return Table("fit", "Fit", pd.DataFrame([{"model": _kind(model)} | figures]), about)
+
+
+def _is_rs_p(rows: pd.DataFrame) -> bool:
+    return np.allclose(rows["p"], rows["p_wald"], atol=0, equal_nan=True)
+
+
+def _about_rs_p(rows: pd.DataFrame) -> str:
+    return "" if _is_rs_p(rows) else " Report p. R's assumes more than this design warrants."
+
+
+def _method_columns(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    columns = {"p": rows["p"], "test": rows["test"].map(_TESTS)}
+    return columns if _is_rs_p(rows) else columns | {"p_wald": rows["p_wald"]}
+
+
+def _shown_tests(rows: pd.DataFrame) -> pd.DataFrame:
+    df, df_res, statistic = (rows[f"{name}_reported"] for name in ("df", "df_res", "F"))
+    figures = {"df_res": df_res, "F": statistic}
+    if not np.isfinite(df_res).any():
+        figures = {"chi_sq": statistic * df}
+    return rows[["term"]].assign(df=df, **figures, **_method_columns(rows))
+
+
+def _shown_means(rows: pd.DataFrame) -> pd.DataFrame:
+    interval = rows[["low", "high"]].assign(se=rows["se_reported"])
+    return pd.concat([rows.loc[:, :"estimate"], interval], axis=1)
+
+
+def _shown_estimates(rows: pd.DataFrame) -> pd.DataFrame:
+    df = rows["df_reported"]
+    statistic = {"t" if np.isfinite(df).any() else "z": rows["estimate"] / rows["se_reported"]}
+    return _shown_means(rows).assign(df=df, **statistic, **_method_columns(rows))
 
 
 def _methods(result: MixedAnalysis) -> str:
     model, is_mixed = result.model, len(result.model.random_effects) > 0
     if model.family == "gaussian":
         fitted = "REML" if is_mixed else "least squares"
-        tested = "F tests" + " with Satterthwaite's degrees of freedom" * is_mixed
     else:
-        fitted = "maximum likelihood" + " (Laplace approximation)" * is_mixed
-        tested = (
-            "Wald tests"
-            + (
-                ", also referred to an F distribution with between-within degrees of freedom and a "
-                "correction for the bias of the variances (small-sample p and intervals)"
-            )
-            * is_mixed
-        )
-    sentences = [
-        f"We fitted a {_kind(model)} by {fitted}: {model.formula} ({_sizes(model)}).",
-        f"Factors were coded to sum to zero, and terms were tested by type III {tested}.",
-    ]
+        fitted = "maximum likelihood (Laplace approximation)" if is_mixed else "maximum likelihood"
+    sentences = [f"We fitted a {_kind(model)} by {fitted}: {model.formula} ({_sizes(model)})."]
     if result.n_left_out:
         sentences.append(f"Rows with a missing value ({result.n_left_out:,}) were left out.")
     if any(warning.kind == "singular" for warning in result.warnings):
         sentences.append("The fit was singular.")
+    tests = model.tests[model.tests["p"].notna()]
+    for test, rows in tests.groupby("test", sort=False):
+        which = "" if len(rows) == len(tests) else f" of {join_words(rows['term'])}"
+        reasons = [_REASONS[reason] for reason in rows["reason"].unique() if reason]
+        why = f", since {join_words(reasons)}" if reasons else ""
+        sentences.append(f"Type III tests{which} used {_method(model, test)}{why}.")
     if result.contrasts:
         adjusted = ADJUSTED[next(iter(result.contrasts.values())).attrs["padjust"]]
-        sentences.append(f"Estimated marginal means were compared with {adjusted}.")
+        used = {test for pairs in result.contrasts.values() for test in pairs["test"]} - {"none"}
+        how = "likewise"
+        if not used <= set(tests["test"]):
+            how = f"using {join_words((_method(model, test) for test in sorted(used)), 'or')}"
+        sentences.append(f"Estimated marginal means were compared {how}, with {adjusted}.")
     return " ".join([*sentences, f"We used fairkit {fairkit.__version__}."])
+
+
+def _method(model: MixedModel, test: str) -> str:
+    is_linear = model.family == "gaussian"
+    if test == "robust":
+        errors = "cluster-robust" if len(model.random_effects) else "heteroscedasticity-robust"
+        return f"{errors} errors (Bell and McCaffrey, 2002) and Box's (1954) degrees of freedom"
+    if test == "wald":
+        return "the F distribution" if is_linear else "Wald's statistic"
+    variances = "" if is_linear else ", with variances from the restricted likelihood"
+    return f"Satterthwaite's degrees of freedom{variances}"

@@ -18,6 +18,7 @@ _LABELS = {
     "level_1": "Level 1",
     "level_2": "Level 2",
     "answer": "Answer",
+    "model": "Model",
 }
 # None stands for the response's own units, whose decimals follow from its size.
 _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
@@ -37,7 +38,6 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "t": ("t", _TWO_DECIMALS),
     "z": ("z", _TWO_DECIMALS),
     "p": ("p", format_p_value),
-    "p_small_sample": ("p (small sample)", format_p_value),
     "partial_eta_sq": ("ηp²", format_p_value),
     "test": ("Test", str),
     "p_art": ("ARTool's p", format_p_value),
@@ -45,7 +45,11 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "p_inverse_normal": ("p (inverse normal)", format_p_value),
     "p_permutation": ("p (permutation)", format_p_value),
     "epsilon": ("ε", _TWO_DECIMALS),
-    "p_corrected": ("p (corrected)", format_p_value),
+    "aic": ("AIC", "{:,.1f}".format),
+    "bic": ("BIC", "{:,.1f}".format),
+    "r_squared_marginal": ("Marginal R²", format_p_value),
+    "r_squared_conditional": ("Conditional R²", format_p_value),
+    "icc": ("ICC", format_p_value),
 }
 _INTERVALS = {"estimate": ("low", "high"), "mean": ("mean_low", "mean_high")}
 _LATEX = str.maketrans(
@@ -54,7 +58,13 @@ _LATEX = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # at the start of a row, these would belong to \\
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
 )
-_LATEX_HEADS = {"ηp²": r"$\eta_p^2$", "χ²": r"$\chi^2$", "ε": r"$\varepsilon$"}
+_LATEX_HEADS = {
+    "Marginal R²": "Marginal $R^2$",
+    "Conditional R²": "Conditional $R^2$",
+    "ηp²": r"$\eta_p^2$",
+    "χ²": r"$\chi^2$",
+    "ε": r"$\varepsilon$",
+}
 
 
 def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFrame, int]:
@@ -71,22 +81,15 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
     def written(name: str, write: Callable[[Any], str]) -> pd.Series:
         return result[name].map(write, na_action="ignore").astype(object).fillna("n/a")
 
-    intervals = {name: ("95% interval", *ends) for name, ends in _INTERVALS.items()}
-    if "low_small_sample" in names and (result["low_small_sample"] < result["low"]).any():
-        intervals["estimate"] = (
-            "95% interval (small sample)",
-            "low_small_sample",
-            "high_small_sample",
-        )
     for name, (head, write) in _FIGURES.items():
         if name in names and not result[name].isin([np.inf]).all():
             cells.append(
                 (estimate if name == "estimate" else head, written(name, write or in_units))
             )
-            title, *ends = intervals.get(name, ("", "", ""))
+            ends = _INTERVALS.get(name, ("", ""))
             if ends[0] in names:
                 low, high = (written(end, in_units) for end in ends)
-                cells.append((title, (low + " to " + high).mask(low == "n/a", "n/a")))
+                cells.append(("95% interval", (low + " to " + high).mask(low == "n/a", "n/a")))
     heads, columns = zip(*cells, strict=True)
     return pd.concat(columns, axis=1).set_axis(list(heads), axis=1), n_labels
 

@@ -44,7 +44,7 @@ class MixedAnalysis:
     """
 
     model: MixedModel  #: The fitted model.
-    means: dict[str, pd.DataFrame]  #: Each factor's marginal means, as probabilities if it can.
+    means: dict[str, pd.DataFrame]  #: Each factor's means, on the response's scale.
     contrasts: dict[str, pd.DataFrame]  #: The table of :meth:`MixedModel.contrasts` for each term.
     scale: str  #: That of the contrasts.
     warnings: list[MixedModelWarning]  #: Those that the analysis raised.
@@ -171,10 +171,9 @@ def mixed_analysis(
     raised += [*model.warnings, *missing_groups(table, found.others, formula)]
     for warning in raised:
         warnings.warn(warning, stacklevel=2)
-    of_means = "link" if family == "gaussian" else "probability"
     return MixedAnalysis(
         model,
-        {name: model.marginal_means([name], scale=of_means) for name in model.factors},
+        {name: model.marginal_means([name], scale="response") for name in model.factors},
         pairs,
         scale,
         raised,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairkit._io.text import decimals, format_df, format_level, format_relation
@@ -35,13 +36,14 @@ def art_sentences(result: pd.DataFrame) -> pd.Series:
     columns = set(getattr(result, "columns", ()))
     if columns >= {"term", "df", "df_res", "F", "p", "partial_eta_sq"}:
         texts = [
-            f"{_test(row)}, ηp² {format_relation(row.partial_eta_sq)}"
+            f"{_f_test(row.F, row.df, row.df_res, row.p)}, "
+            f"ηp² {format_relation(row.partial_eta_sq)}"
             for row in result.itertuples()
         ]
     elif columns >= {"level_1", "level_2", "df", "t", "p"}:
-        texts = list(map(_test, result.itertuples()))
+        texts = [_t_test(row.t, row.df, row.p) for row in result.itertuples()]
         if "difference" in columns:
-            write = amount_format(result["difference"].abs().max())
+            write = _amount_format(result["difference"].abs().max())
             what = f"{result.attrs.get('statistic', '')} difference".strip()
             sizes = (f"{what} = {write(difference)}" for difference in result["difference"])
             texts = [f"{size}, {test}" for size, test in zip(sizes, texts, strict=True)]
@@ -53,57 +55,63 @@ def art_sentences(result: pd.DataFrame) -> pd.Series:
 
 
 def model_sentences(result: pd.DataFrame) -> pd.Series:
-    """The same for a mixed model's tests or contrasts. Those of contrasts lead with their size."""
+    """The same for a mixed model's tables, by the test to report and with each effect's size."""
     columns = set(getattr(result, "columns", ()))
-    if columns >= {"level_1", "level_2", "estimate", "low", "high", "p"}:
-        places = max(decimals((result["high"] - result["low"]).median()) - 2, 0)
-        what = result.attrs.get("estimate", "difference")
-        texts = [f"{what} = {_contrast(row, places)}" for row in result.itertuples()]
-    elif columns >= {"term", "df", "p"} and columns & {"F", "chi_sq"}:
-        texts = list(map(_test, result.itertuples()))
+    if columns >= {"term", "F_reported", "df_reported", "df_res_reported", "p", "estimate"}:
+        texts = [_model_test(row) for row in result.itertuples()]
+    elif columns >= {"estimate", "se_reported", "df_reported", "low", "high", "p"}:
+        write = _amount_format((result["high"] - result["low"]).dropna().median())
+        what = result.attrs.get("estimate", "estimate")
+        texts = [
+            f"{what} = {_interval(row, write)}, "
+            + _t_test(row.estimate / row.se_reported, row.df_reported, row.p)
+            for row in result.itertuples()
+        ]
     else:
-        raise ValueError("table must be a model's tests or contrasts, with all of its columns.")
+        raise ValueError("table must be one of a model's tables of tests, with all of its columns.")
     return _labelled(texts, result)
 
 
-def amount_format(size: float) -> Callable[[float], str]:
-    """Writes amounts of about this size to three figures."""
-    return f"{{:z.{max(decimals(size) - 1, 0)}f}}".format
+def _model_test(row: Any) -> str:
+    test = _f_test(row.F_reported, row.df_reported, row.df_res_reported, row.p)
+    if np.isnan(row.estimate):
+        return test
+    return f"{test}; {row.effect} = {_interval(row, _amount_format(row.high - row.low))}"
 
 
-def _contrast(row: Any, places: int) -> str:
-    """The interval is that of the p-value that follows it."""
-    low, high, test = row.low, row.high, _test(row)
-    if getattr(row, "low_small_sample", low) < low:
-        low, high = row.low_small_sample, row.high_small_sample
-        wald = f"Wald z = {row.z:z.2f}, p {format_relation(row.p)}"
-        test = f"small-sample p {format_relation(row.p_small_sample)} ({wald})"
-    return f"{row.estimate:z.{places}f}, 95% CI [{low:z.{places}f}, {high:z.{places}f}], {test}"
+def _amount_format(size: float) -> Callable[[float], str]:
+    return f"{{:z.{max(decimals(size) - 2, 0)}f}}".format
 
 
-def _test(row: Any) -> str:
-    if hasattr(row, "F"):
-        statistic = f"F({format_df(row.df)}, {format_df(row.df_res)}) = {row.F:.2f}"
-    elif hasattr(row, "chi_sq"):
-        statistic = f"χ²({row.df}) = {row.chi_sq:.2f}"
-    elif hasattr(row, "t"):
-        statistic = f"t({format_df(row.df)}) = {row.t:z.2f}"
-    else:
-        statistic = f"z = {row.z:z.2f}"
-    p, cautious = format_relation(row.p), format_relation(getattr(row, "p_small_sample", row.p))
-    return f"{statistic}, p {p}" + f" (small-sample p {cautious})" * (cautious != p)
+def _interval(row: Any, write: Callable[[float], str]) -> str:
+    return f"{write(row.estimate)}, 95% CI [{write(row.low)}, {write(row.high)}]"
+
+
+def _f_test(statistic: float, df: float, df_res: float, p: float) -> str:
+    if np.isinf(df_res):
+        return f"χ²({format_df(df)}) = {statistic * df:.2f}, p {format_relation(p)}"
+    return f"F({format_df(df)}, {format_df(df_res)}) = {statistic:.2f}, p {format_relation(p)}"
+
+
+def _t_test(statistic: float, df: float, p: float) -> str:
+    name = "z" if np.isinf(df) else f"t({format_df(df)})"
+    return f"{name} = {statistic:z.2f}, p {format_relation(p)}"
 
 
 def _labelled(texts: list[str], result: pd.DataFrame) -> pd.Series:
-    if "level_1" in result:
+    """By term, or else by the pair or contrast and the levels at which it is taken."""
+    names = list(result)
+    if "level_1" in names:
         pairs = zip(result["level_1"], result["level_2"], strict=True)
-        labels = [f"{format_level(first)} vs {format_level(second)}" for first, second in pairs]
-        names = list(result)
-        families = [name for name in names[: names.index("level_1")] if name != "term"]
-        for name in families + ["answer"] * ("answer" in names):
-            own = zip(labels, result[name], strict=True)
-            labels = [f"{label}, {name} {level}" for label, level in own]
+        parts = [[f"{format_level(first)} vs {format_level(second)}" for first, second in pairs]]
     else:
-        labels = list(result["term"])
-    sentences = pd.Series(texts, index=labels, name="sentence", dtype=str)
+        parts = [list(result[name]) for name in ("contrast", "term") if name in names][:1]
+    if "level_1" in names or "term" not in names:
+        figures = names.index("estimate" if "estimate" in names else "df")
+        for name in names[:figures]:
+            if name not in ("term", "level_1", "level_2", "contrast"):
+                parts.append([f"{name} {level}" for level in result[name]])
+    labels = [", ".join(map(str, row)) for row in zip(*parts, strict=True)]
+    index = labels or [result.attrs.get("estimate", "estimate")] * len(texts)
+    sentences = pd.Series(texts, index=index, name="sentence", dtype=str)
     return sentences.mask(result["p"].isna().to_numpy(), "not testable")

@@ -13,6 +13,7 @@ from fairkit.reports import save_report
 from fairkit.stats import mixed_analysis
 
 REFERENCES = Path(__file__).resolve().parents[1] / "stats" / "reference" / "mixed"
+LOANS = Path(__file__).resolve().parents[2] / "datasets" / "loan_advice.csv"
 ROLES = ["--dv", "trust", "--between", "arm", "--within", "time,advice", "--subject", "id"]
 COLUMNS = ["trust_pre_fair", "trust_pre_biased", "trust_post_fair", "trust_post_biased"]
 WORDS = ["never", "rarely", "often", "always"]
@@ -183,3 +184,38 @@ def test_a_code_for_missing_spares_the_ids_unless_it_names_them(run, long, wide,
     done = run(command, long, *options, "9", "--missing", "id=9")
     assert "Left out 5 of 96 rows with a blank: 1 in 'trust', 4 in 'id'." in done.out
     assert results(run(command, wide, *options, "trust=9", "--wide", ",".join(COLUMNS))) == expected
+
+
+def test_the_answer_has_direction_and_size_and_agrees_with_the_contrasts(cli, tmp_path):
+    roles = ["--dv", "decision", "--between", "arm", "--subject", "participant", "--item", "loan"]
+    options = ["--family", "binomial", "--contrasts", "arm", "--against", "alone"]
+    done = cli("mixed", LOANS, *roles, *options, "--out", tmp_path)
+    answer = " ".join(done.out.split("\n\n")[-1].split())
+    paper = (tmp_path / "report.html").read_text(encoding="utf-8").partition("For your paper")[2]
+    pairs = pd.read_csv(tmp_path / "contrasts.csv")
+    assert (pairs["p"] < 0.05).any() and "No effect" not in answer
+    for pair in pairs.itertuples():
+        direction = "above" if pair.estimate > 0 else "below"
+        assert (f"{pair.level_1} is {direction} alone" in answer) == (pair.p < 0.05)
+        assert f"{pair.level_1} vs alone" in paper
+
+
+@pytest.mark.filterwarnings("default::fairkit.stats.MixedModelWarning")
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_counts(run, long, tmp_path, family):
+    rng = np.random.default_rng(0)
+    long["clicks"] = rng.poisson(np.where(long["time"] == "post", 12, 4) * rng.gamma(9, 1 / 9, 96))
+    options = ["--formula", "clicks ~ time", "--family", family, "--contrasts", "time"]
+    done = run("mixed", long, *options, "--scale", "response", "--out", tmp_path / "out")
+    means = long.groupby("time", sort=False)["clicks"].mean()
+    assert_allclose(pd.read_csv(tmp_path / "out" / "means.csv")["estimate"], means, rtol=1e-4)
+    pairs = pd.read_csv(tmp_path / "out" / "contrasts.csv")
+    assert_allclose(pairs["estimate"], means["pre"] - means["post"], rtol=1e-4)
+    assert "higher for time = post than for pre" in " ".join(done.out.split())
+
+
+def test_the_first_level_is_the_files_or_the_users(long, tmp_path):
+    long.to_csv(tmp_path / "table.csv", index=False)
+    for order, expected in [(None, "time[post]"), ({"time": ["post"]}, "time[pre]")]:
+        model = mixed_analysis(tmp_path / "table.csv", "trust ~ time + (1 | id)", order=order).model
+        assert model.coefficients["term"][1] == expected

@@ -139,6 +139,13 @@ def test_a_constant_or_single_cell_is_not_taken_for_exact():
     assert art_analysis(data[4:], dv="y", between="a").tests["p"][0] > 0.05
 
 
+def test_a_ceiling_is_not_taken_for_an_interaction():
+    data = two_way(lambda a, b, e: np.digitize(1.2 * a + 0.6 * b + e, [-1, -0.3, 0.3, 1]), n=600)
+    tests = art_analysis(data, **BETWEEN).tests
+    assert tests["test"][2] == "ordinal" and tests["test"][0].startswith("inverse normal")
+    assert tests["p_inverse_normal"][2] < 0.001 and tests["p"][2] > 0.05
+
+
 def test_a_typo_is_named_and_hides_nothing():
     data = two_way(lambda a, b, e: 50 + 10 * (a + e))
     data.loc[7, "y"] = 9999

@@ -41,7 +41,8 @@ class ARTAnalysis:
         minus the second on that scale, with its 95% interval.
 
         ``p_art`` is ARTool's, under the error ``model``. ``p_inverse_normal`` is that model's on
-        normal scores, ``p_robust`` has the corrected error on the reported scale, and
+        normal scores, ``p_robust`` has the corrected error on the reported scale,
+        ``p_ordinal`` is that of a rating scale's interaction, whose ``test`` is "ordinal", and
         `cross_check` adds ``p_permutation``. The checks follow: ``ties``, ``outlier_sd``,
         ``tail_ratio``, ``skewness_p``, ``equal_variance_p``, ``sphericity_p``, ``epsilon``,
         ``leak`` and ``items_p``, which the guide explains.

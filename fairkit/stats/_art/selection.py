@@ -10,12 +10,14 @@ from fairkit.stats._art.checks import CLEAR_FAILURE, ARTWarning, art_warning, it
 from fairkit.stats._art.design import Term, term_basis
 from fairkit.stats._art.fit import ARTFit, Contrast, p_values, partial_eta_squared
 from fairkit.stats._art.least_squares import FTest, Model, pair_differences
+from fairkit.stats._art.ratings import ORDINAL, ordinal_interactions
 from fairkit.stats._art.robust import RobustModel
 from fairkit.stats._art.scales import ART, LEVEL, LOGS, MEANS, POOLING_LEVEL, choose_scale
 from fairkit.stats._diagnostics.outliers import GROSS
 from fairkit.stats._pvalues import critical_t
 
 GREENHOUSE_GEISSER, NO_TEST = "Greenhouse-Geisser", "none"
+_UNKNOWN = np.nan, np.nan
 
 
 class _TermTests(NamedTuple):
@@ -38,6 +40,7 @@ class ReportedTest:
         # Variances of variances would overflow in extreme units.
         self.unit = fit.aligner.scale if self.scale == MEANS else 1.0
         self.scores = self.checks.design.response / self.unit
+        self.ordinal = ordinal_interactions(fit.aligner) if "ties" in reasons else {}
         self.has_items = fit.checks.items.p < CLEAR_FAILURE
         # With unequal sizes, a test of the spreads misses differences that matter (Zimmerman,
         # 2004). So there the design decides.
@@ -77,6 +80,9 @@ class ReportedTest:
             "p_art": p_values([row.art for row in rows]),
             "p_inverse_normal": p_values(fit.inverse_normal_tests),
             "p_robust": p_values([row.corrected for row in rows]),
+            "p_ordinal": np.where(
+                [row.name == ORDINAL for row in rows], p_values(reported), np.nan
+            ),
         }
 
     def check_columns(self) -> dict[str, Array | list[float] | float]:
@@ -148,6 +154,8 @@ class ReportedTest:
             corrected = FTest(df * epsilon, df_res * epsilon, statistic)
         else:
             corrected = self.robust.test(scores, [term])[0]
+        if term in self.ordinal:
+            return _TermTests(art, uncorrected, corrected, self.ordinal[term], ORDINAL, *_UNKNOWN)
         reported = corrected if correction else uncorrected
         estimate = self._estimate(term, scores, self.robust if correction else model)
         name = _name(self.scale, correction)
@@ -167,7 +175,7 @@ class ReportedTest:
     def _estimate(self, term: Term, scores: Array, model: Model) -> tuple[float, float]:
         """With two levels a factor: first minus second, or the difference of such differences."""
         if self.design.df_parts(term) != (1, 1):
-            return np.nan, np.nan
+            return _UNKNOWN
         signs = np.sign(term_basis(self.design.shape, term)[0])
         margins = np.array([signs > 0, signs < 0]) * 2 ** len(term) / len(signs)
         estimate, variance, _ = model.compare(scores, margins, (np.array([0]), np.array([1])))
