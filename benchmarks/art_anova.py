@@ -37,7 +37,8 @@ def mixed_design(n_subjects):
     names = np.array(["low", "high"])
     y = 0.2 * a + 0.1 * b * c + rng.normal(size=n_subjects)[subject] + rng.normal(size=len(c))
     data = pd.DataFrame({"s": subject, "a": names[a], "b": names[b], "c": names[c], "y": y})
-    return data, {"between": ["a", "b"], "within": "c", "subject": "s"}, "y ~ a * b * c + (1|s)"
+    roles = {"between": ["a", "b"], "within": "c", "subject": "s", "model": "mixed"}
+    return data, roles, "y ~ a * b * c + (1|s)"
 
 
 def time_pyartool(data, formula):

@@ -1,11 +1,13 @@
 """The answer of an ANOVA or a mixed model: which effects were shown, their direction and size."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
+from fairkit._core.checks import show
 from fairkit._io.text import decimals, format_level, format_relation, join_words
 
 LEVEL = 0.05
@@ -26,10 +28,11 @@ class Account:
     """`tests` and `contrasts` hold the p to report. The functions word the size of an effect."""
 
     response: str
+    outcome: str  # what is higher where an estimate is
     tests: pd.DataFrame
     contrasts: Mapping[str, pd.DataFrame]
     term_size: Callable[[str], str]
-    pair_size: Callable[[pd.Series], str]
+    pair_size: Callable[[str, pd.Series], str]
 
     def answer(self) -> str:
         p = self.tests.set_index("term")["p"]
@@ -46,7 +49,7 @@ class Account:
         for term, pairs in self.contrasts.items():
             sentences += self._pairs(term, pairs, p)
             if (pairs["p"] < LEVEL).any():
-                covered.append(_factors(term))
+                covered += ({factor} for factor in _factors(term))
         not_shown = [
             _words(term)
             for term in p.index[p >= LEVEL]
@@ -70,14 +73,16 @@ class Account:
     def _pairs(self, term: str, pairs: pd.DataFrame, p_of_terms: pd.Series) -> list[str]:
         same = [name for name in p_of_terms.index if _factors(name) == _factors(term)]
         is_by_level = next(iter(pairs)) != "level_1"
-        overall = p_of_terms[same[0]] if same and not is_by_level else float("nan")
+        # An interaction's test does not ask whether its cells differ.
+        is_omnibus = same and len(_factors(term)) == 1 and not is_by_level
+        overall = p_of_terms[same[0]] if is_omnibus else float("nan")
         shown = pairs[pairs["p"] < LEVEL].sort_values("p", kind="stable")
         if shown.empty:
             is_surprising = overall < LEVEL and len(pairs) > 1 and pairs["p"].notna().any()
             return [f"No single comparison of {_words(term)} is clear."] if is_surprising else []
         if len(pairs) == 1 and overall < LEVEL:
             return []  # the term's own sentence has said it
-        found = [self._pair(row) for _, row in shown.head(_MOST_NAMED).iterrows()]
+        found = [self._pair(term, row) for _, row in shown.head(_MOST_NAMED).iterrows()]
         if len(shown) > _MOST_NAMED:
             found.append(f"the table has {len(shown) - _MOST_NAMED} more")
         sentences = [f"In the comparisons of {_words(term)}, {'; '.join(found)}."]
@@ -88,17 +93,15 @@ class Account:
             )
         return sentences
 
-    def _pair(self, row: pd.Series) -> str:
-        names = [
-            *row.index[: list(row.index).index("level_1")],
-            *row.index.intersection(["answer"]),
-        ]
-        where = f"at {', '.join(f'{name} = {row[name]}' for name in names)}, " if names else ""
-        direction = "above" if row["estimate"] > 0 else "below"
+    def _pair(self, term: str, row: pd.Series) -> str:
+        names = row.index[: list(row.index).index("level_1")]
+        where = f"at {', '.join(f'{name} = {row[name]}' for name in names)}, " if len(names) else ""
+        outcome = f"the probability of {show(row['answer'])}" if "answer" in row else self.outcome
+        direction = "higher" if row["estimate"] > 0 else "lower"
         first, second = (_level(row[name]) for name in ("level_1", "level_2"))
         return (
-            f"{where}{first} is {direction} {second} ({self.pair_size(row)}, "
-            f"p {format_relation(row['p'])})"
+            f"{where}{outcome} is {direction} for {first} than for {second} "
+            f"({self.pair_size(term, row)}, p {format_relation(row['p'])})"
         )
 
 
@@ -144,7 +147,8 @@ def _level(level: object) -> str:
 
 
 def _factors(term: str) -> set[str]:
-    return {name.strip().casefold() for name in str(term).split(":")}
+    names = (name.strip(" `").casefold() for name in str(term).split(":"))
+    return {re.sub(r"^factor\((.*)\)$", r"\1", name) for name in names}
 
 
 def _words(term: str) -> str:

@@ -63,6 +63,7 @@ def _findings(result: ARTAnalysis) -> Findings:
     amounts = Amounts(result.cells[statistic], f"{statistic}s", write, result.scale == "logs")
     account = Account(
         dv,
+        dv,
         result.tests,
         result.contrasts,
         term_size=partial(_term_size, result, amounts),
@@ -108,7 +109,7 @@ def _term_size(result: ARTAnalysis, amounts: Amounts, term: str) -> str:
     return describe_effect(dv, amounts._replace(values=values))
 
 
-def _pair_size(statistic: str, amounts: Amounts, pair: pd.Series) -> str:
+def _pair_size(statistic: str, amounts: Amounts, term: str, pair: pd.Series) -> str:
     size = f"{statistic} difference {amounts.write(pair['difference'])}"
     return size if pair["estimate"] * pair["difference"] > 0 else f"in ranks, with a {size}"
 

@@ -52,10 +52,11 @@ def _findings(result: MixedAnalysis) -> Findings:
     model = result.model
     account = Account(
         model.response,
+        _outcome(model),
         model.tests,
         result.contrasts,
         term_size=partial(_term_size, model),
-        pair_size=partial(_pair_size, _contrast_name(result)),
+        pair_size=partial(_pair_size, result),
     )
     # A singular fit's tests still hold.
     is_doubtful = any(warning.kind != "singular" for warning in result.warnings)
@@ -99,8 +100,23 @@ def _interval(estimate: float, low: float, high: float) -> str:
     return f"{write(estimate)}, 95% CI [{write(min(low, high))}, {write(max(low, high))}]"
 
 
-def _pair_size(name: str, pair: pd.Series) -> str:
-    return f"{name} {amount_format(pair['high'] - pair['low'])(pair['estimate'])}"
+def _pair_size(result: MixedAnalysis, term: str, pair: pd.Series) -> str:
+    size = f"{_contrast_name(result)} {amount_format(pair['high'] - pair['low'])(pair['estimate'])}"
+    if any(warning.kind == "separation" for warning in result.warnings):
+        return size
+    if term not in result.means or pair.index[0] != "level_1" or result.model.family == "ordinal":
+        return size
+    means = result.means[term]
+    values, name, write, _ = _means(result.model, means.set_index(means.columns[0])["estimate"])
+    first, second = (write(values.loc[pair[level]]) for level in ("level_1", "level_2"))
+    return f"{name} {first} and {second}; {size}".lstrip()
+
+
+def _means(model: MixedModel, values: pd.Series) -> Amounts:
+    """On the response's scale."""
+    if model.family == "binomial":
+        return Amounts(values, "", "{:.1%}".format)
+    return Amounts(values, "means", amount_format((values.max() - values.min()) / 10))
 
 
 def _term_size(model: MixedModel, term: str) -> str:
@@ -115,21 +131,25 @@ def _term_size(model: MixedModel, term: str) -> str:
             return f"The slope{units} differs by {size}, for {row['effect']}."
         direction = "rises" if row["estimate"] > 0 else "falls"
         return f"On average {_outcome(model)} {direction} with {term} (slope{units} {size})."
+    if any(warning.kind == "separation" for warning in model.warnings):
+        # Means over a separated level are 0 or 1, whatever the term does.
+        if np.isnan(row["estimate"]):
+            return ""
+        size = _interval(row["estimate"], row["low"], row["high"])
+        return f"The {family.difference} for {row['effect']} is {size}."
     # An interaction is tested on the link scale, and would look different on any other.
     on_link = ":" in term or model.family in ("gaussian", "ordinal")
     means = model.marginal_means(term, scale="link" if on_link else "response")
     factors = list(means.columns[: means.columns.get_loc("estimate")])
     values = means["estimate"].set_axis(pd.MultiIndex.from_frame(means[factors]))
-    write, name = amount_format(values.max() - values.min()), "means"
+    amounts = _means(model, values)
     if on_link and family.link:
-        name = family.link
-    elif model.family == "binomial":
-        write, name = "{:.1%}".format, ""
+        amounts = Amounts(values, family.link, "{:z.2f}".format)
     detail = ""
     if len(values) == 2 and not np.isnan(row["estimate"]):
         ends = np.sign(row["estimate"]) * row[["estimate", "low", "high"]]
         detail = f"; {family.difference} {_interval(*ends)}"
-    return describe_effect(_outcome(model), Amounts(values, name, write), detail)
+    return describe_effect(_outcome(model), amounts, detail)
 
 
 def _sizes(model: MixedModel) -> str:

@@ -195,8 +195,8 @@ def test_the_answer_has_direction_and_size_and_agrees_with_the_contrasts(cli, tm
     pairs = pd.read_csv(tmp_path / "contrasts.csv")
     assert (pairs["p"] < 0.05).any() and "No effect" not in answer
     for pair in pairs.itertuples():
-        direction = "above" if pair.estimate > 0 else "below"
-        assert (f"{pair.level_1} is {direction} alone" in answer) == (pair.p < 0.05)
+        direction = "higher" if pair.estimate > 0 else "lower"
+        assert (f"{direction} for {pair.level_1} than for alone" in answer) == (pair.p < 0.05)
         assert f"{pair.level_1} vs alone" in paper
 
 

@@ -46,10 +46,13 @@ class Aligner:
         return self.ranks(self.effect(term))
 
     @cached_property
+    def response_ranks(self) -> Array:
+        return midranks(self.design.response, self.tolerance)
+
+    @cached_property
     def normal_scores(self) -> Array:
         """The inverse normal transform of the response, which aligns nothing."""
-        ranks = midranks(self.design.response, self.tolerance)
-        return special.ndtri((ranks - 0.5) / len(ranks))
+        return special.ndtri((self.response_ranks - 0.5) / len(self.residuals))
 
     @cached_property
     def _unweighted_effects(self) -> Array:

@@ -9,7 +9,7 @@ import pandas as pd
 from fairkit._core.checks import show
 from fairkit._core.exceptions import Message, Parameter
 from fairkit._core.typing import Array
-from fairkit.stats._art.alignment import Aligner, midranks
+from fairkit.stats._art.alignment import Aligner
 from fairkit.stats._art.design import MIXED_MODEL, Term
 from fairkit.stats._art.items import Items, find_items
 from fairkit.stats._art.least_squares import Model, sum_of_squares
@@ -70,7 +70,7 @@ class Checks:
     @cached_property
     def ties(self) -> float:
         """The chance that two rows have the same response."""
-        return tie_probability(midranks(self.design.response, self.aligner.tolerance))
+        return tie_probability(self.aligner.response_ranks)
 
     @property
     def has_ties(self) -> bool:

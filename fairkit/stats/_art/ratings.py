@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.exceptions import InputError
-from fairkit.stats._art.alignment import Aligner, midranks
+from fairkit.stats._art.alignment import Aligner
 from fairkit.stats._art.design import Term
 from fairkit.stats._art.least_squares import FTest
 from fairkit.stats._mixed import fit_model, maximal_formula
@@ -22,7 +22,7 @@ _FEWEST_ROWS = 5  # Cochran's rule, for the rows of a cell that are off each end
 def ordinal_interactions(aligner: Aligner) -> dict[Term, FTest]:
     """Empty unless the response is such a scale, with enough rows in each cell for a Wald test."""
     design = aligner.design
-    answers = np.unique(midranks(design.response, aligner.tolerance), return_inverse=True)[1]
+    answers = np.unique(aligner.response_ranks, return_inverse=True)[1]
     off_ends = [np.bincount(design.cell, answers != end) for end in (0, answers.max())]
     if answers.max() >= _MOST_ANSWERS or np.min(off_ends) < _FEWEST_ROWS:
         return {}

@@ -4,6 +4,8 @@ The cell means' covariance is the sandwich estimate over subjects, which are the
 between-subjects design. Incomplete subjects are weighted as by a random-intercept model.
 """
 
+import math
+
 import numpy as np
 
 from fairkit._core.typing import Array
@@ -15,13 +17,13 @@ from fairkit.stats._art.least_squares import (
     Model,
     Pairs,
     pair_differences,
-    pair_variances,
     sum_of_squares,
 )
 from fairkit.stats._art.random_intercept import RandomInterceptModel
 
 # With fewer subjects, Satterthwaite's approximation does not hold its level.
 _FEWEST_SUBJECTS = 4
+_BATCH_VALUES = 1_000_000
 
 
 class RobustModel:
@@ -35,9 +37,7 @@ class RobustModel:
         self.model = model
         slots = np.unique(design.slot, return_index=True)[1]
         self.n_subjects = np.bincount(design.cell[slots]).reshape(design.n_groups, -1)
-        # The cells with the fewest subjects hold most of a group's error, so they count most.
-        shares = 1 / self.n_subjects
-        self.sizes = shares.sum(axis=1) / (shares**2).sum(axis=1)
+        self.sizes = _effective_size(self.n_subjects, 1.0)
 
     def approximation(self, term: Term) -> str:
         """Welch's needs one score a subject, and groups that are large beside the term's df."""
@@ -73,15 +73,19 @@ class RobustModel:
 
     def compare(self, values: Array, margins: Array, pairs: Pairs) -> Differences:
         means, covariances, df = self._fit(values)
-        by_group = margins.reshape(len(margins), *means.shape).swapaxes(0, 1)
         variance, uncertainty = np.zeros((2, len(pairs[0])))
-        for group, weights in enumerate(by_group):
-            share = pair_variances(weights @ covariances[group] @ weights.T, pairs)
-            df_group = df[group]
-            if np.ptp(self.n_subjects[group]) and self.sizes[group] >= _FEWEST_SUBJECTS:
-                df_group = _pair_df(weights, self.n_subjects[group], pairs)
-            variance += share
-            uncertainty += share**2 / df_group
+        n_batches = math.ceil(len(variance) * means.size / _BATCH_VALUES)
+        for batch in np.array_split(np.arange(len(variance)), n_batches):
+            weights = margins[pairs[0][batch]] - margins[pairs[1][batch]]
+            weights = weights.reshape(len(batch), *means.shape).swapaxes(0, 1)
+            shares = ((weights @ covariances) * weights).sum(axis=-1)
+            # Each pair's df follow the number of subjects in the conditions that it compares.
+            sizes = _effective_size(self.n_subjects[:, None], weights**2)
+            is_small = self.sizes[:, None] < _FEWEST_SUBJECTS
+            is_even = np.ptp(self.n_subjects, axis=1, keepdims=True) == 0
+            df_pairs = np.where(is_small | is_even, df[:, None], np.maximum(sizes - 1, 1))
+            variance[batch] = shares.sum(axis=0)
+            uncertainty[batch] = (shares**2 / df_pairs).sum(axis=0)
         variance[variance <= NEGLIGIBLE * values.var()] = np.nan
         estimate = pair_differences(margins @ means.ravel(), pairs)
         return Differences(estimate, variance, variance**2 / uncertainty)
@@ -117,10 +121,12 @@ class RobustModel:
         return covariances, np.where(is_raised, df.sum() / max(is_raised.sum(), 1), df)
 
 
-def _pair_df(weights: Array, n_subjects: Array, pairs: Pairs) -> Array:
-    """One less than the number of subjects in the conditions that each pair compares."""
-    first, second = (pair_variances(weights / n_subjects**k @ weights.T, pairs) for k in (1, 2))
-    return np.maximum(first / np.maximum(second, np.finfo(float).tiny) - 1, 1)
+def _effective_size(n_subjects: Array, weights: Array | float) -> Array:
+    """The mean number of subjects, with conditions weighted by their shares of the error."""
+    shares = weights / n_subjects
+    return shares.sum(axis=-1) / np.maximum(
+        (shares / n_subjects).sum(axis=-1), np.finfo(float).tiny
+    )
 
 
 def _welch(estimates: Array, contrasts: Array, variances: Array, df: Array) -> FTest:
