@@ -191,8 +191,9 @@ def _tables(result: MixedAnalysis) -> list[Table]:
         title = f"Marginal means by {name}"
         tables.append(Table("means", title, rows, about, head, name, _shown_means))
     about = "A row such as a[x] is level x minus the first, where other factors are at their first."
+    about += " Their p-values are not adjusted."
     if link:
-        about += f" They are in {link}."
+        about += f" The estimates are in {link}."
     if model.family == "ordinal":
         about += " Those such as 1|2 are the cut points between answers."
     tables.append(

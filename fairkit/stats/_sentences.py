@@ -43,7 +43,7 @@ def art_sentences(result: pd.DataFrame) -> pd.Series:
     elif columns >= {"level_1", "level_2", "df", "t", "p"}:
         texts = [_t_test(row.t, row.df, row.p) for row in result.itertuples()]
         if "difference" in columns:
-            write = _amount_format(result["difference"].abs().max())
+            write = _amount_format(result["difference"].abs().max() / 10)
             what = f"{result.attrs.get('statistic', '')} difference".strip()
             sizes = (f"{what} = {write(difference)}" for difference in result["difference"])
             texts = [f"{size}, {test}" for size, test in zip(sizes, texts, strict=True)]

@@ -1,4 +1,4 @@
-"""Responses so far from all others that they are probably mistakes."""
+"""Outliers: responses so far from all others that they are probably mistakes."""
 
 import numpy as np
 import pandas as pd
