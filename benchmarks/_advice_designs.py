@@ -1,20 +1,17 @@
 """Simulated advice experiments for the table of error rates, one function for each design.
 
-Each takes a generator and whether to plant an effect. It returns the recommended test's p-value,
-and whether the older measure, tested as if its values were independent, rejected with no warning.
+Each takes a generator and whether to plant an effect, and returns the p-value.
 """
 
 import warnings
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from fairkit.studies import (
     advice_agreement,
-    advice_influence,
     estimate_influence,
-    influence_disparity,
     reliance,
 )
 
@@ -54,15 +51,6 @@ def choices(rng, effect=0.0, gap=0.0, *, n_cases=12):
     return data.assign(advice=advice, truth=truth, answer=np.where(agrees, advice, 1 - advice))
 
 
-def unwarned(measure):
-    """Whether the t test of the values that `measure()` returns rejects, with no word of bias."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        values = measure().dropna()
-    is_warned = any(getattr(warning.message, "kind", None) == "bias" for warning in caught)
-    return not is_warned and stats.ttest_1samp(values, 0).pvalue < 0.05
-
-
 def influence_p(data, row, **options):
     with warnings.catch_warnings(action="ignore"):
         result = estimate_influence(data, **INFLUENCE, **({"participant": "person"} | options))
@@ -71,27 +59,24 @@ def influence_p(data, row, **options):
 
 def placebo(rng, effect):
     data = ratings(rng, 0.2 * effect)
-    old = unwarned(lambda: advice_influence(data, **INFLUENCE).groupby(data["person"]).mean())
-    return influence_p(data, "overall"), old
+    return influence_p(data, "overall")
 
 
 def placebo_by_group(rng, effect):
     data = ratings(rng, gap=0.4 * effect, offset=12)
-    old = unwarned(lambda: influence_disparity(data, **INFLUENCE, **SIDES)["aid_above"])
-    return influence_p(data, "difference", **SIDES), old
+    return influence_p(data, "difference", **SIDES)
 
 
 def followed_alike(rng, effect):
     data = ratings(rng, 0.4, 0.3 * effect, offset=12, spread=0.15, size=(60, 60, 24, 24))
-    old = unwarned(lambda: influence_disparity(data, **INFLUENCE, **SIDES)["aid_above"])
-    return influence_p(data, "difference", **SIDES), old
+    return influence_p(data, "difference", **SIDES)
 
 
 def shared_cases(rng, effect):
     columns = {"decision": "answer", "advice": "advice", "is_control": "alone"}
     data = choices(rng, 1.0 * effect)
     result = advice_agreement(data, **columns, participant="person", case="case")
-    return result["p"].iloc[0], False
+    return result["p"].iloc[0]
 
 
 def wrong_advice(rng, effect):
@@ -99,7 +84,7 @@ def wrong_advice(rng, effect):
     columns = {"decision": "answer", "advice": "advice", "truth": "truth", "case": "case"}
     with warnings.catch_warnings(action="ignore"):
         result = reliance(data, **columns, **SIDES)
-    return result.loc[("follows_wrong_advice", "difference"), "p"], False
+    return result.loc[("follows_wrong_advice", "difference"), "p"]
 
 
 DESIGNS = {

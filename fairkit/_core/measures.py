@@ -13,7 +13,10 @@ _TITLES = {
     "accuracy": "Accuracy",
     "error": "Mean error",
     "brier": "Brier score",
+    "follows_wrong_advice": "Agreement with wrong advice",
+    "rejects_right_advice": "Disagreement with right advice",
     "confidence": "Confidence",
+    "seconds": "Time per case",
 }
 
 

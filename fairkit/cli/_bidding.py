@@ -22,7 +22,6 @@ def _layout(metavar: str, text: str) -> Any:
 DesignFile = Annotated[
     Path | None, typer.Argument(help="A file from `design`. Default: the built-in design.")
 ]
-DesignOption = Annotated[Path | None, typer.Option("--design", hidden=True)]
 MinBid = Annotated[
     float, typer.Option(metavar="DOLLARS", help="One bid under this excludes a participant.")
 ]
@@ -47,7 +46,6 @@ BidStep = Annotated[float, flags.assumption("Bids are multiples of this.")]
 def simulate(
     context: typer.Context,
     design: DesignFile = None,
-    design_option: DesignOption = None,
     participants: flags.Participants = 678,
     out: flags.OutFile = Path("simulated-responses.csv"),
     force: flags.Force = False,
@@ -67,7 +65,7 @@ def simulate(
     from fairkit.studies.bidding import simulate_responses
 
     responses = simulate_responses(
-        _load(design, design_option),
+        _load(design),
         n_participants=participants,
         random_state=seed,
         **flags.assumptions(context),
@@ -118,7 +116,7 @@ def analyze(
     from fairkit._io.writing import check_folder
     from fairkit.studies import bidding
 
-    check_folder(out)
+    check_folder(out, ["report.html"], file)
     if file is None:
         responses = bidding.simulate_responses(_load(design), random_state=seed)
     else:
@@ -145,7 +143,6 @@ def analyze(
 def power(
     context: typer.Context,
     design: DesignFile = None,
-    design_option: DesignOption = None,
     sizes: Annotated[
         list[str] | None,
         typer.Option(metavar="N,N,...", help="Numbers recruited. Default: 50,100,200,400,678."),
@@ -180,9 +177,9 @@ def power(
     from fairkit.studies import report_power
     from fairkit.studies.bidding import power_analysis
 
-    check_folder(out)
+    check_folder(out, ["power.csv", "power.png"])
     table = power_analysis(
-        _load(design, design_option),
+        _load(design),
         n_studies=studies,
         alpha=alpha,
         min_bid=min_bid,
@@ -196,13 +193,10 @@ def power(
     typer.echo(report_power(table, out))
 
 
-def _load(*paths: Path | None) -> "StudyDesign":
+def _load(path: Path | None) -> "StudyDesign":
     from fairkit.studies.bidding import StudyDesign
 
-    given = {path for path in paths if path is not None}
-    if len(given) > 1:
-        raise ValueError("Two design files were given; give one.")
-    return StudyDesign.load(given.pop()) if given else StudyDesign.builtin()
+    return StudyDesign.builtin() if path is None else StudyDesign.load(path)
 
 
 def _pairs(option: str, values: list[str] | None) -> dict[str, str]:

@@ -60,7 +60,7 @@ def design(
 ) -> None:
     """Match listings, train and explain the two models, and choose the tasks."""
     from fairkit.datasets import make_listings
-    from fairkit.studies.bidding.design import design_study, read_listings
+    from fairkit.studies.bidding import design_study, read_listings
 
     if out.is_dir():
         out = out / "design.json"

@@ -7,12 +7,22 @@ from typing import Annotated
 import typer
 
 from fairkit.cli import _simulating as flags
-from fairkit.cli._options import Jobs, Out, Quiet, Reading, Seed, reads_table
+from fairkit.cli._options import Jobs, Out, Quiet, Reading, Seed, reads_table, split_names
 
 app = typer.Typer()
 
 _STUDY = "The study's folder or its study.toml."
 StudyPath = Annotated[Path, typer.Argument(help=_STUDY)]
+Effects = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=X",
+        help="What an arm or condition adds to the advice's weight, as in expert=0.15; repeat it.",
+    ),
+]
+ExplanationEffect = Annotated[
+    float | None, flags.assumption("What an explanation adds. Default: 0.1, or 0 with --effect.")
+]
 InfluenceGap = Annotated[float, flags.assumption("Extra weight on the protected group's cases.")]
 OwnBias = Annotated[
     float, flags.assumption("How much lower own answers are for that group, in the answer's units.")
@@ -33,7 +43,8 @@ def simulate(
     force: flags.Force = False,
     seed: Seed = 0,
     advice_weight: flags.AdviceWeight = 0.35,
-    explanation_effect: flags.ExplanationEffect = 0.1,
+    effect: Effects = None,
+    explanation_effect: ExplanationEffect = None,
     influence_gap: InfluenceGap = 0.0,
     own_bias: OwnBias = 0.0,
     skill: Skill = 0.5,
@@ -47,7 +58,11 @@ def simulate(
     from fairkit.studies.advice import simulate_responses
 
     responses = simulate_responses(
-        study, n_participants=participants, random_state=seed, **flags.assumptions(context)
+        study,
+        n_participants=participants,
+        effects=_effects(effect),
+        random_state=seed,
+        **flags.assumptions(context),
     )
     out = save_simulation(responses, out, force=force)
     typer.echo(f"Wrote {len(responses):,} rows of {participants:,} simulated participants to {out}")
@@ -59,25 +74,41 @@ def simulate(
 @reads_table
 def analyze(
     responses: Annotated[Path, typer.Argument(help="The export's responses.csv, or a simulation.")],
-    study: Annotated[Path, typer.Option(metavar="FOLDER", help=_STUDY)],
+    study: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help=f"{_STUDY} An export needs none.")
+    ] = None,
     out: Out = Path("fairkit-study"),
+    covariate: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A question to adjust for; repeat it.")
+    ] = None,
+    background: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Holds the covariates. Default: the export's own."),
+    ] = None,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Keep those who left early or failed a check.")
     ] = False,
-    models: Annotated[bool, typer.Option(help="Fit mixed models as a second test.")] = True,
+    models: Annotated[bool, typer.Option(help="Fit mixed models as a sensitivity check.")] = True,
     quiet: Quiet = False,
     *,
     reading: Reading,
 ) -> None:
-    """Measure what the advice did to the answers, and write tables, a plot and a report."""
+    """Test what the advice and each factor did, and write tables, a plot and a report."""
     from fairkit import FairnessWarning
     from fairkit._io.writing import check_folder
     from fairkit.studies import advice
 
-    check_folder(out)
+    check_folder(out, ["report.html"], responses)
     with warnings.catch_warnings(action="ignore", category=FairnessWarning):  # printed as notes
         analysis = advice.analyze(
-            responses, study, keep_all=keep_all, models=models, verbose=not quiet, **reading
+            responses,
+            study,
+            covariates=split_names(covariate),
+            background=background,
+            keep_all=keep_all,
+            models=models,
+            verbose=not quiet,
+            **reading,
         )
     report = analysis.save(out)
     typer.echo(f"{analysis.describe()}\nReport: {report} (its tables and plot are beside it)")
@@ -102,7 +133,8 @@ def power(
     jobs: Jobs = 1,
     quiet: Quiet = False,
     advice_weight: flags.AdviceWeight = 0.35,
-    explanation_effect: flags.ExplanationEffect = 0.1,
+    effect: Effects = None,
+    explanation_effect: ExplanationEffect = None,
     influence_gap: InfluenceGap = 0.0,
     own_bias: OwnBias = 0.0,
     skill: Skill = 0.5,
@@ -111,14 +143,15 @@ def power(
     inattention: flags.Inattention = 0.05,
     dropout: flags.Dropout = 0.05,
 ) -> None:
-    """Estimate each comparison's power against the number recruited, from simulated studies."""
+    """Estimate each term's power against the number recruited, from simulated studies."""
     from fairkit._io.writing import check_folder
     from fairkit.studies import report_power
     from fairkit.studies.advice import power_analysis
 
-    check_folder(out)
+    check_folder(out, ["power.csv", "power.png"])
     table = power_analysis(
         study,
+        effects=_effects(effect),
         n_studies=studies,
         alpha=alpha,
         random_state=seed,
@@ -128,3 +161,16 @@ def power(
         **flags.assumptions(context),
     )
     typer.echo(report_power(table, out))
+
+
+def _effects(pairs: list[str] | None) -> dict[str, float]:
+    from fairkit import InputError
+    from fairkit._io.numbers import parse_number
+
+    effects = {}
+    for pair in pairs or []:
+        name, _, size = (part.strip() for part in pair.rpartition("="))
+        if not name or name in effects:
+            raise InputError(f"--effect needs each name once, as in expert=0.15; got {pair!r}.")
+        effects[name] = parse_number("effects", size)
+    return effects

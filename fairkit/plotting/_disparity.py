@@ -10,8 +10,8 @@ from scipy import stats
 
 from fairkit._core.checks import check_choice, show
 from fairkit._core.measures import measure_title
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._style import COLORS, GREY, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,7 +137,7 @@ class DisparityDisplay:
         lines = {label: next(iter(drawn.values())) for label, drawn in keys.items() if drawn}
         place: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
         ax.legend(lines.values(), lines, ncols=2, frameon=False, fontsize="small", **place)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 _COLUMNS = ("panel", "label", "estimate", "low", "high")
 
@@ -74,5 +74,5 @@ class EffectsDisplay:
             ax.grid(axis="y", visible=False)
             ax.set_title(plain(title), fontsize="medium", loc="left")
         self.axes_[-1].set_xlabel(plain(self.label))
-        fit_fonts(figure)
+        set_fonts(figure)
         return self

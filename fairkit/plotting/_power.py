@@ -7,8 +7,8 @@ import pandas as pd
 
 from fairkit._core.checks import check_number, listing
 from fairkit._core.measures import measure_title
-from fairkit._io.fonts import fit_fonts
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +94,7 @@ class PowerDisplay:
             panel.set_title(plain(measure_title(measure)), fontsize="medium")
             place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2)}
             panel.legend(ncols=2, frameon=False, fontsize="small", **place)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
 

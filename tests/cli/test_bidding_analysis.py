@@ -30,7 +30,7 @@ def test_simulate_then_analyze_marks_every_output_as_simulated(cli, tmp_path):
     assert len(tables["participants"]) + len(tables["exclusions"]) == 120
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "not evidence about people" in page and "Of 120 simulated entries" in page
-    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"] * 6
+    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/svg"] * 6
 
 
 def test_power_writes_its_table_and_plot(cli, tmp_path):

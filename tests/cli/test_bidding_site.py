@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fairkit.studies.bidding import StudyDesign
-from fairkit.studies.bidding.design import read_listings
+from fairkit.studies.bidding import StudyDesign, read_listings
 
 SAMPLE = Path(__file__).resolve().parents[2] / "datasets" / "listings.csv"
 

@@ -19,6 +19,7 @@ GUIDE = Path(__file__).resolve().parents[2] / "docs" / "guides" / "advice-experi
 INFLUENCE = {"case": "case", "value": "risk", "advice": "score", "is_control": "alone"}
 SIDES = {"participant": "who", "group": "race", "protected_group": "b"}
 AGREEMENT = {"decision": "decision", "advice": "advice", "is_control": "hidden"}
+few_controls = pytest.mark.filterwarnings("ignore:The control means are uncertain")
 
 
 @pytest.fixture
@@ -35,6 +36,7 @@ def ragged():
     return data.sample(frac=1, random_state=0).set_axis(rng.integers(50, size=len(data)))
 
 
+@few_controls
 def test_measures_equal_plain_loops_when_cases_differ_between_people(ragged):
     rows = list(ragged.itertuples())
     mean = {c: np.mean([r.risk for r in rows if r.alone and r.case == c]) for c in range(30)}
@@ -61,6 +63,7 @@ def test_measures_equal_plain_loops_when_cases_differ_between_people(ragged):
         assert aid.loc[who].tolist() == pytest.approx([above, below])
 
 
+@few_controls
 def test_polars_categories_and_index_levels_give_the_same(ragged):
     expected = influence_disparity(ragged, **INFLUENCE, **SIDES)
     for data in (
@@ -71,6 +74,7 @@ def test_polars_categories_and_index_levels_give_the_same(ragged):
         np.testing.assert_allclose(influence_disparity(data, **INFLUENCE, **SIDES), expected)
 
 
+@few_controls
 def test_undefined_influence_is_nan_and_counted_even_after_rounding():
     data = pd.DataFrame(
         [
@@ -87,7 +91,10 @@ def test_undefined_influence_is_nan_and_counted_even_after_rounding():
         influence = advice_influence(data, **INFLUENCE)
     assert influence.dropna().to_dict() == {4: pytest.approx(0.5)}
     assert list(influence.attrs["undefined"].values()) == [1, 1, 1, 1]
-    with pytest.warns(FairnessWarning, match="advice at the control mean: 2"):
+    with (
+        pytest.warns(FairnessWarning, match="undefined for 3 of 5"),
+        pytest.warns(FairnessWarning, match="advice at the control mean: 2"),
+    ):
         assert advice_influence(data, **INFLUENCE, min_distance=0.5).isna().all()
 
 

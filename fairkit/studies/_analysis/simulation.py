@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.typing import Array
 from fairkit._io.writing import write_file
 
-SIMULATED = (
-    "SIMULATED participants: these results follow from the simulation's assumptions and are not "
-    "evidence about people."
-)
+MAX_PARTICIPANTS = 100_000
+# The sum of the two shapes of the beta distribution of people's weights: an assumption.
 _WEIGHT_CONCENTRATION = 4.0
 
 
@@ -67,7 +66,7 @@ def _is_simulation(path: Path) -> bool:
         return has_column and all(line.rstrip().endswith(b",True") for line in lines)
 
 
-def personal_weights(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def personal_weights(means: Array, rng: np.random.Generator) -> Array:
     """Each person's weight on advice, from a beta distribution round their mean."""
     varies = (means > 0) & (means < 1)
     shape = np.where(varies, means, 0.5) * _WEIGHT_CONCENTRATION

@@ -1,6 +1,7 @@
 """Whether showing advice makes decisions agree with it."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,25 @@ from scipy import special
 
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.frames import complete_column
-from fairkit.studies._measures.cluster_variance import LONE_CASE, Panel
+from fairkit._core.frames import Names, complete_column
+from fairkit._core.typing import Array, Features
+from fairkit.studies._measures.cluster_variance import LONE_CASE, TwoWayClusters
 from fairkit.studies._measures.long_table import LongTable
 from fairkit.studies._measures.subgroups import OVERALL, group_names
 
 
 def advice_agreement(
-    data: Any,
+    data: Features,
     *,
-    decision: Any,
-    advice: Any,
-    is_control: Any,
-    group: Any = None,
-    participant: Any = None,
-    case: Any = None,
+    decision: Hashable,
+    advice: Hashable,
+    is_control: Hashable,
+    group: Names = None,
+    participant: Names = None,
+    case: Names = None,
     confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """The effect of showing advice on how often decisions agree with it.
+    r"""The effect of showing advice on how often decisions agree with it.
 
     People agree with good advice even when they do not see it, so the share that agrees says
     little. The effect is the share among advised decisions minus the share in the control arm,
@@ -60,6 +62,19 @@ def advice_agreement(
         ``agreement_control``, ``agreement_advised``, ``effect``, its unpooled standard error
         ``se``, ``ci_low``, ``ci_high`` and the two-sided ``p``, by the normal approximation
         or, with `case`, by a t test.
+
+    Notes
+    -----
+    For decisions :math:`d` and advice :math:`a`, the effect is
+
+    .. math:: P(d = a \mid \text{shown}) - P(d = a \mid \text{not shown})
+
+    With `case`, its variance is clustered by participant and by case.
+
+    References
+    ----------
+    Cameron, Gelbach and Miller (2011). Robust inference with multiway clustering. Journal of
+    Business & Economic Statistics 29(2).
 
     Examples
     --------
@@ -95,12 +110,15 @@ def advice_agreement(
         result["ci_high"] = result["effect"] + half_width
         result["p"] = 2 * special.ndtr(-(result["effect"] / result["se"].replace(0, np.nan)).abs())
     else:
-        panel = Panel(people, table.ids("case", case)[0], ~control)
+        clusters = TwoWayClusters(people, table.ids("case", case)[0], ~control)
         subsets = (codes == code for codes, names in splits for code in range(len(names)))
         effects = (
-            panel.mean(agrees, s & ~control) - panel.mean(agrees, s & control) for s in subsets
+            clusters.mean(agrees, s & ~control) - clusters.mean(agrees, s & control)
+            for s in subsets
         )
-        tests = pd.DataFrame((panel.infer(effect, confidence) for effect in effects), result.index)
+        tests = pd.DataFrame(
+            (clusters.infer(effect, confidence) for effect in effects), result.index
+        )
         result[["se", "ci_low", "ci_high", "p"]] = tests[["se", "low", "high", "p"]].to_numpy()
         if len(lone := result.index[tests["has_lone_case"]]):
             warnings.warn(LONE_CASE.format(listing(lone)), FairnessWarning, stacklevel=2)
@@ -114,7 +132,7 @@ def advice_agreement(
     return result.rename_axis("group")
 
 
-def _agrees(table: LongTable, decision: Any, advice: Any) -> np.ndarray:
+def _agrees(table: LongTable, decision: Hashable, advice: Hashable) -> Array:
     complete_column(table.data, decision, "decision")
     decided, advised = table.labels("decision", decision), table.labels("advice", advice)
     if advised.isna().any():
@@ -141,7 +159,7 @@ def _agrees(table: LongTable, decision: Any, advice: Any) -> np.ndarray:
 
 
 def _effects(
-    agrees: np.ndarray, control: np.ndarray, people: np.ndarray, codes: np.ndarray, names: list[Any]
+    agrees: Array, control: Array, people: Array, codes: Array, names: list[Any]
 ) -> pd.DataFrame:
     rows = pd.DataFrame({"cell": 2 * codes + ~control, "person": people, "agrees": agrees})
     cells = (

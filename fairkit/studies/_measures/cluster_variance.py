@@ -1,28 +1,24 @@
-"""Estimates whose error allows for having sampled both the people and the cases.
+"""Two-way cluster-robust inference: standard errors that allow for sampled people and cases.
 
-The variance has two parts. The first is the spread of the cases' totals, corrected for leverage
-(HC2). It holds everything but the likeness of one person's decisions on different cases. The
-second is that likeness: the jackknife variance over people, less what it already adds to the
-first. Satterthwaite's rule joins their degrees of freedom, the cases' being Bell and McCaffrey's.
+The variance is that of Cameron, Gelbach and Miller (2011): by case, plus by person, less what both
+count. The part by case has the CR2 adjustment and the degrees of freedom of Bell and McCaffrey
+(2002). The part by person is a jackknife with the cases held fixed. Satterthwaite's (1946) rule
+joins them, so that in a balanced design the test is the quasi-F of a crossed ANOVA (Clark, 1973).
 
-A ratio's error depends on its true value, so each value is tested with the variance that it would
-have, and the interval holds the values that pass (Fieller).
+A ratio's variance depends on its true value, so each value is tested with the variance that it
+would have, and the interval holds the values that pass (Fieller, 1954).
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-# Columns nearer to one another than this count as one, as when both arms see the same cases.
-_DISTINCT = 0.2
-# A case's noise grows as the root of its weight, and its own effect as all of it.
-_SD_POWER = 0.7
-# The people's part is a difference. Cut off at zero, its noise would make every test too cautious.
-_MOST_TAKEN = 0.25
-# An arm's common level is taken out of the cases' totals only if this many are left to spare.
-_SPARE_CASES = 4
+from fairkit._core.typing import Array
+from fairkit.studies._measures.covariates import CovariateAdjustment
+from fairkit.studies._measures.estimate import ROUNDING, Estimate, Statistic
+
 LONE_CASE = "The intervals for {} rest on a single case, and say nothing about other cases."
 
 
@@ -38,164 +34,212 @@ class Inference(NamedTuple):
     has_lone_case: bool
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A figure, with what each row and each case adds to its error. Estimates can be subtracted."""
+class _Variance(NamedTuple):
+    """The variance at `x` from the estimate: constant + 2 × linear × x + quadratic × x²."""
 
-    value: float
-    #: For each row: whether it is used, and its part in the error were the cases fixed.
-    used: np.ndarray
-    noise: np.ndarray
-    #: For each case: its part in the error, a working variance of that, its weight in each mean
-    #: that was fitted (a column each), and how its part moves with the common level of an arm
-    #: (a column for each option).
-    totals: np.ndarray
-    spread: np.ndarray
-    shares: np.ndarray
-    level: np.ndarray
-    #: For a ratio: how `noise` changes with the true value, and the bias of `value`.
-    drift: np.ndarray | float = 0.0
-    bias: float = 0.0
-    #: For a difference: the size of its terms, which tells rounding from a result.
-    size: float = 0.0
-
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        # A difference that is not as estimated is put down mostly to the less certain ratio.
-        mine, theirs = (np.sum(part.drift**2) for part in (self, other))
-        share = mine / (mine + theirs) if mine else 0.0
-        return Estimate(
-            self.value - other.value,
-            self.used | other.used,
-            self.noise - other.noise,
-            self.totals - other.totals,
-            self.spread + other.spread,
-            np.hstack([self.shares, other.shares]),
-            self.level - other.level,
-            share * self.drift + (1 - share) * other.drift,
-            self.bias - other.bias,
-            max(abs(self.value), abs(other.value), self.size, other.size),
-        )
+    constant: float
+    linear: float
+    quadratic: float
+    df: float
+    has_lone_case: bool
 
 
-class Panel:
+class TwoWayClusters:
     """Who decided each row, on which case and in which arm, all numbered from 0.
 
-    Without `cases`, the error allows for people alone.
+    Without `cases`, the error allows for people alone. With an `adjustment`, every mean and ratio
+    is adjusted for its covariates.
     """
 
-    def __init__(self, people: np.ndarray, cases: np.ndarray | None, arms: np.ndarray) -> None:
+    def __init__(
+        self,
+        people: Array,
+        cases: Array | None,
+        arms: Array,
+        adjustment: CovariateAdjustment | None = None,
+    ) -> None:
         self.people, self.has_cases = people, cases is not None
         self.cases = np.zeros_like(people) if cases is None else cases
         self.n_people, self.n_cases = people.max() + 1, self.cases.max() + 1
+        self._adjustment = adjustment
+        self._pairs = np.unique(self.cases * self.n_people + people, return_inverse=True)[1]
         # People are alike within an arm. Those who were in several count under the last.
         self._strata = np.zeros(self.n_people, dtype=np.intp)
         np.maximum.at(self._strata, people, arms.astype(np.intp))
 
-    def mean(self, values: np.ndarray, rows: np.ndarray, weights: Any = 1.0) -> Estimate:
+    def mean(self, values: Array, rows: Array, weights: Array | float = 1.0) -> Estimate:
         """The mean of `values` in the chosen rows, which is NaN if there are none."""
         weights, values = np.where(rows, weights, 0.0), np.where(rows, values, 0.0)
-        total = weights.sum()
-        value, weights = (weights @ values / total, weights / total) if total else (np.nan, weights)
-        parts, shares = np.where(rows, weights * (values - value), 0), self.by_case(weights)
-        noise, totals = self.noise(parts, rows, self.cases), self.by_case(parts)
-        return Estimate(value, rows, noise, totals, shares, shares[:, None], 0 * shares[:, None])
+        if not (total := weights.sum()):
+            no_cases = np.zeros(self.n_cases)
+            return Estimate({Statistic(np.nan, rows, weights, no_cases, no_cases, 0.0): 1.0})
+        value = weights @ values / total
+        scores = weights * (values - value) / total
+        return Estimate({self._linearize(value, scores, weights, rows, self.cases): 1.0})
 
-    def by_case(self, values: np.ndarray) -> np.ndarray:
+    def ratio(
+        self,
+        numerators: Array,
+        denominators: Array,
+        rows: Array,
+        *,
+        weights: Array,
+        cells: Array,
+        shared_errors: tuple[Array, Array],
+        shared_rows: Array,
+    ) -> Estimate:
+        """A ratio of two sums over `rows`, both of which hold the error of some other rows.
+
+        `shared_errors` are the jackknife residuals of those `shared_rows` in the two sums.
+        `weights` say how much each row counts, and rows of one of the `cells` are alike.
+        """
+        total = denominators.sum()
+        value = numerators.sum() / total
+        part = self._linearize(
+            value, (numerators - value * denominators) / total, weights, rows, cells
+        )
+        if self._adjustment and self._adjustment.slope is not None:
+            return Estimate({part: 1.0})  # the shared error is the same for everyone
+        above, below = (errors / total for errors in shared_errors)
+        part = replace(
+            part,
+            used=rows | shared_rows,
+            residuals=part.residuals + above - value * below,
+            derivative=-self.by_person(below),
+        )
+        # An error in both terms biases a ratio a little (Beale's correction; see Tin, 1965).
+        variance = self._variance(Estimate({part: 1.0}))
+        bias = np.nan_to_num(variance.linear / (1 + variance.quadratic))
+        return Estimate({replace(part, bias=bias): 1.0})
+
+    def by_case(self, values: Array) -> Array:
         """Each case's sum."""
         return np.bincount(self.cases, values, self.n_cases)
 
-    def noise(self, values: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Jackknife residuals: each value less other people's mean in its cell, or else overall."""
-        people, own = self.people[rows], values[rows]
-        n_people = np.count_nonzero(np.bincount(people))
-        noise = np.zeros(len(values))
-        if n_people < 2:
-            noise[rows] = np.nan
-            return noise
-        expected = mean_of_others(own, cells[rows], people)
-        if (is_alone := np.isnan(expected)).any():
-            expected[is_alone] = mean_of_others(own, 0 * people, people)[is_alone]
-        noise[rows] = (own - expected) * np.sqrt(1 - 1 / n_people)
-        return noise
-
-    def by_person(self, values: np.ndarray) -> np.ndarray:
+    def by_person(self, values: Array) -> Array:
         """Each person's sum."""
         return np.bincount(self.people, values, self.n_people)
 
+    def jackknife(self, values: Array, rows: Array, cells: Array) -> Array:
+        """Jackknife residuals: each value less other people's mean in its cell, or else overall."""
+        people, chosen = self.people[rows], values[rows]
+        n_people = np.count_nonzero(np.bincount(people))
+        residuals = np.zeros(len(values))
+        if n_people < 2:
+            residuals[rows] = np.nan
+            return residuals
+        expected = _mean_of_others(chosen, cells[rows], people)
+        if (is_alone := np.isnan(expected)).any():
+            expected[is_alone] = _mean_of_others(chosen, 0 * people, people)[is_alone]
+        residuals[rows] = (chosen - expected) * np.sqrt(1 - 1 / n_people)
+        return residuals
+
     def infer(self, estimate: Estimate, confidence: float = 0.95) -> Inference:
-        """The estimate without its bias, and its standard error, interval and p-value."""
-        value, unbiased = estimate.value, estimate.value - estimate.bias
-        if np.isnan(value) or np.isnan(estimate.noise).any():
-            return Inference(unbiased, np.nan, np.nan, np.nan, np.nan, False)
-        sums = self.by_person(estimate.noise)
-        parts = np.bincount(self._strata, sums**2)
-        sizes = np.bincount(self._strata, self.by_person(estimate.used) > 0)
-        jackknife = parts.sum()
-        of_cases, df_cases, twice, has_lone_case = (
-            self._case_part(estimate) if self.has_cases else (0.0, 1.0, 0.0, False)
-        )
-        of_people = max(jackknife - twice, -_MOST_TAKEN * of_cases)
-        variance = of_cases + of_people
-        if variance <= (1e-10 * max(abs(value), estimate.size)) ** 2 + 1e-30:
-            return Inference(unbiased, 0.0, np.nan, np.nan, np.nan, has_lone_case)
-        parts = parts * of_people / jackknife if jackknife else parts
-        df = variance**2 / (of_cases**2 / df_cases + (parts**2 / np.maximum(sizes - 1, 1)).sum())
-        # At the true value `value + x`, the variance is `variance + 2 * slope * x + bend * x**2`.
-        drifts = self.by_person(estimate.drift + 0 * estimate.noise)
-        slope, bend = sums @ drifts * variance / max(variance, jackknife), drifts @ drifts
-        at_zero = variance - 2 * slope * value + bend * value**2
-        p = 2 * special.stdtr(df, -abs(value) / np.sqrt(max(at_zero, 1e-300)))
+        """The estimate with its standard error, interval and p-value."""
+        terms = np.array([c * part.value for part, c in estimate.coefficients.items()])
+        if np.isnan(value := terms.sum()):
+            return Inference(np.nan, np.nan, np.nan, np.nan, np.nan, False)
+        variance, linear, quadratic, df, has_lone_case = self._variance(estimate)
+        se = np.sqrt(variance)
+        if np.isnan(se) or se <= ROUNDING * np.abs(terms).max() + np.finfo(float).eps:
+            return Inference(estimate.value, 0 * se, np.nan, np.nan, np.nan, has_lone_case)
+        at_zero = max(variance - 2 * linear * value + quadratic * value**2, np.finfo(float).tiny)
+        p = 2 * special.stdtr(df, -abs(value) / np.sqrt(at_zero))
         t = special.stdtrit(df, (1 + confidence) / 2)
-        ends = np.roots([t**2 * bend - 1, 2 * t**2 * slope, t**2 * variance])
+        ends = np.roots([quadratic - t**-2, 2 * linear, variance])
         ends = ends[np.isreal(ends)].real
         low, high = ends[ends < 0].max(initial=-np.inf), ends[ends > 0].min(initial=np.inf)
-        return Inference(unbiased, variance**0.5, value + low, value + high, p, has_lone_case)
+        return Inference(estimate.value, se, value + low, value + high, p, has_lone_case)
 
-    def _case_part(self, estimate: Estimate) -> tuple[float, float, float, bool]:
-        """The variance, its degrees of freedom, what people's noise adds to it, and a lone case."""
-        # A case where all agree with the advice has no weight, but for rounding.
-        kept = estimate.spread > 1e-12 * estimate.spread.max()
-        sd = estimate.spread[kept] ** _SD_POWER
-        columns = estimate.shares[kept] / sd[:, None]
-        basis = _basis(columns)
-        has_lone_case = bool((np.count_nonzero(columns, axis=0) == 1).any())
-        if estimate.level[kept].any():
-            levels = _span(estimate.level[kept] / sd[:, None])  # the options' columns add up to 0
-            if len(sd) - basis.shape[1] - levels.shape[1] >= _SPARE_CASES:
-                basis = _basis(np.column_stack([columns, levels]))
-        leverage = (basis**2).sum(axis=1)
-        weights = np.divide(sd**2, 1 - leverage, out=0 * sd, where=leverage < 1 - 1e-8)
-        if not weights.any():
-            return 0.0, 1.0, 0.0, has_lone_case
-        totals = estimate.totals[kept] / sd
-        variance = weights @ (totals - basis @ (basis.T @ totals)) ** 2
-        inner = basis.T @ (weights[:, None] * basis)
-        df = (weights @ (1 - leverage)) ** 2 / (weights**2 @ (1 - 2 * leverage) + (inner**2).sum())
+    def _linearize(
+        self, value: float, scores: Array, weights: Array, rows: Array, cells: Array
+    ) -> Statistic:
+        """The statistic to whose error each row adds its score."""
+        total = weights.sum()
+        shares = weights / total
+        if self._adjustment:
+            value, scores = self._adjustment.apply(value, scores, shares, self.people)
+        residuals = self.jackknife(scores, rows, cells)
+        return Statistic(value, rows, residuals, self.by_case(scores), self.by_case(shares), total)
 
-        rows = estimate.used & kept[self.cases]
-        places = (np.cumsum(kept) - 1)[self.cases[rows]]
-        noise = sparse.csr_array(
-            (estimate.noise[rows] / sd[places], (self.people[rows], places)),
-            shape=(self.n_people, len(sd)),
+    def _variance(self, estimate: Estimate) -> _Variance:
+        person_sums = np.array(
+            [c * self.by_person(part.residuals) for part, c in estimate.coefficients.items()]
         )
-        fitted = noise @ basis
-        overlap = (basis @ (fitted.T @ fitted) - 2 * (noise.T @ fitted)) * basis
-        twice = weights @ ((noise * noise).sum(axis=0) + overlap.sum(axis=1))
-        return variance, df, twice, has_lone_case
+        if np.isnan(person_sums).any():
+            return _Variance(np.nan, np.nan, np.nan, np.nan, False)
+        sums = person_sums.sum(axis=0)
+        by_stratum = np.bincount(self._strata, sums**2)
+        by_person = by_stratum.sum()
+        by_case, df_cases, by_both, has_lone_case = (
+            self._case_variance(estimate, person_sums) if self.has_cases else (0.0, 1.0, 0.0, False)
+        )
+        # What both count is part of the variance by case, so no more than that can be taken from
+        # it. This keeps the sum positive, where cutting the people's part at 0 would bias it.
+        of_people = by_person - by_both
+        if of_people < 0 and by_both > by_case:
+            of_people *= by_case / by_both
+        variance = by_case + of_people
+        if variance <= 0:
+            return _Variance(0.0, 0.0, 0.0, np.nan, has_lone_case)
+        parts = by_stratum * of_people / by_person if by_person else by_stratum
+        sizes = np.bincount(self._strata, self.by_person(estimate.used) > 0)
+        df = variance**2 / (by_case**2 / df_cases + (parts**2 / np.maximum(sizes - 1, 1)).sum())
+        # A jackknife overstates the variance of products of two people's errors (Efron and Stein,
+        # 1981). Its terms for a ratio are scaled down as far as it overstates the whole.
+        scale, derivative = variance / max(variance, by_person), self._derivative(estimate)
+        linear, quadratic = scale * sums @ derivative, scale * derivative @ derivative
+        return _Variance(variance, linear, quadratic, df, has_lone_case)
+
+    def _derivative(self, estimate: Estimate) -> Array:
+        """How each person's residual changes with the true value of a combination of ratios.
+
+        As in restricted least squares, a change in it is shared among the ratios in proportion to
+        their variances far from the estimate.
+        """
+        total, derivative = 0.0, np.zeros(self.n_people)
+        for part, coefficient in estimate.coefficients.items():
+            if part.derivative is not None:
+                variance = coefficient**2 * (part.derivative @ part.derivative)
+                total, derivative = total + variance, derivative + variance * part.derivative
+        return derivative / total if total else derivative
+
+    def _case_variance(
+        self, estimate: Estimate, person_sums: Array
+    ) -> tuple[float, float, float, bool]:
+        """The CR2 variance, its degrees of freedom, people's part in it, and any lone case."""
+        parts = list(estimate.coefficients)
+        coefficients = np.array(list(estimate.coefficients.values()))
+        leverage = np.array([part.leverage for part in parts])
+        is_lone = leverage > 1 - ROUNDING
+        adjustment = np.where(is_lone, 0, 1 / np.sqrt(np.where(is_lone, 1, 1 - leverage)))
+        scores = np.array([part.case_scores for part in parts])
+        variance = ((coefficients @ (adjustment * scores)) ** 2).sum()
+
+        fitted = leverage * adjustment
+        # Were rows independent, the adjusted scores would have covariance diag(d) − L'L.
+        working = coefficients**2 / [part.total_weight for part in parts]
+        diagonal = working @ (leverage * adjustment**2)
+        loadings = np.sqrt(working)[:, None] * fitted
+        squares = (loadings**2).sum(axis=0)
+        trace = (diagonal - squares).sum()
+        trace_of_square = diagonal @ (diagonal - 2 * squares) + ((loadings @ loadings.T) ** 2).sum()
+        df = trace**2 / trace_of_square if trace > 0 else 1.0
+
+        # The same variance of each person's residuals alone, summed, with the square expanded.
+        rows = np.zeros(len(self.people))
+        for part, coefficient, factors in zip(parts, coefficients, adjustment, strict=True):
+            rows += coefficient * factors[self.cases] * part.residuals
+        pairs = zip(person_sums, fitted, strict=True)
+        cross = sum(rows @ (sums[self.people] * shares[self.cases]) for sums, shares in pairs)
+        by_both = (np.bincount(self._pairs, rows) ** 2).sum() - 2 * cross
+        by_both += ((person_sums @ person_sums.T) * (fitted @ fitted.T)).sum()
+        return variance, df, by_both, bool(is_lone.any())
 
 
-def mean_of_others(values: np.ndarray, cells: np.ndarray, people: np.ndarray) -> np.ndarray:
+def _mean_of_others(values: Array, cells: Array, people: Array) -> Array:
     """For each row, the mean of other people's values in its cell, or NaN if there are none."""
-    own = np.unique(cells * (people.max() + 1) + people, return_inverse=True)[1]
-    total = np.bincount(cells, values)[cells] - np.bincount(own, values)[own]
-    n = np.bincount(cells)[cells] - np.bincount(own)[own]
+    pairs = np.unique(cells * (people.max() + 1) + people, return_inverse=True)[1]
+    total = np.bincount(cells, values)[cells] - np.bincount(pairs, values)[pairs]
+    n = np.bincount(cells)[cells] - np.bincount(pairs)[pairs]
     return np.divide(total, n, out=np.full(len(n), np.nan), where=n > 0)
-
-
-def _basis(columns: np.ndarray) -> np.ndarray:
-    return _span(columns / np.linalg.norm(columns, axis=0))
-
-
-def _span(columns: np.ndarray) -> np.ndarray:
-    vectors, sizes, _ = np.linalg.svd(columns, False)
-    return vectors[:, sizes > _DISTINCT * sizes[0]]

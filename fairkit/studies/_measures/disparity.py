@@ -1,6 +1,7 @@
 """How each participant treats two groups: in their decisions, and in following advice."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, Parameter
+from fairkit._core.frames import Names
+from fairkit._core.typing import Array, Features
 from fairkit.studies._measures.long_table import LongTable
 from fairkit.studies._measures.per_person import gap_by, influence, influence_gaps, mean_by
 
@@ -16,9 +19,9 @@ AT_THE_MEAN = "advice at the control mean"
 
 
 def demographic_disparity(
-    data: Any, *, participant: Any, value: Any, group: Any, protected_group: Any
+    data: Features, *, participant: Names, value: Hashable, group: Names, protected_group: Any
 ) -> pd.Series:
-    """Each participant's mean decision for the protected group minus that for the rest.
+    r"""Each participant's mean decision for the protected group minus that for the rest.
 
     Read more in the :doc:`guide </guides/advice-experiments>`.
 
@@ -42,6 +45,17 @@ def demographic_disparity(
         Indexed by participant. Negative means lower values for the protected group. A
         participant who decided for one side only gets NaN, and a warning names them.
 
+    Notes
+    -----
+    For a participant's decisions :math:`y` on the protected group :math:`G` and the rest :math:`R`,
+
+    .. math:: \bar y_G - \bar y_R
+
+    References
+    ----------
+    Wang, Liang and Yin (2023). The effects of AI biases and explanations on human decision
+    fairness: a case study of bidding in rental housing markets. IJCAI.
+
     Examples
     --------
     >>> import pandas as pd
@@ -63,7 +77,13 @@ def demographic_disparity(
 
 
 def advice_influence(
-    data: Any, *, case: Any, value: Any, advice: Any, is_control: Any, min_distance: float = 0.0
+    data: Features,
+    *,
+    case: Names,
+    value: Hashable,
+    advice: Hashable,
+    is_control: Hashable,
+    min_distance: float = 0.0,
 ) -> pd.Series:
     """How far advice moved each decision: (value − control mean) / (advice − control mean).
 
@@ -94,6 +114,20 @@ def advice_influence(
         On the index of `data`. NaN in control rows, and in advised rows where the ratio is
         undefined. A warning counts the latter by cause, and so does ``attrs["undefined"]``.
 
+    Notes
+    -----
+    For a decision :math:`y` with the advice :math:`a`, on a case with the control mean :math:`c`,
+
+    .. math:: I = (y - c) / (a - c)
+
+    References
+    ----------
+    Green and Chen (2019). Disparate interactions: an algorithm-in-the-loop analysis of fairness in
+    risk assessments. FAT*.
+
+    Wang, Liang and Yin (2023). The effects of AI biases and explanations on human decision
+    fairness: a case study of bidding in rental housing markets. IJCAI.
+
     Examples
     --------
     >>> import pandas as pd
@@ -112,18 +146,18 @@ def advice_influence(
 
 
 def influence_disparity(
-    data: Any,
+    data: Features,
     *,
-    participant: Any,
-    case: Any,
-    value: Any,
-    advice: Any,
-    is_control: Any,
-    group: Any,
+    participant: Names,
+    case: Names,
+    value: Hashable,
+    advice: Hashable,
+    is_control: Hashable,
+    group: Names,
     protected_group: Any,
     min_distance: float = 0.0,
 ) -> pd.DataFrame:
-    """Each participant's mean influence for the protected group minus that for the rest.
+    r"""Each participant's mean influence for the protected group minus that for the rest.
 
     Advice that pulls up and advice that pulls down are kept apart, because following the one
     gives a group more and following the other gives it less.
@@ -153,18 +187,30 @@ def influence_disparity(
         the advice was followed more for the protected group. It is NaN, with a warning, for a
         participant who lacks one side on such cases.
 
+    Notes
+    -----
+    With :math:`I` from :func:`advice_influence`, on the protected group :math:`G` and the rest
+    :math:`R`, and apart for :math:`a > c` and :math:`a < c`,
+
+    .. math:: \bar I_G - \bar I_R
+
+    References
+    ----------
+    Wang, Liang and Yin (2023). The effects of AI biases and explanations on human decision
+    fairness: a case study of bidding in rental housing markets. IJCAI.
+
     Examples
     --------
     >>> import pandas as pd
     >>> from fairkit.studies import influence_disparity
     >>> data = pd.DataFrame(
     ...     {
-    ...         "who": [1] * 4 + [2] * 4,
-    ...         "alone": [True] * 4 + [False] * 4,
-    ...         "case": list("abcd") * 2,
-    ...         "host": ["Black", "White"] * 4,
-    ...         "ai": [120, 120, 80, 80] * 2,
-    ...         "bid": [100, 100, 100, 100, 105, 110, 80, 95],
+    ...         "who": [1] * 4 + [2] * 4 + [3] * 4,
+    ...         "alone": [True] * 8 + [False] * 4,
+    ...         "case": list("abcd") * 3,
+    ...         "host": ["Black", "White"] * 6,
+    ...         "ai": [120, 120, 80, 80] * 3,
+    ...         "bid": [99] * 4 + [101] * 4 + [105, 110, 80, 95],
     ...     }
     ... )
     >>> influence_disparity(
@@ -173,7 +219,7 @@ def influence_disparity(
     ... )
          aid_above  aid_below
     who
-    2        -0.25       0.75
+    3        -0.25       0.75
     """
     table = LongTable(data)
     people, names = table.ids("participant", participant)
@@ -191,7 +237,7 @@ def influence_disparity(
 
 
 def count_undefined(
-    values: np.ndarray, advice: np.ndarray, baseline: np.ndarray, influences: np.ndarray
+    values: Array, advice: Array, baseline: Array, influences: Array
 ) -> dict[str, int]:
     """Count advised decisions that have no influence, each under its first cause."""
     causes = {
@@ -220,13 +266,13 @@ def describe_undefined(counts: dict[str, int], n_advised: int) -> str:
 
 def _influences(
     table: LongTable,
-    case: Any,
-    value: Any,
-    advice: Any,
-    is_control: Any,
+    case: Names,
+    value: Hashable,
+    advice: Hashable,
+    is_control: Hashable,
     min_distance: float,
-    protected: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
+    protected: Array | None = None,
+) -> tuple[Array, Array, dict[str, int]]:
     min_distance = check_number("min_distance", min_distance, low=0)
     cases, names = table.ids("case", case)
     values, control = table.numbers("value", value), table.control(is_control)
@@ -253,11 +299,11 @@ def _influences(
 
 
 def describe_bias(
-    cases: np.ndarray,
-    values: np.ndarray,
-    control: np.ndarray,
-    pulls: np.ndarray,
-    sides: list[np.ndarray],
+    cases: Array,
+    values: Array,
+    control: Array,
+    pulls: Array,
+    sides: list[Array],
 ) -> FairnessWarning | None:
     """What the ratio would average on each side if nobody followed the advice, where that matters.
 

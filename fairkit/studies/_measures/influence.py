@@ -1,36 +1,36 @@
 """The share of the way that advice moves decisions, estimated so that a placebo gives zero."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from fairkit._core.checks import check_number, listing, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit.studies._measures.cluster_variance import LONE_CASE, Estimate, Panel
+from fairkit._core.frames import Names
+from fairkit._core.typing import Array, Features
+from fairkit.studies._measures.cluster_variance import LONE_CASE, TwoWayClusters
+from fairkit.studies._measures.estimate import ROUNDING, Estimate
 from fairkit.studies._measures.long_table import LongTable
-from fairkit.studies._measures.subgroups import Subsets
-
-# The correction of the jackknife is itself noisy, so it never takes more than three quarters.
-_LEAST_KEPT = 0.25
+from fairkit.studies._measures.subgroups import Subgroups
 
 
 def estimate_influence(
-    data: Any,
+    data: Features,
     *,
-    participant: Any,
-    case: Any,
-    value: Any,
-    advice: Any,
-    is_control: Any,
-    group: Any = None,
+    participant: Names,
+    case: Names,
+    value: Hashable,
+    advice: Hashable,
+    is_control: Hashable,
+    group: Names = None,
     protected_group: Any = None,
-    by: Any = None,
+    by: Names = None,
     confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """The share of the way from the unaided decision to the advice that people move.
+    r"""The share of the way from the unaided decision to the advice that people move.
 
     0 means that the advice is ignored, and 1 that it is copied. The estimate is the slope of
     (decision − control mean) on (advice − control mean), with the sampling variance of the control
@@ -75,6 +75,27 @@ def estimate_influence(
         If decisions are left out, if a row rests on one case, or if it is NaN, as when the advice
         cannot be told from the control means.
 
+    Notes
+    -----
+    For advised decisions :math:`y_i` with advice :math:`a_i`, whose case has the control mean
+    :math:`c_i` with the estimated sampling variance :math:`v_i`,
+
+    .. math:: \frac{\sum_i (y_i - c_i)(a_i - c_i) - v_i}{\sum_i (a_i - c_i)^2 - v_i}
+
+    less the first-order bias of a ratio. The variance is clustered by participant and by case,
+    with CR2 residuals for the cases, and the interval is Fieller's.
+
+    References
+    ----------
+    Cameron, Gelbach and Miller (2011). Robust inference with multiway clustering. Journal of
+    Business & Economic Statistics 29(2).
+
+    Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with
+    multi-stage samples. Survey Methodology 28(2).
+
+    Fieller (1954). Some problems in interval estimation. Journal of the Royal Statistical
+    Society B 16(2).
+
     Examples
     --------
     >>> import pandas as pd
@@ -96,11 +117,13 @@ def estimate_influence(
     confidence = check_number("confidence", confidence, low=0, high=1, exclusive=True)
     table = LongTable(data)
     control = table.control(is_control)
-    subsets = Subsets(table, ~control, group, protected_group, by)
-    arms = np.where(control, 0, 1 + subsets.arms)
-    panel = Panel(table.ids("participant", participant)[0], table.ids("case", case)[0], arms)
+    subgroups = Subgroups(table, ~control, group, protected_group, by)
+    arms = np.where(control, 0, 1 + subgroups.arms)
+    people, cases = table.ids("participant", participant)[0], table.ids("case", case)[0]
     values, shown = table.numbers("value", value), table.numbers("advice", advice, ~control)
-    influence = Influence(panel, values, shown, control, subsets.groups)
+    influence = Influence(
+        TwoWayClusters(people, cases, arms), values, shown, control, subgroups.groups
+    )
     if not influence.is_usable.any():
         raise InputError(
             Parameter("case"),
@@ -108,21 +131,10 @@ def estimate_influence(
             "without advice, so the error of the control means is unknown. Where each case is "
             "decided once, use advice_agreement.",
         )
-    if note := influence.describe_unused():
-        warnings.warn(note, FairnessWarning, stacklevel=2)
-    estimates = subsets.apply(influence.estimate)
-    tests = {key: panel.infer(estimate, confidence) for key, estimate in estimates.items()}
-    result = pd.DataFrame(tests.values(), subsets.index(tests))
-    result = result.rename(columns={"estimate": "influence"})
-    for rows, text in (
-        (result["influence"].isna(), _NO_DISTANCE),
-        (result["influence"].notna() & result["p"].isna(), _NO_TEST),
-        (np.isinf(result["high"] - result["low"]), _UNBOUNDED),
-        (result["has_lone_case"], LONE_CASE),
-    ):
-        if rows.any():
-            warnings.warn(text.format(listing(result.index[rows])), FairnessWarning, stacklevel=2)
-    return result[["influence", "se", "low", "high", "p"]]
+    result, findings = influence.table(subgroups, confidence)
+    for finding in findings:
+        warnings.warn(finding, FairnessWarning, stacklevel=2)
+    return result
 
 
 _NO_DISTANCE = (
@@ -145,20 +157,20 @@ class Influence:
 
     def __init__(
         self,
-        panel: Panel,
-        values: np.ndarray,
-        advice: np.ndarray,
-        control: np.ndarray,
-        groups: np.ndarray,
+        clusters: TwoWayClusters,
+        values: Array,
+        advice: Array,
+        control: Array,
+        groups: Array,
     ) -> None:
-        self.panel = panel
-        self._cells = cells = pd.factorize(panel.cases * (groups.max() + 1) + groups)[0]
+        self._clusters = clusters
+        self._cells = cells = pd.factorize(clusters.cases * (groups.max() + 1) + groups)[0]
         # From here on, options are the first axis and rows the last.
         values, advice = np.atleast_2d(values.T, advice.T)
         self._values, self._unaided = values, control & ~np.isnan(values[0])
         self._advised = ~control & ~np.isnan(values[0]) & ~np.isnan(advice[0])
         # A person's unaided decisions on a case count as one, and never in their own baseline.
-        pairs = pd.factorize(cells * panel.n_people + panel.people)[0]
+        pairs = pd.factorize(cells * clusters.n_people + clusters.people)[0]
         repeats = np.bincount(pairs, self._unaided)[pairs]
         self._votes = np.where(self._unaided, 1 / np.maximum(repeats, 1), 0)
         centre = values[:, self._unaided].mean(1, keepdims=True) if self._unaided.any() else 0.0
@@ -179,68 +191,46 @@ class Influence:
         )
         return text if n_unused else ""
 
-    def estimate(self, rows: np.ndarray) -> Estimate:
+    def table(self, subgroups: Subgroups, confidence: float) -> tuple[pd.DataFrame, list[str]]:
+        """The result of `estimate_influence`, and the texts of its warnings."""
+        estimates = subgroups.apply(self.estimate)
+        tests = [self._clusters.infer(estimate, confidence) for estimate in estimates.values()]
+        result = pd.DataFrame(tests, subgroups.index(estimates))
+        result = result.rename(columns={"estimate": "influence"})
+        findings = [unused] if (unused := self.describe_unused()) else []
+        for rows, text in (
+            (result["influence"].isna(), _NO_DISTANCE),
+            (result["influence"].notna() & result["p"].isna(), _NO_TEST),
+            (np.isinf(result["high"] - result["low"]), _UNBOUNDED),
+            (result.pop("has_lone_case"), LONE_CASE),
+        ):
+            if rows.any():
+                findings.append(text.format(listing(result.index[rows])))
+        return result, findings
+
+    def estimate(self, rows: Array) -> Estimate:
         """The influence in the chosen rows, which is NaN if the advice is no distance away."""
-        panel, cells, rows = self.panel, self._cells, rows & self.is_usable
+        clusters, cells, rows = self._clusters, self._cells, rows & self.is_usable
         move, pull, error = (np.where(rows, x, 0) for x in (self._move, self._pull, self._error))
         square, product = (pull**2).sum(axis=0), (move * pull).sum(axis=0)
-        distance = (square - error).sum()
-        if distance <= 1e-20 * np.nansum(self._values[:, rows] ** 2):
-            return panel.mean(square, np.zeros_like(rows))
-        share = (product - error).sum() / distance
-        parts = (product - error - share * (square - error)) / distance
-        totals, spread = panel.by_case(parts), panel.by_case(square + error) / distance
-        level = np.column_stack([panel.by_case(x) for x in pull]) / distance
-        # What a control decision adds to the error of its mean, and what that does to the share.
+        if (square - error).sum() <= ROUNDING**2 * np.nansum(self._values[:, rows] ** 2):
+            return clusters.mean(square, np.zeros_like(rows))
+        # What a control decision adds to the error of its mean, and what that does to both sums.
         unaided = self._unaided & (np.bincount(cells, rows) > 0)[cells]
-        errors = np.array([panel.noise(x, unaided, cells) for x in self._values])
-        errors *= self._votes / distance
+        errors = self._votes * [clusters.jackknife(x, unaided, cells) for x in self._values]
         pulls, moves = (_sums(cells, x / self._n) for x in (pull, move))
-        drift = 2 * (errors * pulls).sum(axis=0)
-        drifts = panel.by_person(drift)
-        if (jackknife := drifts @ drifts) > 0:
-            excess = self._excess(rows, unaided, pulls, drift, distance)
-            kept = np.sqrt(np.clip(1 - excess / jackknife, _LEAST_KEPT, 1))
-            errors, drift = kept * errors, kept * drift
-        noise = panel.noise(parts, rows, cells)
-        noise += (errors * ((2 * share - 1) * pulls - moves)).sum(axis=0)
-        # Both terms of the ratio hold the control means, which biases it a little (Tin, 1965).
-        sums, drifts = panel.by_person(noise), panel.by_person(drift)
-        bias = np.nan_to_num(sums @ drifts / (1 + drifts @ drifts))
-        return Estimate(
-            share, rows | unaided, noise, totals, spread, spread[:, None], level, drift, bias
+        in_products, in_squares = (-(errors * x).sum(axis=0) for x in (pulls + moves, 2 * pulls))
+        return clusters.ratio(
+            product - error,
+            square - error,
+            rows,
+            weights=square,
+            cells=cells,
+            shared_errors=(in_products, in_squares),
+            shared_rows=unaided,
         )
 
-    def _excess(
-        self,
-        rows: np.ndarray,
-        unaided: np.ndarray,
-        pulls: np.ndarray,
-        drift: np.ndarray,
-        distance: float,
-    ) -> float:
-        """By how much the jackknife overstates the relative variance of the squared distance.
 
-        Its residuals are too large in small cells, and it counts twice the products of two
-        people's errors (Efron and Stein, 1981).
-        """
-        cells, votes, values, pulls, people = (
-            x[..., unaided]
-            for x in (self._cells, self._votes, self._values, pulls, self.panel.people)
-        )
-        n = np.bincount(cells, votes)[cells]
-        residuals = values - _sums(cells, votes * values) / n
-        residuals *= votes / np.sqrt(n * (n - 1))
-        sizes = drift[unaided] ** 2 - (2 * n * (pulls * residuals).sum(axis=0) / distance) ** 2
-        residuals *= np.sqrt(np.bincount(self._cells, rows)[cells] / distance)
-        table = sparse.csr_array(
-            sparse.hstack([sparse.csr_array((x, (people, cells))) for x in residuals])
-        )
-        gram = table.T @ table if table.shape[1] < table.shape[0] else table @ table.T
-        products = (gram.data**2).sum() - ((table * table).sum(axis=1) ** 2).sum()
-        return sizes.sum() + 2 * products
-
-
-def _sums(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _sums(codes: Array, values: Array) -> Array:
     """For each option and row, the sum over the rows with the same code."""
     return np.array([np.bincount(codes, x)[codes] for x in values])

@@ -1,5 +1,6 @@
 """Checked columns of an experiment's long table."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,29 @@ import pandas as pd
 from fairkit._core.checks import listing, show
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError
-from fairkit._core.frames import as_frame, complete_column, named_column
+from fairkit._core.frames import Names, as_frame, complete_column, named_column
 from fairkit._core.groups import Groups, encode_groups, protected_mask
+from fairkit._core.typing import Array, Features
 
 
 class LongTable:
     """A table with a row per decision. Each method takes a parameter's name and its column."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Features) -> None:
         self.data = as_frame(data)
 
-    def column(self, parameter: str, name: Any) -> pd.Series:
+    def column(self, parameter: str, name: Hashable) -> pd.Series:
         """A column or an index level."""
         return named_column(self.data, name, parameter)
 
-    def numbers(self, parameter: str, name: Any, rows: Any = True) -> np.ndarray:
+    def numbers(self, parameter: str, name: Hashable, rows: Any = True) -> Array:
         """A column as floats, with NaN where it is missing and outside the chosen `rows`."""
         values = self.column(parameter, name)
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         _refuse(values, values.notna() & rows & ~np.isfinite(numbers), "is not a finite number")
         return np.where(rows, numbers, np.nan)
 
-    def labels(self, parameter: str, name: Any) -> pd.Series:
+    def labels(self, parameter: str, name: Hashable) -> pd.Series:
         """A column of labels, with None where it is missing or blank."""
         values = self.column(parameter, name).astype(object)
         values = values.where(values.notna(), "")
@@ -42,7 +44,7 @@ class LongTable:
             )
         return values.where(values != "", None)
 
-    def flags(self, parameter: str, name: Any) -> np.ndarray:
+    def flags(self, parameter: str, name: Hashable) -> Array:
         """A column of True and False, or of 1 and 0."""
         values = complete_column(self.data, name, parameter).astype(object)
         _refuse(
@@ -53,7 +55,7 @@ class LongTable:
         )
         return values.to_numpy(dtype=bool)
 
-    def ids(self, parameter: str, names: Any) -> tuple[np.ndarray, pd.Index]:
+    def ids(self, parameter: str, names: Names) -> tuple[Array, pd.Index]:
         """Each row's position among the distinct values of one column or several, and those."""
         keys = as_keys(names)
         columns = [complete_column(self.data, key, parameter) for key in keys]
@@ -63,17 +65,17 @@ class LongTable:
         codes, uniques = pd.MultiIndex.from_arrays(columns).factorize(sort=True)
         return codes, uniques.set_names(keys)
 
-    def groups(self, names: Any) -> Groups:
+    def groups(self, names: Names) -> Groups:
         """The groups that one column, or the combinations of several, make."""
         columns = {key: self.column("group", key).array for key in as_keys(names)}
         return encode_groups(pd.DataFrame(columns), parameter="group")
 
-    def protected(self, names: Any, protected_group: Any) -> np.ndarray:
+    def protected(self, names: Names, protected_group: Any) -> Array:
         """Which rows belong to the protected group."""
         groups = self.groups(names)
         return protected_mask(protected_group, groups.names)[groups.codes]
 
-    def control(self, name: Any) -> np.ndarray:
+    def control(self, name: Hashable) -> Array:
         """Which rows were decided without advice. There must be rows of both kinds."""
         is_control = self.flags("is_control", name)
         if is_control.all() or not is_control.any():

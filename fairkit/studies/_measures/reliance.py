@@ -1,7 +1,7 @@
 """Whether people follow advice when it is right, and resist it when it is wrong."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,29 +10,32 @@ from scipy import special
 
 from fairkit._core.checks import check_number, listing
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
+from fairkit._core.frames import Names
 from fairkit._core.intervals import wilson_bounds
-from fairkit.studies._measures.cluster_variance import LONE_CASE, Estimate, Panel
+from fairkit._core.typing import Array, Features
+from fairkit.studies._measures.cluster_variance import LONE_CASE, TwoWayClusters
+from fairkit.studies._measures.estimate import Estimate
 from fairkit.studies._measures.long_table import LongTable
-from fairkit.studies._measures.subgroups import DIFFERENCE, Subsets
+from fairkit.studies._measures.subgroups import DIFFERENCE, OVERALL, Subgroups
 
 _GAINS = ("gain_over_advice", "gain_over_initial")
 
 
 def reliance(
-    data: Any,
+    data: Features,
     *,
-    participant: Any,
-    decision: Any,
-    advice: Any,
-    truth: Any,
-    initial: Any = None,
-    case: Any = None,
-    group: Any = None,
+    participant: Names,
+    decision: Hashable,
+    advice: Hashable,
+    truth: Hashable,
+    initial: Hashable = None,
+    case: Names = None,
+    group: Names = None,
     protected_group: Any = None,
-    by: Any = None,
+    by: Names = None,
     confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """How often people follow wrong advice, reject right advice, switch, and end up right.
+    r"""How often people follow wrong advice, reject right advice, switch, and end up right.
 
     People make the advice's mistakes without seeing it too, so compare each rate with a control
     arm's, or go by the switches. Read more in the :doc:`guide </guides/advice-experiments>`.
@@ -77,6 +80,24 @@ def reliance(
     FairnessWarning
         If a measure has no decisions, as when the advice is never wrong, or has no interval.
 
+    Notes
+    -----
+    For decisions :math:`d`, advice :math:`a` and the truth :math:`t`, over-reliance
+    (``follows_wrong_advice``) and under-reliance (``rejects_right_advice``) are
+
+    .. math:: P(d = a \mid a \ne t) \qquad P(d \ne a \mid a = t)
+
+    Variances are clustered by participant and by case. A rate has Wilson's interval at the
+    effective sample size that its clustered variance implies.
+
+    References
+    ----------
+    Cameron, Gelbach and Miller (2011). Robust inference with multiway clustering. Journal of
+    Business & Economic Statistics 29(2).
+
+    Korn and Graubard (1998). Confidence intervals for proportions with small expected number of
+    positive counts estimated from survey data. Survey Methodology 24(2).
+
     Examples
     --------
     >>> import pandas as pd
@@ -86,7 +107,7 @@ def reliance(
     ...         "who": [1, 1, 1, 1, 2, 2, 2, 2],
     ...         "repaid": [1, 1, 0, 0] * 2,
     ...         "ai": [1, 0, 0, 1] * 2,
-    ...         "approved": [1, 0, 0, 1, 0, 1, 0, 1],
+    ...         "approved": [1, 0, 0, 1, 0, 0, 0, 0],
     ...     }
     ... )
     >>> rates = reliance(data, participant="who", decision="approved", advice="ai", truth="repaid")
@@ -95,42 +116,53 @@ def reliance(
     """
     confidence = check_number("confidence", confidence, low=0, high=1, exclusive=True)
     table = LongTable(data)
-    subsets = Subsets(table, np.ones(len(table.data), dtype=bool), group, protected_group, by)
+    subgroups = Subgroups(table, np.ones(len(table.data), dtype=bool), group, protected_group, by)
     cases = None if case is None else table.ids("case", case)[0]
-    panel = Panel(table.ids("participant", participant)[0], cases, subsets.arms)
+    clusters = TwoWayClusters(table.ids("participant", participant)[0], cases, subgroups.arms)
     columns = {"decision": decision, "advice": advice, "truth": truth, "initial": initial}
-    labels = _label_codes(table, {key: name for key, name in columns.items() if name is not None})
-    unadvised = {
-        key[:-1] for key, share in subsets.means(panel, labels["advice"] >= 0) if not share.value
-    }
-    rows = {}
-    for measure, values, counted in _measures(**labels):
-        for key, estimate in subsets.means(panel, values, counted):
-            if measure == "accuracy" or key[:-1] not in unadvised or estimate.used.any():
-                is_rate = measure not in _GAINS and key[-1] != DIFFERENCE
-                rows[measure, *key] = describe_mean(panel, estimate, confidence, is_rate=is_rate)
-    result = pd.DataFrame(rows.values(), subsets.index(rows, "measure"))
+    labels = {key: table.labels(key, name) for key, name in columns.items() if name is not None}
+    findings = _check_labels(labels)
+    result = reliance_table(clusters, subgroups, labels, confidence)
     result = result.droplevel("group") if group is None else result
     is_undefined = result["estimate"].isna()
-    for found, text in (
+    for rows, text in (
         (is_undefined, "No decision is of the kind that {} needs, so it is NaN."),
         (~is_undefined & result["low"].isna(), _NO_INTERVAL),
         (result.pop("has_lone_case"), LONE_CASE),
     ):
-        if found.any():
-            warnings.warn(text.format(listing(result.index[found], 3)), FairnessWarning, 2)
+        if rows.any():
+            findings.append(text.format(listing(result.index[rows], 3)))
+    for finding in findings:
+        warnings.warn(finding, FairnessWarning, stacklevel=2)
     return result
+
+
+def reliance_table(
+    clusters: TwoWayClusters, subgroups: Subgroups, labels: dict[str, pd.Series], confidence: float
+) -> pd.DataFrame:
+    """Each measure in each subgroup, from the columns of `labels` under their parameters' names."""
+    numbered = pd.factorize(np.concatenate([x.to_numpy(object) for x in labels.values()]))[0]
+    codes = dict(zip(labels, numbered.reshape(len(labels), -1), strict=True))
+    has_advice = subgroups.means(clusters, codes["advice"] >= 0)
+    unadvised = {key[:-1] for key, share in has_advice if key[-1] == OVERALL and not share.value}
+    rows = {}
+    for measure, values, counted in _measures(**codes):
+        for key, estimate in subgroups.means(clusters, values, counted):
+            if measure == "accuracy" or key[:-1] not in unadvised or estimate.used.any():
+                is_rate = measure not in _GAINS and key[-1] != DIFFERENCE
+                rows[measure, *key] = _describe(clusters, estimate, confidence, is_rate=is_rate)
+    return pd.DataFrame(rows.values(), subgroups.index(rows, "measure"))
 
 
 _NO_INTERVAL = "There is no interval for {}: one person decided, or the decisions never vary."
 
 
-def describe_mean(
-    panel: Panel, estimate: Estimate, confidence: float, *, is_rate: bool
+def _describe(
+    clusters: TwoWayClusters, estimate: Estimate, confidence: float, *, is_rate: bool
 ) -> dict[str, Any]:
     """A mean's size, interval and test. A rate has Wilson's interval instead, and no test."""
     rows, rate = estimate.used, estimate.value
-    result = {"n": int(rows.sum())} | panel.infer(estimate, confidence)._asdict()
+    result = {"n": int(rows.sum())} | clusters.infer(estimate, confidence)._asdict()
     if not is_rate or np.isnan(result["se"]):
         return result
     z = special.ndtri((1 + confidence) / 2)
@@ -138,16 +170,16 @@ def describe_mean(
         # The number of independent decisions that would give as wide an interval.
         n = min(rows.sum(), rate * (1 - rate) * (z / (result["high"] - rate)) ** 2)
     else:
-        clusters = (panel.people, panel.cases)[: 1 + panel.has_cases]
-        n = min(len(np.unique(codes[rows])) for codes in clusters)
+        sampled = [clusters.people, clusters.cases] if clusters.has_cases else [clusters.people]
+        n = min(len(np.unique(codes[rows])) for codes in sampled)
     low, high = wilson_bounds(rate, n, z)
     return result | {"low": low, "high": high, "p": np.nan}
 
 
 def _measures(
-    decision: np.ndarray, advice: np.ndarray, truth: np.ndarray, initial: np.ndarray | None = None
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each measure's name, its value in each row, and the rows that it is taken over."""
+    decision: Array, advice: Array, truth: Array, initial: Array | None = None
+) -> Iterator[tuple[str, Array, Array]]:
+    """Each measure's name, its value in each row, and its rows. A missing label is -1."""
     judged, advised = (decision >= 0) & (truth >= 0), (decision >= 0) & (advice >= 0)
     right, good, follows = decision == truth, advice == truth, decision == advice
     yield "accuracy", right, judged
@@ -165,25 +197,22 @@ def _measures(
         yield "switches_to_wrong_advice", follows, differs & judged & ~good
 
 
-def _label_codes(table: LongTable, columns: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The columns on one numbering of their labels, with -1 where they are missing."""
-    values = {key: table.labels(key, name) for key, name in columns.items()}
-    decisions = set(values["decision"].dropna())
-    for key, column in values.items():
-        own = set(column.dropna())
-        if not own & decisions:
-            text = f" has the labels {listing(own) or 'none'} but the decisions are "
-            raise InputError(Parameter(key), text, f"{listing(decisions)}. Use the same labels.")
-    for key in (key for key in values if key != "truth"):
+def _check_labels(columns: dict[str, pd.Series]) -> list[str]:
+    """Refuse a column that shares no label with the decisions, and name stray labels."""
+    labels = {key: set(column.dropna()) for key, column in columns.items()}
+    for key, found in labels.items():
+        if not found & labels["decision"]:
+            text = f" has the labels {listing(found) or 'none'} but the decisions are "
+            fix = f"{listing(labels['decision'])}. Use the same labels."
+            raise InputError(Parameter(key), text, fix)
+    findings = []
+    for key in (key for key in labels if key != "truth"):
         others = ("advice", "truth") if key == "decision" else ("decision", "truth")
-        known = set().union(*(values[other].dropna() for other in others))
-        if stray := set(values[key].dropna()) - known:
-            warnings.warn(
+        known = set().union(*(labels[other] for other in others))
+        if stray := labels[key] - known:
+            findings.append(
                 f"The labels {listing(stray)} of {key} never occur as {' or '.join(others)} "
                 f"({listing(known)}), so they all count as wrong. Recode them, or leave blank "
-                "those that mean none.",
-                FairnessWarning,
-                stacklevel=3,
+                "those that mean none."
             )
-    codes = pd.factorize(np.concatenate(list(values.values())))[0]
-    return dict(zip(values, codes.reshape(len(values), -1), strict=True))
+    return findings

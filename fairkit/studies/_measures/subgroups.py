@@ -8,18 +8,21 @@ import pandas as pd
 
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.frames import Names
 from fairkit._core.groups import group_label
-from fairkit.studies._measures.cluster_variance import Estimate, Panel
+from fairkit._core.typing import Array
+from fairkit.studies._measures.cluster_variance import TwoWayClusters
+from fairkit.studies._measures.estimate import Estimate
 from fairkit.studies._measures.long_table import LongTable
 
 OVERALL, DIFFERENCE = "overall", "difference"
 
 
-class Subsets:
+class Subgroups:
     """Splits the chosen `rows` of a table by the columns `by`, and each part by `group`."""
 
     def __init__(
-        self, table: LongTable, rows: np.ndarray, group: Any, protected_group: Any, by: Any
+        self, table: LongTable, rows: Array, group: Names, protected_group: Any, by: Names
     ) -> None:
         self.arms, self.groups = np.zeros((2, len(rows)), dtype=np.intp)
         self._rows, self._by = rows, [] if by is None else as_keys(by)
@@ -39,7 +42,7 @@ class Subsets:
         elif protected_group is not None:
             raise InputError(Parameter("protected_group"), " also needs ", Parameter("group"), ".")
 
-    def apply(self, estimate: Callable[[np.ndarray], Estimate]) -> dict[tuple[Any, ...], Estimate]:
+    def apply(self, estimate: Callable[[Array], Estimate]) -> dict[tuple[Any, ...], Estimate]:
         """The estimate for each arm and group, from a function of the rows."""
         results = {}
         for position, arm in enumerate(self._arm_names):
@@ -52,10 +55,10 @@ class Subsets:
         return results
 
     def means(
-        self, panel: Panel, values: np.ndarray, counted: Any = True
+        self, clusters: TwoWayClusters, values: Array, counted: Any = True
     ) -> Iterable[tuple[tuple[Any, ...], Estimate]]:
         """Each arm and group, with its mean of `values` in the `counted` rows."""
-        return self.apply(lambda rows: panel.mean(values, rows & counted)).items()
+        return self.apply(lambda rows: clusters.mean(values, rows & counted)).items()
 
     def index(self, keys: Iterable[tuple[Any, ...]], *outer: str) -> pd.Index:
         """The index for keys of `apply`, before which the levels `outer` may have been put."""

@@ -1,23 +1,24 @@
 """The weight of advice, for designs with an answer before and after it."""
 
 import warnings
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_number
 from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.typing import Features
 from fairkit.studies._measures.long_table import LongTable
 from fairkit.studies._measures.per_person import influence
 
 
 def weight_of_advice(
-    data: Any,
+    data: Features,
     *,
-    initial: Any,
-    final: Any,
-    advice: Any,
+    initial: Hashable,
+    final: Hashable,
+    advice: Hashable,
     min_distance: float = 0.0,
     clip: bool = False,
 ) -> pd.Series:
@@ -43,6 +44,17 @@ def weight_of_advice(
     Series
         On the index of `data`. It is NaN where one of the three is missing, and where the advice
         is at the first answer, which a warning counts.
+
+    Notes
+    -----
+    For the first answer :math:`y_0`, the final one :math:`y_1` and the advice :math:`a`,
+
+    .. math:: (y_1 - y_0) / (a - y_0)
+
+    References
+    ----------
+    Harvey and Fischer (1997). Taking advice: accepting help, improving judgment, and sharing
+    responsibility. Organizational Behavior and Human Decision Processes 70(2).
 
     Examples
     --------

@@ -1,27 +1,24 @@
-"""The results of a study, apart from how they are worded and saved."""
+"""The tables of an advice study's results."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
+from fairkit.studies._analysis.results import Analysis
 from fairkit.studies.advice._study import Study
 
-ALPHA = 0.05
-SHOWN, NOT_SHOWN, DISAGREE, UNTESTED = "shown", "not shown", "tests disagree", "cannot be told"
+SHOWN, NOT_SHOWN, UNTESTED = "shown", "not shown", "cannot be told"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Results:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(Analysis):
     """The fields of :class:`AdviceAnalysis`, which describes them."""
 
+    terms: pd.DataFrame
+    contrasts: pd.DataFrame
     effects: pd.DataFrame
     models: pd.DataFrame
-    summary: pd.DataFrame
     reliance: pd.DataFrame | None
-    participants: pd.DataFrame
     baseline: str | None
-    notes: tuple[str, ...]
-    simulated: bool
+    covariates: tuple[str, ...]
     study: Study
-    source: Path | None

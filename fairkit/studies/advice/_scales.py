@@ -3,17 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from fairkit._core.typing import Array
 from fairkit.studies.advice._study import Study
 
 
-def as_numbers(study: Study, answers: pd.Series) -> np.ndarray:
+def as_numbers(study: Study, answers: pd.Series) -> Array:
     """Answers or advice as floats. A choice is 1 for the positive option, and otherwise 0."""
     if study.answer.type != "choice":
         return answers.to_numpy(dtype=float, na_value=np.nan)
     return np.where(answers.isna(), np.nan, answers.isin([study.answer.positive]))
 
 
-def as_points(study: Study, answers: pd.Series) -> np.ndarray:
+def as_points(study: Study, answers: pd.Series) -> Array:
     """The same, but with a column for each option where one cannot tell them all apart."""
     if not has_many_options(study):
         return as_numbers(study, answers)
@@ -43,7 +44,7 @@ def protected_group(study: Study) -> str | None:
     return study.protected_group or (groups[1] if len(groups) == 2 else None)
 
 
-def units(study: Study) -> np.ndarray:
+def sampling_units(study: Study) -> Array:
     """A number for each case, which the halves of a pair share, as they are one draw."""
     pairs = (
         pd.factorize(study.cases[study.pair])[0] if study.pair else np.full(len(study.cases), -1)

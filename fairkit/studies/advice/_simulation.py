@@ -1,22 +1,26 @@
 """Simulated participants for any study, for pilots and power. They are no evidence about people."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from fairkit._core.checks import check_integer, check_number
+from fairkit._core.checks import check_choice, check_integer, check_number
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._analysis.power import MAX_PARTICIPANTS
-from fairkit.studies._analysis.simulation import personal_weights
+from fairkit._core.typing import Array
+from fairkit.studies._analysis.simulation import MAX_PARTICIPANTS, personal_weights
 from fairkit.studies.advice import _scales
+from fairkit.studies.advice._procedure import Cell
 from fairkit.studies.advice._study import Study
+from fairkit.studies.advice._trials import cells_of, condition_name
 
 MAX_ANSWERS = 5_000_000
 _LEVEL_SD = 0.3  # how much people differ in their usual answer, in units of the cases' spread
+_SECONDS, _TIME_SD = 8.0, 0.4  # a page's median time, and the SD of its logarithm
 _LOGITS = 1.5  # log-odds of a choice for each such unit
 
 
@@ -25,7 +29,7 @@ class Behavior:
     """The parameters of :func:`simulate_responses` that describe people."""
 
     advice_weight: float = 0.35
-    explanation_effect: float = 0.1
+    explanation_effect: float | None = None
     influence_gap: float = 0.0
     own_bias: float = 0.0
     skill: float = 0.5
@@ -33,6 +37,20 @@ class Behavior:
     second_thoughts: float = 0.1
     inattention: float = 0.05
     dropout: float = 0.05
+    effects: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def explained(self) -> float:
+        """What an explanation adds. Someone who names the arms' effects has assumed no other."""
+        if self.explanation_effect is None:
+            return 0.0 if self.effects else 0.1
+        return self.explanation_effect
+
+    def weight(self, study: Study, cell: Cell) -> float:
+        """The mean weight on advice in one cell."""
+        named = sum(self.effects.get(name, 0.0) for name in _names(study, cell))
+        explained = self.explained if cell.presentation.is_explained else 0.0
+        return self.advice_weight + named + explained
 
     def check(self, study: Study) -> None:
         """Refuse values that make no sense, or that this study cannot show."""
@@ -41,11 +59,17 @@ class Behavior:
         check_number("noise", self.noise, low=0, high=10)
         span = 1 if study.answer.type == "choice" else study.answer.max - study.answer.min
         check_number("own_bias", self.own_bias, low=-span, high=span)
-        weight = self.advice_weight
-        effect = check_number("explanation_effect", self.explanation_effect, low=-1, high=1)
+        check_number("explanation_effect", self.explained, low=-1, high=1)
         gap = check_number("influence_gap", self.influence_gap, low=-1, high=1)
-        explains = any(arm.explanation or arm.reason for arm in study.arms.values())
-        for total in np.add.outer([weight, weight + effect * explains], [0, gap]).flat:
+        if not isinstance(self.effects, Mapping):
+            text = f" must be a dict, such as {{'expert': 0.1}}; got {self.effects!r}."
+            raise InputError(Parameter("effects"), text)
+        advised = [cell for cell in study.cells if cell.presentation.advice]
+        known = dict.fromkeys(name for cell in advised for name in _names(study, cell))
+        for name, effect in self.effects.items():
+            check_choice("effects", name, known)
+            check_number("effects", effect, low=-1, high=1)
+        for total in np.add.outer([self.weight(study, cell) for cell in advised], [0, gap]).flat:
             check_number("advice_weight with its effects added", round(total, 12), low=0, high=1)
         for name in ("influence_gap", "own_bias"):
             if getattr(self, name) and _scales.protected_group(study) is None:
@@ -57,7 +81,8 @@ def simulate_responses(
     *,
     n_participants: int = 300,
     advice_weight: float = Behavior.advice_weight,
-    explanation_effect: float = Behavior.explanation_effect,
+    effects: Mapping[str, float] | None = None,
+    explanation_effect: float | None = Behavior.explanation_effect,
     influence_gap: float = Behavior.influence_gap,
     own_bias: float = Behavior.own_bias,
     skill: float = Behavior.skill,
@@ -82,8 +107,10 @@ def simulate_responses(
         How many are recruited, up to 100,000.
     advice_weight : float, default=0.35
         The mean share of the way that people move, from 0 to 1.
-    explanation_effect : float, default=0.1
-        What an explanation adds to that share.
+    effects : dict, optional
+        What an arm or a condition adds to that share, as in ``{"expert": 0.15}``.
+    explanation_effect : float, optional
+        What an explanation adds to it. The default is 0.1, or 0 if `effects` are given.
     influence_gap : float, default=0.0
         What is added to it on the protected group's cases.
     own_bias : float, default=0.0
@@ -107,8 +134,8 @@ def simulate_responses(
     Returns
     -------
     DataFrame
-        The table that the site exports, without response times. Its column ``simulated`` marks
-        every analysis and report that is made from it.
+        The table that the site exports. Its column ``simulated`` marks every analysis and report
+        that is made from it.
 
     Examples
     --------
@@ -130,6 +157,7 @@ def simulate_responses(
         second_thoughts,
         inattention,
         dropout,
+        {} if effects is None else effects,
     )
     behavior.check(study)
     rng = make_rng(random_state)
@@ -141,7 +169,7 @@ def most_participants(study: Study) -> int:
     return min(MAX_PARTICIPANTS, MAX_ANSWERS // sum(phase.cases for phase in study.phases))
 
 
-def draw_orders(study: Study, n: int, rng: np.random.Generator) -> np.ndarray:
+def draw_orders(study: Study, n: int, rng: np.random.Generator) -> Array:
     """For each of `n` participants, the positions of the cases that they see."""
     places = {case: place for place, case in enumerate(study.cases.index)}
     draws = (study.draw_cases(random_state=rng) for _ in range(n))
@@ -149,7 +177,7 @@ def draw_orders(study: Study, n: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def simulate(
-    study: Study, behavior: Behavior, orders: np.ndarray, rng: np.random.Generator
+    study: Study, behavior: Behavior, orders: Array, rng: np.random.Generator
 ) -> pd.DataFrame:
     """The responses of participants who see the cases in the rows of `orders`."""
     n, length = len(orders), int(orders.shape[1])
@@ -157,6 +185,8 @@ def simulate(
     people, steps = np.nonzero(np.arange(length) < np.maximum(n_done, 1)[:, None])
     cases, arms = orders[people, steps], rng.permutation(n) % len(study.arms)
     phases = np.repeat(np.arange(len(study.phases)), [phase.cases for phase in study.phases])
+    conditions = np.array(list(map(study.trial_conditions, range(study.n_sequences))), object)
+    sequences = pd.Series(arms).groupby(arms).cumcount().to_numpy() % study.n_sequences
     is_inattentive = rng.random(n) < behavior.inattention
     table = study.response_table(
         pd.DataFrame(
@@ -165,6 +195,7 @@ def simulate(
                 "arm": np.array(list(study.arms))[arms[people]],
                 "phase": phases[steps] + 1,
                 "trial": steps + 1,
+                "condition": conditions[sequences[people], steps],
                 "case": study.cases.index[cases],
                 "attention_passed": ~is_inattentive[people] if study.attention else np.nan,
                 "finished": (n_done == length)[people],
@@ -173,10 +204,23 @@ def simulate(
     )
     protected = table["group"].isin([_scales.protected_group(study) or ""]).to_numpy()
     is_advised, at_random = table["advice"].notna().to_numpy(), is_inattentive[people]
-    weights = _weights(study, behavior, arms, people, cases, protected, rng) * is_advised
+    codes, keys = cells_of(table)
+    cells = [Cell(*key, study.presentation(*key)) for key in keys]
+    assumed = np.array([behavior.weight(study, cell) for cell in cells]).clip(0, 1)[codes]
+    weights = _weights(study, behavior, arms, people, cases, assumed, protected, rng) * is_advised
+    initial, on_request, wait = (
+        np.array([getattr(cell.presentation, name) for cell in cells])[codes]
+        for name in ("initial", "on_request", "wait")
+    )
+    if on_request.any():
+        # Those who give advice more weight open it more often. It can sway them only then.
+        chances = (1 + weights) / 2
+        is_opened = rng.random(len(table)) < chances
+        weights = np.where(on_request, is_opened * weights / chances, weights)
+        table["opened"] = pd.Series(is_opened, dtype="boolean").where(on_request)
     respond = _choices if study.answer.type == "choice" else _numbers
     # A case that is judged afresh is answered as one more row, which gives its final answer.
-    twice = np.flatnonzero(is_advised & study.answer.initial)
+    twice = np.flatnonzero(initial)
     again = twice[rng.random(len(twice)) < behavior.second_thoughts]
     rows = np.r_[: len(table), again]
     who, what, side, pull, guesses = (
@@ -187,29 +231,46 @@ def simulate(
     own, final = own[: len(table)], final[: len(table)]
     has_answer = n_done[people] > 0
     table["answer"] = pd.Series(final).where(has_answer)
-    table["initial"] = pd.Series(own).where(has_answer & is_advised & study.answer.initial)
+    table["initial"] = pd.Series(own).where(has_answer & initial)
     if study.answer.confidence:
         sureness = rng.normal(3.4, 0.6, n)[people] + rng.normal(0, 0.8, len(table))
         table["confidence"] = np.where(has_answer, sureness.round().clip(1, 5), np.nan)
+    pace = _SECONDS * rng.lognormal(0, _TIME_SD, n)[people]
+    first, last = pace * rng.lognormal(0, _TIME_SD, (2, len(table)))
+    table["seconds_initial"] = np.where(has_answer & initial, first.round(2), np.nan)
+    table["seconds"] = np.where(has_answer, (last + wait).round(2), np.nan)
     return table.assign(simulated=True)
+
+
+def _names(study: Study, cell: Cell) -> list[str]:
+    """What `effects` may call a cell."""
+    return list(
+        filter(None, dict.fromkeys([cell.arm, cell.condition, condition_name(study, cell)]))
+    )
 
 
 def _weights(
     study: Study,
     behavior: Behavior,
-    arms: np.ndarray,
-    people: np.ndarray,
-    cases: np.ndarray,
-    protected: np.ndarray,
+    arms: Array,
+    people: Array,
+    cases: Array,
+    assumed: Array,
+    protected: Array,
     rng: np.random.Generator,
-) -> np.ndarray:
-    explains = np.array([bool(arm.explanation or arm.reason) for arm in study.arms.values()])
-    mean = np.clip(behavior.advice_weight + behavior.explanation_effect * explains[arms], 0, 1)
-    weights, mean, gap = personal_weights(mean, rng)[people], mean[people], behavior.influence_gap
+) -> Array:
+    """Each row's weight on advice: the person's own, moved to what is `assumed` for its cell."""
+    by_cell = [
+        behavior.weight(study, cell) if cell.presentation.advice else np.nan for cell in study.cells
+    ]
+    by_arm = pd.Series(by_cell).groupby([cell.arm for cell in study.cells], sort=False).mean()
+    usual = by_arm.fillna(behavior.advice_weight).to_numpy()[arms].clip(0, 1)
+    weights, usual = personal_weights(usual, rng)[people], usual[people]
+    change = assumed - usual + behavior.influence_gap * protected
     # Each change is a share of the room that is left, so that weights stay from 0 to 1.
-    room, mean_room = (1 - weights, 1 - mean) if gap > 0 else (weights, mean)
-    weights = weights + gap * protected * room / np.maximum(mean_room, 1e-12)
-    units = _scales.units(study)
+    room, usual_room = (np.where(change > 0, 1 - x, x) for x in (weights, usual))
+    weights = (weights + change * room / np.maximum(usual_room, 1e-12)).clip(0, 1)
+    units = _scales.sampling_units(study)
     return weights + weights * (1 - weights) * rng.uniform(-0.8, 0.8, len(units))[units[cases]]
 
 
@@ -217,12 +278,12 @@ def _own_views(
     study: Study,
     behavior: Behavior,
     target: pd.Series,
-    people: np.ndarray,
-    cases: np.ndarray,
+    people: Array,
+    cases: Array,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Array:
     """Each row's unaided view in units of the cases' spread, which follows `target` in part."""
-    units, target = _scales.units(study), target.astype(float)
+    units, target = _scales.sampling_units(study), target.astype(float)
     if study.group and not study.truth:  # people do not share the advice's view of the groups
         target = target - target.groupby(study.cases[study.group]).transform("mean")
     target = target.groupby(units).transform("mean")
@@ -243,13 +304,13 @@ def _choices(
     study: Study,
     behavior: Behavior,
     table: pd.DataFrame,
-    people: np.ndarray,
-    cases: np.ndarray,
-    protected: np.ndarray,
-    weights: np.ndarray,
-    at_random: np.ndarray,
+    people: Array,
+    cases: Array,
+    protected: Array,
+    weights: Array,
+    at_random: Array,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     options, target = np.array(list(study.answer.options), dtype=object), _guides(study)[0]
     views = [_own_views(study, behavior, target == o, people, cases, rng) for o in options]
     chances = special.softmax(_LOGITS * np.column_stack(views) / np.sqrt(2), axis=1)
@@ -270,19 +331,19 @@ def _numbers(
     study: Study,
     behavior: Behavior,
     table: pd.DataFrame,
-    people: np.ndarray,
-    cases: np.ndarray,
-    protected: np.ndarray,
-    weights: np.ndarray,
-    at_random: np.ndarray,
+    people: Array,
+    cases: Array,
+    protected: Array,
+    weights: Array,
+    at_random: Array,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     answer, guides = study.answer, _guides(study)
     step, origin = 10.0**-answer.decimals, 0.0
     if answer.type == "rating":
         step, origin = (answer.max - answer.min) / (len(answer.options) - 1), answer.min
 
-    def as_typed(values: np.ndarray) -> np.ndarray:
+    def as_typed(values: Array) -> Array:
         # Rounding up or down by chance keeps the mean, which a coarse scale would not.
         typed = origin + np.floor((values - origin) / step + rng.random(len(values))) * step
         return typed.round(answer.decimals).clip(answer.min, answer.max)

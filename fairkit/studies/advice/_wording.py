@@ -1,4 +1,4 @@
-"""A study's results in words and formatted tables, for the report and the terminal."""
+"""An advice study's findings, the meanings of its measures and its methods, in sentences."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,53 +6,58 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import fairkit
 from fairkit._core.measures import measure_title
-from fairkit._io.text import format_p_value, join_words
+from fairkit._io.text import join_words
+from fairkit.studies._analysis.terms import ADVICE
+from fairkit.studies._analysis.wording import SHARE, Unit, capitalized
+from fairkit.studies._measures.estimate import ROUNDING
 from fairkit.studies.advice import _scales
-from fairkit.studies.advice._effects import BEFORE, SHARES, UNADVISED
 from fairkit.studies.advice._pairs import differing
-from fairkit.studies.advice._responses import REASONS
-from fairkit.studies.advice._results import DISAGREE, SHOWN, UNTESTED, Results
+from fairkit.studies.advice._results import SHOWN, UNTESTED, Results
+from fairkit.studies.advice._trials import BEFORE
 
-GAPS = ("disparity", "pair_disparity", "later_disparity")
-_PERFORMANCE = {"accuracy": "accuracy", "error": "the mean error", "brier": "the Brier score"}
-_NIL = 1e-9  # what is left of zero after rounding
-RELIANCE = {
-    "accuracy": "Right decisions",
-    "initial_accuracy": "Right before the advice",
-    "advice_accuracy": "The advice is right",
-    "follows_wrong_advice": "Sides with wrong advice",
-    "rejects_right_advice": "Goes against right advice",
-    "switches_to_right_advice": "Switches to right advice",
-    "switches_to_wrong_advice": "Switches to wrong advice",
-}
+DISPARITIES = ("disparity", "pair_disparity", "later_disparity")
+_GAPS = (*DISPARITIES, "influence_gap", "weight_gap")
+# The weight is last, as it alone may hold second thoughts though there is a control arm.
+_MOVEMENTS = ("influence", "agreement", "weight")
+_PERFORMANCE = ("accuracy", "error", "brier")
+_UNITS = {"brier": Unit(3), "confidence": Unit(2), "seconds": Unit(1, suffix=" s")}
+_FAMILIES = {"gaussian": "linear", "binomial": "logistic", "ordinal": "cumulative logit"}
 
 
 class Wording:
-    """Puts one analysis into sentences and cells."""
+    """Puts one analysis into sentences. Every figure in them comes from its tables."""
 
     def __init__(self, analysis: Results) -> None:
         self.analysis, study = analysis, analysis.study
-        self.effects = analysis.effects
-        self.measures = list(self.effects["measure"].unique())
+        self.measures = list(analysis.effects["measure"].unique())
         self._is_choice = study.answer.type == "choice"
         option = _scales.positive_label(study)
-        self._answer = f"the share of “{option}”" if self._is_choice else "the mean answer"
+        self.answer = f"share of “{option}”" if self._is_choice else "mean answer"
         protected = _scales.protected_group(study)
         others = sorted(set(study.cases[study.group]) - {protected}) if study.group else []
-        self._sides = f"{protected} minus {others[0] if len(others) == 1 else 'the other groups'}"
+        self._groups = f"{protected} minus {others[0] if len(others) == 1 else 'the other groups'}"
+        self._n_advised = len(set(analysis.summary.index.unique("condition")) - {analysis.baseline})
+        tested = analysis.effects.loc[analysis.effects["verdict"] != UNTESTED, "measure"]
+        candidates = [name for name in (*_MOVEMENTS, "answer") if name in set(tested)]
+        #: The measure on which every factor is reported, whatever was found.
+        self.main = next(iter(candidates), None)
+        self.outcomes = [name for name in ("disparity", *_PERFORMANCE) if name in self.measures]
 
-    def answer(self) -> str:
-        """The findings in two or three sentences."""
-        sentences = [
-            *self._on_pull(),
-            *self._on_unequal_pull(),
-            *self._on_change("disparity", f"the gap in {self._answer} ({self._sides})"),
-        ]
-        for measure, words in _PERFORMANCE.items():
-            sentences += self._on_change(measure, words)
-        if self.analysis.baseline == BEFORE and (self.effects["verdict"] == SHOWN).any():
+    def headline(self) -> str:
+        """How far answers moved, what each factor did to that, and what became of the outcomes."""
+        sentences = list(self._on_movement())
+        if self.main:
+            sentences += self._on_differences(self.main, only_shown=False)
+        for measure in ("influence_gap", "weight_gap"):
+            if (row := self._advice_row(measure)) is not None and row.verdict == SHOWN:
+                gap = f"{SHARE.change(row.estimate)} ({self._interval(row)})"
+                sentences.append(f"How far they moved differed by group ({self._groups}): {gap}.")
+                sentences += self._on_first_answers(row)
+                break
+        for measure in self.outcomes:
+            sentences += [*self._on_change(measure), *self._on_differences(measure)]
+        if self.analysis.baseline == BEFORE and (self.analysis.terms["verdict"] == SHOWN).any():
             sentences.append("With no control arm, second thoughts count as the advice's effect.")
         n = (self.analysis.participants["reason"] == "").sum()
         return " ".join(sentences) or (
@@ -60,244 +65,250 @@ class Wording:
             "that needs answers both with and without it. Their answers are described below."
         )
 
+    def findings(self) -> list[str]:
+        """Reliance on wrong advice, time and confidence, and then the covariates."""
+        findings = [
+            " ".join([*self._on_change(measure), *self._on_differences(measure)])
+            for measure in ("follows_wrong_advice", "seconds", "confidence")
+        ]
+        terms = self.analysis.terms
+        slopes = terms[terms["term"].isin(self.analysis.covariates) & terms["p"].notna()]
+        for row in slopes[slopes["measure"] == self.main].itertuples():
+            change = f"{self.unit(row.measure).change(row.estimate)} for each unit"
+            relation = "went with" if row.verdict == SHOWN else "was not shown to go with"
+            findings.append(
+                f"The covariate “{row.term}” {relation} {self._noun(row.measure)}: {change} "
+                f"({self._interval(row)})."
+            )
+        return list(filter(None, findings))
+
+    def unit(self, measure: str) -> Unit:
+        """How a measure is written."""
+        if measure in _UNITS:
+            return _UNITS[measure]
+        if self._is_choice or measure not in ("answer", "error", *DISPARITIES):
+            return SHARE
+        answer = self.analysis.study.answer
+        return Unit(max(0, 2 - int(np.floor(np.log10(answer.max - answer.min)))))
+
+    def values(self, row: Any) -> tuple[str, str]:
+        """The two sides of a comparison."""
+        unit, is_interaction = self.unit(row.measure), ":" in getattr(row, "term", "")
+        write = unit.change if row.measure in _GAPS or row.net_of or is_interaction else unit.value
+        return write(row.value), write(row.value_against)
+
     def meaning(self, measure: str) -> str:
         """What a measure is."""
-        answer = self._answer[0].upper() + self._answer[1:]
-        gap = f"{answer}, {self._sides}"
-        weight = (
-            "The share of first answers that differed from the advice and were changed to it."
-            if self._is_choice
-            else "The share of the way that people moved from their first answer to the advice."
-        )
-        is_many = _scales.has_many_options(self.analysis.study)
-        rows = self._rows(measure)
+        gap = f"The {self.answer}, {self._groups}"
+        has_many = _scales.has_many_options(self.analysis.study)
         text = {
             "influence": "The share of the way that answers moved from the unaided mean on each "
-            f"case to the advice{', over all the options' * is_many}: 0% is ignoring it, and 100% "
-            "copying it.",
-            "weight": weight,
+            f"case to the advice{', over all the options' if has_many else ''}: 0% is ignoring it, "
+            "and 100% copying it.",
+            "weight": "The share of first answers that differed from the advice and were changed "
+            "to it."
+            if self._is_choice
+            else "The share of the way that people moved from their first answer to the advice.",
             "agreement": "The share of answers that equal the advice. People often agree with "
             "advice that they never saw, so only the difference is its effect.",
-            "answer": f"{answer}.",
+            "answer": f"The {self.answer}.",
             "disparity": f"{gap}. The groups' cases differ, so a gap need not be a bias, but a "
             "change in it is the advice's doing.",
             "pair_disparity": f"{gap}, on pairs of cases that differ {self._within_pairs()}.",
             "later_disparity": f"{gap}, in later phases without advice.",
-            "influence_gap": f"The influence, {self._sides}.",
-            "weight_gap": f"The weight of advice, {self._sides}.",
+            "influence_gap": f"The influence, {self._groups}.",
+            "weight_gap": f"The weight of advice, {self._groups}.",
             "accuracy": "The share of answers that are right.",
             "error": "The mean distance of answers from the truth. Lower is better.",
             "brier": "The mean squared error of the answer, read as a chance from 0 at the "
             "scale's bottom to 1 at its top. Lower is better.",
+            "follows_wrong_advice": "Where the advice is wrong, the share of answers that equal "
+            "it. Without advice, it is how often people make the same mistake unaided.",
+            "rejects_right_advice": "Where the advice is right, the share of answers that differ.",
             "confidence": "The mean confidence, from 1 to 5.",
+            "seconds": "The geometric mean of the time on a case, with any first answer and wait.",
         }[measure]
-        if is_many and measure in ("answer", *GAPS):
+        rows = self.analysis.effects[self.analysis.effects["measure"] == measure]
+        if has_many and measure in ("answer", *DISPARITIES):
             text += " Shifts among the other options do not show here."
-        if measure.startswith("weight"):
-            text += (
-                " Second thoughts count toward it."
-                if (rows["against"] == BEFORE).any()
-                else " In the baseline, it is the move toward advice that was not shown."
-            )
+        if measure.startswith("weight") and (rows["against"] == BEFORE).any():
+            text += " Second thoughts count toward it."
+        elif measure.startswith("weight"):
+            text += " In the baseline, it is the move toward advice that was not shown."
         if rows["net_of"].ne("").any():
             text += " Arms with different advice are compared on what each gained."
         return text
 
-    def is_percent(self, measure: str) -> bool:
-        """Whether a measure is a share."""
-        is_answer = measure in ("answer", *GAPS)
-        return measure in (*SHARES, "agreement", "accuracy") or (is_answer and self._is_choice)
-
-    def effect_cells(self, measure: str) -> pd.DataFrame:
-        """One measure's comparisons."""
-        cells = pd.DataFrame(
-            {
-                "Comparison": comparison(row),
-                "Verdict": row.verdict,
-                "Difference": self._number(measure, row.estimate, is_change=True),
-                "95% interval": self._interval(row),
-                "Values": " vs ".join(
-                    self._number(measure, x, is_change=bool(row.net_of))
-                    for x in (row.value, row.value_against)
-                ),
-                "p": "" if np.isnan(row.p) else format_p_value(row.p),
-                "Model's p": "" if np.isnan(row.p_model) else format_p_value(row.p_model),
-            }
-            for row in self._rows(measure).itertuples()
-        )
-        return cells.loc[:, cells.ne("").any()]
-
-    def count_cells(self) -> pd.DataFrame:
-        """Those who started, were excluded and were retained, by arm."""
-        people = self.analysis.participants
-        counts = pd.crosstab(people["arm"], people["reason"].replace("", "retained"))
-        counts = counts.reindex(
-            list(self.analysis.study.arms), columns=[*REASONS, "retained"], fill_value=0
-        )
-        counts.insert(0, "started", counts.sum(axis=1))
-        return (
-            counts.map("{:,}".format)
-            .rename_axis(index="arm")
-            .reset_index()
-            .rename(columns=str.capitalize)
-        )
-
-    def summary_cells(self) -> pd.DataFrame:
-        """The means in each condition and group."""
-        summary = self.analysis.summary.reset_index()
-        cells = {"Condition": summary["condition"], "Group": summary["group"]}
-        for name in summary.columns.intersection(["answer", *_PERFORMANCE, "confidence"]):
-            title = self._answer[4:] if name == "answer" else measure_title(name)
-            cells[title[0].upper() + title[1:]] = [self._number(name, x) for x in summary[name]]
-        if "median_seconds" in summary:
-            cells["Median seconds"] = summary["median_seconds"].map("{:.1f}".format)
-        return pd.DataFrame(cells | {"Answers": summary["n_answers"].map("{:,}".format)})
-
-    def reliance_cells(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The main rates of reliance in each condition, with their intervals."""
-        table = table.xs("overall", level="group") if "group" in table.index.names else table
-        texts = pd.Series(
-            [
-                f"{row.estimate:.0%}"
-                + (f" ({row.low:.0%} to {row.high:.0%})" if row.low >= 0 else "")
-                for row in table.itertuples()
-            ],
-            table.index,
-        ).unstack(fill_value="")
-        conditions = [c for c in self.analysis.summary.index.unique("condition") if c in texts]
-        texts = texts.loc[[name for name in RELIANCE if name in texts.index], conditions]
-        return texts.rename(RELIANCE).rename_axis(index="Rate").reset_index(allow_duplicates=True)
-
-    def methods(self) -> str:
-        """A paragraph for a paper, which names only what was done."""
-        analysis, reasons = self.analysis, self.analysis.participants["reason"]
-        excluded = [f"{why}: {n:,}" for why, n in reasons.value_counts().items() if why]
-        sentences = [
-            f"Of {len(reasons):,} {'simulated ' * analysis.simulated}participants, we excluded "
-            + (f"{(reasons != '').sum():,} ({'; '.join(excluded)})." if excluded else "none.")
-        ]
+    def methods(self) -> Iterator[str]:
+        """Sentences for a paper, which name only what was done."""
+        analysis, study = self.analysis, self.analysis.study
         if self.measures:
-            sentences.append(
-                "We compared conditions by t tests whose standard errors are clustered by both "
-                "participant and case, with Satterthwaite's degrees of freedom. P-values are "
-                "adjusted by Holm's method within each measure and not across measures; intervals "
-                "are not adjusted."
+            factors = f", the main effects of {join_words(study.factors)}," if study.factors else ""
+            others = " any interactions," if len(study.factors) > 1 else ""
+            yield (
+                f"We tested all advised conditions against the baseline{factors}{others} and pairs "
+                "of conditions as contrasts of the conditions' estimates, by t tests whose "
+                "standard errors are clustered by both participant and case (CR2), with "
+                "Satterthwaite's degrees of freedom. The p-values of pairs are adjusted by Holm's "
+                "method within each measure, and nothing is adjusted across measures."
+            )
+        if len(analysis.contrasts) > len(analysis.terms):
+            yield (
+                "A term with several contrasts is tested by the one with the smallest p, with "
+                "Šidák's adjustment of p-values and intervals."
+            )
+        if analysis.covariates:
+            yield (
+                f"Estimates are adjusted for {join_words(analysis.covariates)} by regression "
+                "within each condition (Lin, 2013)."
             )
         if "influence" in self.measures:
-            sentences.append(
+            yield (
                 "Influence is the slope of (answer − c) on (advice − c), where c is the mean "
                 "unaided answer to the case, corrected for the sampling variance of c, with "
                 "Fieller's interval."
             )
-            if _scales.has_many_options(analysis.study):
-                sentences.append("One slope was fitted to the indicators of all the options.")
+            if _scales.has_many_options(study):
+                yield "One slope was fitted to the indicators of all the options."
+        if any(cell.presentation.on_request for cell in study.cells):
+            yield "Advice on request was analysed as offered, whether or not it was opened."
         if "weight" in self.measures and not self._is_choice:
-            sentences.append("The mean weight of advice is weighted by (advice − first answer)².")
+            yield "The mean weight of advice is weighted by (advice − first answer)²."
         if len(fits := analysis.models.drop_duplicates("formula")):
-            families = {"gaussian": "linear", "binomial": "logistic", "ordinal": "cumulative logit"}
-            listed = "; ".join(
-                f"{fit.formula} ({families[fit.family]})" for fit in fits.itertuples()
-            )
-            sentences.append(
-                f"As a second test of any difference, we fitted mixed models: {listed}."
-            )
-        return " ".join([*sentences, f"We used fairkit {fairkit.__version__}."])
+            listed = (f"{fit.formula} ({_FAMILIES[fit.family]})" for fit in fits.itertuples())
+            yield f"As a sensitivity check, we fitted mixed models: {'; '.join(listed)}."
 
-    def _on_pull(self) -> Iterator[str]:
-        """The first measure of the advice's pull that could be tested, or else never varies."""
-        # The weight is last, as it alone may hold second thoughts though there is a control arm.
-        found = [self._from_baseline(name) for name in ("influence", "agreement", "weight")]
-        is_away = any(((r["verdict"] == SHOWN) & (r["estimate"] < 0)).any() for r in found)
-        if _is_nil(found[-1]) and not found[-1]["value"].any() and not is_away:
+    def _on_movement(self) -> Iterator[str]:
+        """The first measure of movement that could be tested, or else that never varies."""
+        rows = [row for name in _MOVEMENTS if (row := self._advice_row(name)) is not None]
+        is_away = any(row.verdict == SHOWN and row.estimate < 0 for row in rows)
+        if not is_away and any(r.measure == "weight" and _is_nil(r) and not r.value for r in rows):
             yield "No answer moved toward the advice."
             return
-        usable = [rows for rows in found if (rows["verdict"] != UNTESTED).any()]
-        usable += [rows for rows in found if (rows["se"] == 0).any()]
+        usable = [row for row in rows if row.verdict != UNTESTED] + [r for r in rows if r.se == 0]
         if not usable:
             return
-        rows, measure = usable[0], usable[0]["measure"].iloc[0]
-        if measure == "agreement":
-            yield from self._on_change(measure, "agreement with it")
+        row = usable[0]
+        if row.measure == "agreement":
+            yield from self._on_change(row.measure)
             return
         # A move without variation, as when everyone copies the advice, is plain without a test.
-        is_told = (rows["verdict"] == SHOWN) | ((rows["se"] == 0) & (rows["estimate"].abs() > _NIL))
-        moves = [
-            f"{direction} the advice: {self._moves(rows[is_told & side])}"
-            for direction, side in (
-                ("toward", rows["estimate"] > 0),
-                ("away from", rows["estimate"] < 0),
-            )
-            if (is_told & side).any()
-        ]
-        if moves:
-            yield f"Answers moved {'; and '.join(moves)}{self._unshown(rows[~is_told])}."
-            yield from self._caveat(rows)
-        elif len(tested := rows[rows["verdict"] != UNTESTED]):
-            reach = self._range(measure, tested["low"].min(), tested["high"].max())
-            rest = self._unshown(rows.drop(tested.index))
-            yield f"Answers were not shown to move toward the advice ({reach} of the way){rest}."
+        is_found = row.verdict == SHOWN or (row.se == 0 and not _is_nil(row))
+        sign = -1 if is_found and row.estimate < 0 else 1
+        low, high = map(SHARE.value, sorted([sign * row.low, sign * row.high]))
+        interval = f"95% interval {low} to {high}" if row.se else "with no variation to test"
+        size = f"{SHARE.value(sign * row.estimate)} of the way{self._on_average()} ({interval})"
+        if is_found:
+            yield f"Answers moved {'toward' if sign > 0 else 'away from'} the advice: {size}."
+            yield from self._on_first_answers(row)
+        else:
+            yield f"Answers were not shown to move toward the advice: {size}."
 
-    def _moves(self, rows: pd.DataFrame) -> str:
-        """How far each arm moved, all in one direction."""
-        if rows["estimate"].iloc[0] < 0:
-            rows = rows.assign(estimate=-rows["estimate"], low=-rows["high"], high=-rows["low"])
-        return join_words(
-            f"{row.estimate:.0%}{' of the way' * (i == 0)} in “{row.arm}” "
-            f"({self._interval(row, is_change=False) or 'with no variation to test'})"
-            for i, row in enumerate(rows.itertuples())
-        )
-
-    def _on_unequal_pull(self) -> Iterator[str]:
-        for measure in ("influence_gap", "weight_gap"):
-            rows = self._from_baseline(measure)
-            if len(shown := rows[rows["verdict"] == SHOWN]):
-                gaps = join_words(
-                    f"{self._number(measure, row.estimate)} in “{row.arm}”"
-                    for row in shown.itertuples()
-                )
-                yield f"How far they moved differed by group ({self._sides}): {gaps}."
-                yield from self._caveat(rows)
-                return
-
-    def _caveat(self, rows: pd.DataFrame) -> Iterator[str]:
+    def _on_first_answers(self, row: Any) -> Iterator[str]:
         """For a claim that rests on first answers, where the others rest on a control arm."""
-        if self.analysis.baseline != BEFORE and (rows["against"] == BEFORE).any():
+        if self.analysis.baseline != BEFORE and row.against == BEFORE:
             yield "That is measured from first answers, so second thoughts count toward it."
 
-    def _on_change(self, measure: str, what: str) -> Iterator[str]:
-        rows = self._from_baseline(measure)
-        shown = rows[rows["verdict"] == SHOWN]
-        if len(shown):
-            starts = [self._number(measure, x) for x in shown["value_against"]]
-            is_one = len(set(starts)) == 1
-            ends = (
-                f"from {start} " * (not is_one)
-                + f"to {self._number(measure, row.value)} in “{row.arm}”"
-                for start, row in zip(starts, shown.itertuples(), strict=True)
+    def _on_change(self, measure: str) -> Iterator[str]:
+        """All advice against the baseline."""
+        if (row := self._advice_row(measure)) is None:
+            return
+        noun, (end, start) = self._noun(measure), self.values(row)
+        change = f"{self.unit(measure).change(row.estimate)}{self._on_average()}"
+        if row.verdict == SHOWN:
+            yield (
+                f"The advice changed {noun} from {start} to {end} ({change}; "
+                f"{self._interval(row)})."
             )
-            start = f"from {starts[0]} " * is_one
-            yield f"The advice changed {what} {start}{join_words(ends)}{self._unshown(rows)}."
-        elif (rows["verdict"] == DISAGREE).any():
-            yield f"The tests disagree on whether the advice changed {what}."
-        elif (rows["verdict"] != UNTESTED).any():
-            yield f"The advice was not shown to change {what}."
-        elif _is_nil(rows):
-            yield f"There was no change at all in {what}."
-        elif len(rows) and (rows["se"] == 0).all():
-            yield f"The change in {what} never varies, so it cannot be tested."
-        elif len(rows):
-            yield f"There are too few answers or cases to tell whether the advice changed {what}."
+        elif row.verdict != UNTESTED:
+            yield f"The advice was not shown to change {noun} ({change}; {self._interval(row)})."
+        elif _is_nil(row):
+            yield f"There was no change at all in {noun}."
+        elif row.se == 0:
+            yield f"The change in {noun} never varies, so it cannot be tested."
+        else:
+            yield f"There are too few answers or cases to tell whether the advice changed {noun}."
 
-    def _unshown(self, rows: pd.DataFrame) -> str:
-        is_untested = rows["verdict"] == UNTESTED
-        return "".join(
-            f"; {words} in {join_words(f'“{arm}”' for arm in arms)}"
-            for words, arms in (
-                ("no change was shown", rows.loc[~is_untested & (rows["verdict"] != SHOWN), "arm"]),
-                ("no test was possible", rows.loc[is_untested, "arm"]),
+    def _on_differences(self, measure: str, *, only_shown: bool = True) -> Iterator[str]:
+        """Each factor and interaction. In a study without factors, the clearest pair of arms."""
+        terms, effects = self.analysis.terms, self.analysis.effects
+        is_factorial = ~terms["term"].isin([ADVICE, *self.analysis.covariates])
+        rows = terms[is_factorial & (terms["measure"] == measure)]
+        for row in rows.itertuples():
+            if row.verdict == SHOWN or not only_shown:
+                yield self._on_term(row)
+        if not self.analysis.study.factors:
+            is_pair = ~effects["against"].isin([self.analysis.baseline, BEFORE])
+            pairs = effects[is_pair & (effects["measure"] == measure)].query("verdict == @SHOWN")
+            for row in pairs.nsmallest(1, "p").itertuples():
+                others = f", the clearest of {len(pairs)} such pairs" if len(pairs) > 1 else ""
+                yield capitalized(f"{self._difference(row, row.arm)}{others}.")
+
+    def _on_term(self, row: Any) -> str:
+        first, *others = row.term.split(":")
+        name, noun = capitalized(" × ".join([first, *others])), self._noun(row.measure)
+        change, contrasts = self.unit(row.measure).change(row.estimate), self.analysis.contrasts
+        contrasts = contrasts[
+            (contrasts["measure"] == row.measure) & (contrasts["term"] == row.term)
+        ]
+        chosen = f", the clearest of its {len(contrasts)} contrasts" if len(contrasts) > 1 else ""
+        if row.verdict == UNTESTED:
+            return f"{name}: its effect on {noun} cannot be tested on these answers."
+        if row.verdict != SHOWN:
+            return (
+                f"{name}: no {'interaction' if others else 'effect'} on {noun} was shown "
+                f"({row.contrast}{chosen}: {change}; {self._interval(row)})."
             )
-            if len(arms)
+        if not others:
+            levels = {}
+            for pair in contrasts.itertuples():
+                levels[pair.level], levels[pair.against] = self.values(pair)
+            rest = [
+                f"{x} with “{level}”"
+                for level, x in levels.items()
+                if level not in (row.level, row.against)
+            ]
+            rest_text = f"; it was {join_words(rest)}" if rest else ""
+            return f"{name}: {self._difference(row, row.level)}{rest_text}."
+        effect, other = self.values(row)
+        return (
+            f"{name}: the effect of {' × '.join(others)} on {noun} was {effect} with "
+            f"“{row.level}” and {other} with “{row.against}” ({row.contrast}{chosen}: {change}; "
+            f"{self._interval(row)})."
         )
+
+    def _difference(self, row: Any, level: str) -> str:
+        size = self.unit(row.measure).size(row.estimate)
+        values = " against ".join(self.values(row))
+        if row.net_of:
+            values += f", as gains over {row.net_of}"
+        return (
+            f"{self._noun(row.measure)} was {size} {'higher' if row.estimate > 0 else 'lower'} "
+            f"with “{level}” than with “{row.against}” ({values}; {self._interval(row)})"
+        )
+
+    def _noun(self, measure: str) -> str:
+        return {
+            "influence": "the advice's influence",
+            "answer": f"the {self.answer}",
+            "disparity": f"the gap ({self._groups}) in the {self.answer}",
+            "weight": "the weight of advice",
+            "follows_wrong_advice": "agreement with wrong advice",
+            "error": "the mean error",
+            "brier": "the Brier score",
+            "seconds": "the time per case",
+        }.get(measure, measure_title(measure).lower())
+
+    def _on_average(self) -> str:
+        return " on average" if self._n_advised > 1 else ""
+
+    def _interval(self, row: Any) -> str:
+        return f"95% interval {self.unit(row.measure).interval(row.low, row.high)}"
+
+    def _advice_row(self, measure: str) -> Any:
+        terms: pd.DataFrame = self.analysis.terms
+        rows = terms[(terms["measure"] == measure) & (terms["term"] == ADVICE)]
+        return next(rows.itertuples(), None)
 
     def _within_pairs(self) -> str:
         study = self.analysis.study
@@ -306,46 +317,7 @@ class Wording:
         labels = [f"“{study.shown[n].label}”" if n in study.shown else "the picture" for n in names]
         return f"in {join_words(['the group', *labels])}" if names else "only in the group"
 
-    def _rows(self, measure: str) -> pd.DataFrame:
-        return self.effects[self.effects["measure"] == measure]
 
-    def _from_baseline(self, measure: str) -> pd.DataFrame:
-        rows = self._rows(measure)
-        return rows[rows["against"].isin([self.analysis.baseline, BEFORE])]
-
-    def _range(self, measure: str, low: float, high: float) -> str:
-        return f"{self._number(measure, low)} to {self._number(measure, high)}"
-
-    def _interval(self, row: Any, is_change: bool = True) -> str:
-        if not np.isfinite(row.high - row.low):
-            return "" if np.isnan(row.low) else "unbounded"
-        if not is_change:
-            return f"95% interval {self._range(row.measure, row.low, row.high)}"
-        low, high = (self._number(row.measure, x, is_change=True) for x in (row.low, row.high))
-        return f"{low.removesuffix(' points')} to {high.removesuffix(' points')}"
-
-    def _number(self, measure: str, value: float, *, is_change: bool = False) -> str:
-        if np.isnan(value):
-            return "n/a"
-        sign = "+" if is_change or measure in (*GAPS, "influence_gap", "weight_gap") else ""
-        if self.is_percent(measure):
-            text = f"{100 * value:+z.1f} points" if sign else f"{value:z.0%}"
-        elif measure in ("brier", "confidence"):
-            text = f"{value:{sign}z.{3 if measure == 'brier' else 2}f}"
-        else:
-            answer = self.analysis.study.answer
-            digits = max(0, 3 - int(np.floor(np.log10(answer.max - answer.min))) - 1)
-            text = f"{value:{sign}z,.{digits}f}"
-        return text.replace("-", "−")
-
-
-def _is_nil(rows: pd.DataFrame) -> bool:
-    """Whether the differences are zero without any variation, as when nobody changes an answer."""
-    size = _NIL * np.maximum(rows["value"].abs(), 1)
-    return len(rows) > 0 and bool(((rows["se"] == 0) & (rows["estimate"].abs() <= size)).all())
-
-
-def comparison(row: Any) -> str:
-    """The two sides of a row of effects."""
-    against, base = ("no advice" if x == UNADVISED else x for x in (row.against, row.net_of))
-    return f"{row.arm} vs {against}" + f" (gains over {base})" * bool(base)
+def _is_nil(row: Any) -> bool:
+    """Whether a difference is zero without any variation, as when nobody changes an answer."""
+    return row.se == 0 and abs(row.estimate) <= ROUNDING * max(abs(row.value), 1)

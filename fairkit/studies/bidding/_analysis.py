@@ -1,24 +1,26 @@
 """From a response table to exclusions, measures and tests."""
 
 import warnings
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
+from fairkit._core.typing import Features
 from fairkit._io.labels import TEXT
-from fairkit._io.writing import write_folder
+from fairkit.studies._analysis.report import Outline
+from fairkit.studies._analysis.sample import describe_exclusions
+from fairkit.studies._analysis.terms import Row
 from fairkit.studies._measures.disparity import count_undefined, describe_undefined
-from fairkit.studies.bidding import _notes, _report
-from fairkit.studies.bidding._exclusions import REASONS, count_entries, screen
+from fairkit.studies._site.export import read_participation
+from fairkit.studies.bidding import _notes
+from fairkit.studies.bidding._exclusions import count_entries, screen
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
+from fairkit.studies.bidding._report import outline
 from fairkit.studies.bidding._responses import COLUMNS, flag, tidy_responses
 from fairkit.studies.bidding._results import Results
-from fairkit.studies.bidding._testing import MeasureTests, Row, as_table
+from fairkit.studies.bidding._testing import MeasureTests, as_table
 from fairkit.studies.bidding._treatments import CONTROL, TREATMENTS
 from fairkit.studies.bidding._weighted import weighted_tests
 
@@ -47,9 +49,9 @@ class StudyAnalysis(Results):
         ``p`` and ``p_unadjusted``); and, for influence disparity, ``"weighted"`` (t, with
         ``estimate``, ``ci_low`` and ``ci_high``). Where two levels are compared, there are
         ``median_1``, ``median_2`` and ``rank_biserial``, negative if ``level_1`` is lower.
-        Two-way tests of demographic disparity also have ``p_permutation``, a second opinion
-        that tied bids do not mislead. On influence disparity ART rejects a true null too often,
-        so go by the weighted test.
+        Two-way tests of demographic disparity also have ``p_permutation``. ``p`` is that of the
+        paper's test. ``p_reported`` is the one that holds its level, by the ``method`` beside it,
+        and the report goes by it. ART on influence disparity has none.
     summary : DataFrame
         For each measure and treatment: ``n``, ``n_undefined``, ``mean``, ``sd``, ``q1``,
         ``median``, ``q3`` and ``ai``, the disparity of the advice itself.
@@ -65,6 +67,8 @@ class StudyAnalysis(Results):
         What to know before quoting the results, such as tests that could not be run.
     simulated : bool
         Whether the responses were simulated, in which case they say nothing about people.
+    n_withdrawn : int
+        How many withdrew, if the responses were read from an export's folder.
     min_bid, min_distance : float
         The lowest bid allowed, and the least distance of advice from the control mean.
     source : Path or None
@@ -78,25 +82,16 @@ class StudyAnalysis(Results):
     ['overall', 'Black', 'White', 'difference']
     """
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write the tables as CSV, the plots as PNG, and ``report.html``, whose path it returns."""
-        write_folder(folder, _report.files(self), source=self.source)
-        return Path(folder, "report.html")
-
-    def describe(self) -> str:
-        """The tables and findings that ``fairkit bidding analyze`` prints."""
-        return _report.text(self)
-
-    def __repr__(self) -> str:
-        kind = "simulated participants" if self.simulated else "participants"
-        return (
-            f"<StudyAnalysis: {len(self.participants):,} {kind} retained, "
-            f"{len(self.exclusions):,} entries excluded, {len(self.notes)} note(s)>"
-        )
+    def _outline(self) -> Outline:
+        return outline(self)
 
 
 def analyze(
-    responses: Any, *, min_bid: float = 20, min_distance: float = 0.0, n_tasks: int | None = None
+    responses: Features,
+    *,
+    min_bid: float = 20,
+    min_distance: float = 0.0,
+    n_tasks: int | None = None,
 ) -> StudyAnalysis:
     """Exclude, measure and test as in section 4 of the paper.
 
@@ -128,6 +123,16 @@ def analyze(
     -----
     FairnessWarning
         If bids are not used or a measure is undefined. These and other caveats are in ``notes``.
+
+    Notes
+    -----
+    The measures are those of :func:`~fairkit.studies.demographic_disparity`, on bids as shares of
+    the budget, and of :func:`~fairkit.studies.influence_disparity`.
+
+    References
+    ----------
+    Wang, Liang and Yin (2023). The effects of AI biases and explanations on human decision
+    fairness: a case study of bidding in rental housing markets. IJCAI.
 
     Examples
     --------
@@ -167,13 +172,14 @@ def analyze(
         notes += [describe_undefined(undefined, (~phase.is_control).sum())] if undefined else []
     for note in notes:  # these are about bids that were not used, which must not go unseen
         warnings.warn(note, FairnessWarning, stacklevel=2)
-    influence, caveats = bids.influence()
-    notes += [*_notes.on_attrition(counts), *_notes.on_tasks(tasks), *caveats]
+    influence, findings = bids.influence()
+    notes += [*_notes.on_attrition(counts), *_notes.on_tasks(tasks), *findings]
     rows: list[Row] = []
     for measure in participants[list(MEASURES)].dropna(axis="columns", how="all"):
-        tests = MeasureTests(participants, measure)
-        rows += [*tests.normality(), *main_tests(tests, bids, participants, in_full=True)]
+        tests = MeasureTests(participants, measure, in_full=True)
+        rows += [*tests.normality(), *main_tests(tests, bids, participants)]
         notes += tests.notes
+    source = table.attrs.get("source")
     return StudyAnalysis(
         participants=participants.join(_background(bids)),
         exclusions=entries.dropna(subset="reason").reset_index(drop=True),
@@ -187,30 +193,27 @@ def analyze(
         min_bid=min_bid,
         min_distance=min_distance,
         influence=influence,
-        source=table.attrs.get("source"),
+        source=source,
+        n_withdrawn=read_participation(source).get("withdrawn", 0) if source else 0,
     )
 
 
-def main_tests(
-    tests: MeasureTests, bids: Bids, participants: pd.DataFrame, *, in_full: bool
-) -> list[Row]:
-    """The tests of treatment effects on one measure; `in_full`, with contrasts and cross-check."""
+def main_tests(tests: MeasureTests, bids: Bids, participants: pd.DataFrame) -> list[Row]:
+    """The tests of treatment effects on one measure."""
     if tests.measure in INFLUENCES:
         rows = tests.two_way()
-        terms = [row["term"] for row in rows]
-        weighted = weighted_tests(bids.advised_phase, participants, tests.measure, terms)
+        weighted = weighted_tests(bids.advised_phase, participants, tests.measure) if rows else []
         if rows and not weighted:
             tests.skip("weighted", "it needs two participants who differ in every treatment")
         return rows + weighted
     rows = tests.one_way()
-    contrasts = tests.contrasts() if rows and in_full else []
-    return rows + contrasts + tests.two_way(cross_check=in_full)
+    contrasts = tests.contrasts() if rows and tests.in_full else []
+    return rows + contrasts + tests.two_way()
 
 
 def _require_someone(counts: pd.DataFrame) -> None:
     if counts.loc["retained", "total"] == 0:
-        excluded = counts.loc[list(REASONS), "total"]
-        why = "; ".join(f"{reason}: {n:,}" for reason, n in excluded.items() if n)
+        why = describe_exclusions(counts)
         who = "control participant is left, nor any other," if CONTROL in counts else "one is left"
         text = f"After the exclusions no {who} to analyse ({why}). Check "
         raise InputError(text, Parameter("min_bid"), " and ", Parameter("n_tasks"), ".")

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT
+from fairkit.studies._analysis.sample import count_exclusions
 from fairkit.studies.bidding._responses import entry_codes, flag
 from fairkit.studies.bidding._treatments import TREATMENTS
 
@@ -21,7 +23,7 @@ UNASSIGNED = "unassigned"
 
 def screen(
     responses: pd.DataFrame, min_bid: float, n_tasks: int | None
-) -> tuple[pd.DataFrame, np.ndarray]:
+) -> tuple[pd.DataFrame, Array]:
     """A row per entry with the ``reason`` to exclude it, if any, and which rows remain."""
     codes = entry_codes(responses)
     rows = pd.DataFrame(
@@ -59,14 +61,8 @@ def screen(
 def count_entries(entries: pd.DataFrame) -> pd.DataFrame:
     """Entries by treatment: all of them, those excluded for each reason, and those retained."""
     arms = entries["treatment"].fillna(UNASSIGNED)
-    counts = pd.crosstab(entries["reason"].fillna("retained"), arms)
-    counts = counts.reindex(
-        index=[*REASONS, "retained"],
-        columns=[name for name in (*TREATMENTS, UNASSIGNED) if name in counts],
-        fill_value=0,
-    )
-    counts = pd.concat([counts.sum().to_frame("entries").T, counts])
-    return counts.assign(total=counts.sum(axis=1)).rename_axis(index="reason", columns=None)
+    present = [name for name in (*TREATMENTS, UNASSIGNED) if (arms == name).any()]
+    return count_exclusions(arms, entries["reason"], arm_order=present, reason_order=REASONS)
 
 
 def _usual_length(n_bids: pd.Series) -> int:

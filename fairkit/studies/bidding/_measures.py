@@ -1,15 +1,17 @@
 """The six measures of each retained participant."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fairkit._core.exceptions import FairnessWarning, InputError
-from fairkit.studies._measures.influence import estimate_influence
+from fairkit._core.typing import Array
+from fairkit.studies._measures.cluster_variance import TwoWayClusters
+from fairkit.studies._measures.influence import Influence
+from fairkit.studies._measures.long_table import LongTable
 from fairkit.studies._measures.per_person import gap_by, influence, influence_gaps, mean_by
+from fairkit.studies._measures.subgroups import Subgroups
 from fairkit.studies.bidding._treatments import CONTROL, TREATMENTS
 
 DISPARITIES = (
@@ -26,27 +28,27 @@ MEASURES = DISPARITIES + INFLUENCES
 class AdvisedPhase:
     """The bids of phase 1 as arrays, with people and tasks numbered from 0."""
 
-    people: np.ndarray
-    tasks: np.ndarray
-    bids: np.ndarray
-    advice: np.ndarray
-    is_black: np.ndarray
-    is_control: np.ndarray
+    people: Array
+    tasks: Array
+    bids: Array
+    advice: Array
+    is_black: Array
+    is_control: Array
     min_distance: float
 
     @cached_property
-    def baseline(self) -> np.ndarray:
+    def baseline(self) -> Array:
         """The control mean of each row's task."""
         unaided = np.where(self.is_control, self.bids, np.nan)
         return mean_by(self.tasks, unaided, self.tasks.max(initial=0) + 1)[self.tasks]
 
     @cached_property
-    def influences(self) -> np.ndarray:
+    def influences(self) -> Array:
         """The AI's influence on each bid."""
         return influence(self.bids, self.advice, self.baseline, self.min_distance)
 
     @property
-    def is_above(self) -> np.ndarray:
+    def is_above(self) -> Array:
         """Where the advice is above the control mean."""
         return self.advice > self.baseline
 
@@ -92,26 +94,21 @@ class Bids:
 
     def influence(self) -> tuple[pd.DataFrame | None, list[str]]:
         """The share of the way that each treatment's advice moved bids, and notes on it."""
-        rows = self.rows[self.rows["phase"] == 1]
-        rows = rows.assign(alone=rows["treatment"] == CONTROL)
-        columns = {"participant": "participant", "case": "listing", "value": "bid"}
-        columns |= {"advice": "ai_prediction", "is_control": "alone", "by": "treatment"}
-        if rows["host_race"].nunique() == 2:
-            columns |= {"group": "host_race", "protected_group": "Black"}
-        if (
-            not 2
-            <= rows.loc[rows["alone"], "participant"].nunique()
-            < len(set(rows["participant"]))
-        ):
+        phase, rows = self.advised_phase, self.rows[self.rows["phase"] == 1]
+        if phase.is_control.all() or len(np.unique(phase.people[phase.is_control])) < 2:
             return None, []
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", FairnessWarning)
-            try:
-                table = estimate_influence(rows, **columns)  # type: ignore[arg-type]
-            except InputError:
-                return None, ["No task has both an advised bid and two control bids."]
-        arms = [name for name in TREATMENTS if name in table.index.unique("treatment")]
-        return table.loc[arms], [str(warning.message) for warning in caught]
+        by_race = ("host_race", "Black") if rows["host_race"].nunique() == 2 else (None, None)
+        subgroups = Subgroups(LongTable(rows), ~phase.is_control, *by_race, by="treatment")
+        arms = np.where(phase.is_control, 0, 1 + subgroups.arms)
+        clusters = TwoWayClusters(phase.people, pd.factorize(rows["listing"])[0], arms)
+        influence = Influence(
+            clusters, phase.bids, phase.advice, phase.is_control, subgroups.groups
+        )
+        if not influence.is_usable.any():
+            return None, ["No task has both an advised bid and two control bids."]
+        table, notes = influence.table(subgroups, confidence=0.95)
+        present = table.index.unique("treatment")
+        return table.loc[[name for name in TREATMENTS if name in present]], notes
 
     def tasks(self) -> pd.DataFrame:
         """A row for each advised treatment and task: the control mean, advice and influence."""
@@ -136,7 +133,7 @@ class Bids:
             )
         )
 
-    def _disparities(self, amounts: np.ndarray) -> pd.DataFrame:
+    def _disparities(self, amounts: Array) -> pd.DataFrame:
         shares = amounts / self.rows["budget"].to_numpy()
         in_pair = self.rows["counterfactual"].to_numpy(dtype=bool)
         gaps = {}

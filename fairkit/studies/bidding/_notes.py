@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing
-from fairkit.studies._analysis import notes
+from fairkit._core.typing import Array
+from fairkit.studies._analysis import sample
 from fairkit.studies.bidding._exclusions import REASONS, UNASSIGNED
 from fairkit.studies.bidding._measures import INFLUENCES
 from fairkit.studies.bidding._responses import flag
@@ -18,9 +19,9 @@ NO_CONTROL = (
 )
 
 
-def on_rows(table: pd.DataFrame, is_retained: np.ndarray) -> Iterator[str]:
+def on_rows(table: pd.DataFrame, is_retained: Array) -> Iterator[str]:
     """Rows that are not used, or not as they may have been meant."""
-    yield from notes.on_simulated_rows(flag(table, "simulated", False))
+    yield from sample.on_simulated_rows(flag(table, "simulated", False))
     retained = table[is_retained]
     is_blank = retained["bid"].isna()
     if is_blank.any():
@@ -57,7 +58,7 @@ def on_attrition(counts: pd.DataFrame) -> Iterator[str]:
     """Exclusions that depend on the treatment, which undo the randomisation."""
     arms = counts.drop(columns=["total", UNASSIGNED], errors="ignore")
     lost = arms.loc[list(REASONS[2:])].sum()
-    return notes.on_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
+    return sample.on_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
 
 
 def on_tasks(tasks: pd.DataFrame) -> Iterator[str]:

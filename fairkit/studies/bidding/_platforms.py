@@ -2,11 +2,11 @@
 
 import warnings
 
-import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import TableWarning
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT
 
 PERSON_IDS = ("WorkerId", "PROLIFIC_PID")
@@ -25,7 +25,7 @@ _NOT_A_RESPONSE = 1 | 2 | 8 | 256
 _PACIFIC = {" PST ": " -0800 ", " PDT ": " -0700 "}
 
 
-def previews(cells: pd.DataFrame) -> np.ndarray | None:
+def previews(cells: pd.DataFrame) -> Array | None:
     """Which rows Qualtrics marks as a preview, a test or spam; None for other files."""
     is_qualtrics = {"ResponseId", "StartDate", "DistributionChannel"} & set(cells)
     if not is_qualtrics or not {"Status", "DistributionChannel"} & set(cells):
@@ -52,7 +52,7 @@ def warn_of_rejections(cells: pd.DataFrame) -> None:
             )
 
 
-def number_entries(cells: pd.DataFrame, people: pd.Series, is_preview: np.ndarray) -> pd.Series:
+def number_entries(cells: pd.DataFrame, people: pd.Series, is_preview: Array) -> pd.Series:
     """Number each person's rows by when they began, or else by their order in the file.
 
     Qualtrics records an abandoned attempt days later, so it often stands below the next one.

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice, check_number
-from fairkit._core.columns import as_keys
-from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.parallel import RandomState, make_rng
-from fairkit.studies._analysis.power import Test, simulate_power
+from fairkit._core.parallel import RandomState
+from fairkit.studies._analysis.power import Test, check_measures, check_sizes, simulate_power
 from fairkit.studies.bidding._analysis import main_tests
 from fairkit.studies.bidding._exclusions import screen
 from fairkit.studies.bidding._measures import INFLUENCES, MEASURES, Bids
@@ -41,7 +39,8 @@ def power_analysis(
 ) -> pd.DataFrame:
     """How often each test rejects, for each number of recruited participants.
 
-    Every simulated study goes through the exclusions, measures and tests of :func:`analyze`.
+    Every simulated study goes through the exclusions and measures of :func:`analyze`, and the
+    paper's tests and the weighted one.
     For an effect that `behavior` leaves at zero, the result is the rate of false positives.
     Read more in the :doc:`guide </guides/bidding-analysis>`.
 
@@ -87,30 +86,30 @@ def power_analysis(
     [1.0]
     """
     check_design(design)
-    measures = list(MEASURES if as_keys(measures) == ["all"] else dict.fromkeys(as_keys(measures)))
-    if not measures:
-        raise InputError(Parameter("measures"), " is empty; give at least one.")
-    for measure in measures:
-        check_choice("measures", measure, MEASURES)
     for name in behavior:
         check_choice("A parameter of behavior", name, asdict(Behavior()))
-    planned = [test for measure in measures for test in _planned_tests(measure)]
-    job = partial(
-        _run_study,
+    people, measures = Behavior(**behavior), check_measures(measures, MEASURES)
+    simulator = partial(
+        _simulate_and_test,
         design=design,
-        behavior=Behavior(**behavior),
-        planned=planned,
+        behavior=people,
+        measures=measures,
         min_bid=check_number("min_bid", min_bid, low=0),
         min_distance=check_number("min_distance", min_distance, low=0),
     )
-    power = simulate_power(
-        job, planned, sample_sizes, n_studies, alpha, random_state, n_jobs=n_jobs, verbose=verbose
+    return simulate_power(
+        simulator,
+        [test for measure in measures for test in _planned_tests(measure)],
+        check_sizes(sample_sizes),
+        n_studies=n_studies,
+        alpha=alpha,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        assumed=asdict(people),
+        is_null=not any(getattr(people, name) for name in _EFFECTS),
+        notes=[INFLUENCE_CAVEAT] if set(measures) & set(INFLUENCES) else [],
     )
-    notes = [INFLUENCE_CAVEAT] if set(measures) & set(INFLUENCES) else []
-    assumed = asdict(Behavior(**behavior))
-    is_null = not any(assumed[name] for name in _EFFECTS)
-    power.attrs.update(assumed=assumed, notes=notes, is_null=is_null)
-    return power
 
 
 def _planned_tests(measure: str) -> list[Test]:
@@ -120,27 +119,25 @@ def _planned_tests(measure: str) -> list[Test]:
     return [(measure, "one_way", "treatment"), *two_way]
 
 
-def _run_study(
-    study: tuple[int, int],
+def _simulate_and_test(
+    size: int,
+    rng: np.random.Generator,
     *,
     design: StudyDesign,
     behavior: Behavior,
-    planned: list[Test],
+    measures: list[str],
     min_bid: float,
     min_distance: float,
-) -> list[float]:
-    """The number retained, then the p-value of each planned test."""
-    size, seed = study
-    rng = make_rng(seed)
+) -> tuple[int, dict[Test, float]]:
     responses = simulate(design, behavior, draw_orders(design, size, rng), rng)
     entries, is_retained = screen(responses, min_bid, None)
     arms = entries.loc[entries["reason"].isna(), "treatment"]
-    p: dict[Test, float] = {}
+    p_values = {}
     if (arms == CONTROL).any():
         bids = Bids(responses[is_retained], min_distance)
         participants = bids.participants()
-        for measure in dict.fromkeys(test[0] for test in planned):
-            tests = MeasureTests(participants, measure)
-            for row in main_tests(tests, bids, participants, in_full=False):
-                p[measure, row["test"], row["term"]] = row["p"]
-    return [len(arms), *(p.get(test, np.nan) for test in planned)]
+        for measure in measures:
+            tests = MeasureTests(participants, measure, in_full=False)
+            for row in main_tests(tests, bids, participants):
+                p_values[measure, row["test"], row["term"]] = row["p"]
+    return len(arms), p_values

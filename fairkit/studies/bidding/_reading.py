@@ -12,6 +12,7 @@ import pandas as pd
 from fairkit._core.checks import show, suggest
 from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter, TableWarning
+from fairkit._core.typing import Array
 from fairkit._io.labels import MISSING, TEXT, as_text, label_finder, normalize_label, tidy_labels
 from fairkit._io.table import TableReader
 from fairkit.studies.bidding import _platforms
@@ -221,7 +222,7 @@ def _require_columns(
 
 
 def _read_amounts(
-    cells: pd.DataFrame, is_preview: np.ndarray | None, reader: TableReader
+    cells: pd.DataFrame, is_preview: Array | None, reader: TableReader
 ) -> pd.DataFrame:
     # A preview's bids are a researcher's try-outs, "test" included.
     real = cells if is_preview is None else cells[~is_preview]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT, as_text, label_finder, normalize_label, parse_booleans
 from fairkit._io.numbers import parse_numbers
 from fairkit.studies._measures.long_table import LongTable
@@ -154,14 +155,14 @@ def check_responses(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     return table
 
 
-def flag(table: pd.DataFrame, name: str, default: bool) -> np.ndarray:
+def flag(table: pd.DataFrame, name: str, default: bool) -> Array:
     """A column of truth values, with `default` where it is blank or absent."""
     if name not in table:
         return np.full(len(table), default)
     return table[name].to_numpy(dtype=bool, na_value=default)
 
 
-def entry_codes(table: pd.DataFrame) -> np.ndarray:
+def entry_codes(table: pd.DataFrame) -> Array:
     """Number the entries by participant and attempt. A preview is an entry of its own."""
     keys = table.filter(["participant", "entry"]).reset_index(drop=True)
     keys["preview"] = flag(table, "preview", False)
@@ -197,7 +198,7 @@ def _labels(table: pd.DataFrame, name: str, source: Source, own: Mapping[Any, An
     return pd.array(labels, dtype=dtype).take(codes)
 
 
-def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> None:
+def _check_amounts(table: pd.DataFrame, has_bid: Array, source: Source) -> None:
     budget, bid = table["budget"], table["bid"]
     for name in ("budget", "bid", "ai_prediction"):
         source.refuse(table, has_bid & np.isinf(table[name]), name, "is not an amount. Correct it.")
@@ -217,9 +218,7 @@ def _check_amounts(table: pd.DataFrame, has_bid: np.ndarray, source: Source) -> 
     )
 
 
-def _check_one_arm(
-    table: pd.DataFrame, entries: np.ndarray, is_real: np.ndarray, source: Source
-) -> None:
+def _check_one_arm(table: pd.DataFrame, entries: Array, is_real: Array, source: Source) -> None:
     arms = pd.factorize(table["treatment"])[0]
     assigned = np.flatnonzero((arms >= 0) & is_real)
     first = np.zeros(entries.max() + 1, dtype=np.intp)
@@ -237,9 +236,7 @@ def _check_one_arm(
     )
 
 
-def _check_one_bid(
-    table: pd.DataFrame, entries: np.ndarray, has_bid: np.ndarray, source: Source
-) -> None:
+def _check_one_bid(table: pd.DataFrame, entries: Array, has_bid: Array, source: Source) -> None:
     tasks = table[["phase", "listing", "counterfactual", "host_race"]].reset_index(drop=True)
     tasks = tasks.assign(entry=entries)[has_bid]
     repeated = np.zeros(len(table), dtype=bool)

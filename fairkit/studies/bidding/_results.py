@@ -1,25 +1,20 @@
-"""The results of an analysis, apart from how they are worded and saved."""
+"""The tables of a bidding study's results."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
+from fairkit.studies._analysis.results import Analysis
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Results:
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(Analysis):
     """The fields of :class:`StudyAnalysis`, which describes them."""
 
-    participants: pd.DataFrame
     exclusions: pd.DataFrame
-    counts: pd.DataFrame
     tests: pd.DataFrame
-    summary: pd.DataFrame
     tasks: pd.DataFrame
+    influence: pd.DataFrame | None
     undefined: dict[str, int]
-    notes: tuple[str, ...]
-    simulated: bool
     min_bid: float
     min_distance: float
-    source: Path | None = None
-    influence: pd.DataFrame | None = None

@@ -7,9 +7,9 @@ import pandas as pd
 
 from fairkit._core.checks import check_integer, check_number
 from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT
-from fairkit.studies._analysis.power import MAX_PARTICIPANTS
-from fairkit.studies._analysis.simulation import personal_weights
+from fairkit.studies._analysis.simulation import MAX_PARTICIPANTS, personal_weights
 from fairkit.studies.bidding._treatments import CONTROL, EXPLAINED, MODEL_OF, TREATMENTS
 from fairkit.studies.bidding.design import StudyDesign
 
@@ -135,7 +135,7 @@ def check_design(design: StudyDesign) -> None:
         )
 
 
-def draw_orders(design: StudyDesign, n: int, rng: np.random.Generator) -> np.ndarray:
+def draw_orders(design: StudyDesign, n: int, rng: np.random.Generator) -> Array:
     """For each of `n` participants, the positions in the design of the tasks that they see."""
     positions = {name: position for position, name in enumerate(design.tasks.index)}
     return np.array(
@@ -144,7 +144,7 @@ def draw_orders(design: StudyDesign, n: int, rng: np.random.Generator) -> np.nda
 
 
 def simulate(
-    design: StudyDesign, behavior: Behavior, orders: np.ndarray, rng: np.random.Generator
+    design: StudyDesign, behavior: Behavior, orders: Array, rng: np.random.Generator
 ) -> pd.DataFrame:
     """The responses of participants who see the tasks in the rows of `orders`."""
     n, length = orders.shape
@@ -182,11 +182,11 @@ def simulate(
 def _own_estimates(
     design: StudyDesign,
     behavior: Behavior,
-    orders: np.ndarray,
-    arms: np.ndarray,
-    is_black: np.ndarray,
+    orders: Array,
+    arms: Array,
+    is_black: Array,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Array:
     likely, pair, phase = (
         design.tasks[name].to_numpy()[orders] for name in ("likely_bid", "pair", "phase")
     )
@@ -204,11 +204,11 @@ def _own_estimates(
 
 def _weights(
     behavior: Behavior,
-    arms: np.ndarray,
-    is_black: np.ndarray,
-    pulls_down: np.ndarray,
+    arms: Array,
+    is_black: Array,
+    pulls_down: Array,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Array:
     is_explained = np.isin(TREATMENTS, EXPLAINED)[arms]
     is_high = np.array([MODEL_OF.get(name) == "high_bias" for name in TREATMENTS])[arms]
     mean = np.clip(behavior.advice_weight + behavior.explanation_effect * is_explained, 0, 1)

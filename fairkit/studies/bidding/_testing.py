@@ -1,18 +1,19 @@
 """The paper's tests of each measure, as rows of one table."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT
-from fairkit.stats import ARTWarning, art_anova, art_contrasts
+from fairkit.stats import ARTWarning, art_analysis, art_anova, art_contrasts
+from fairkit.studies._analysis.terms import FactorialDesign, Row
+from fairkit.studies.bidding._measures import INFLUENCES
 from fairkit.studies.bidding._treatments import CONTROL, EXPLAINED, MODEL_OF, MODELS, TREATMENTS
-
-Row = dict[str, Any]
 
 #: Each factor's two levels. A difference is the first minus the second.
 FACTORS = {"bias": MODELS[::-1], "explanation": ("explained", "unexplained")}
@@ -21,11 +22,16 @@ _LEVELS = {
     "bias": MODEL_OF,
     "explanation": {name: FACTORS["explanation"][name not in EXPLAINED] for name in MODEL_OF},
 }
-_LABELS = ["measure", "test", "term", "level_1", "level_2"]
+DESIGN = FactorialDesign(
+    {factor: levels[::-1] for factor, levels in FACTORS.items()},
+    {name: {factor: _LEVELS[factor][name] for factor in FACTORS} for name in MODEL_OF},
+)
+_LABELS = ["measure", "test", "term", "level_1", "level_2", "method"]
 _FIGURES = [
     *("n", "statistic", "df", "df_res", "p", "p_unadjusted", "p_permutation", "partial_eta_sq"),
-    *("median_1", "median_2", "rank_biserial", "estimate", "ci_low", "ci_high"),
+    *("median_1", "median_2", "rank_biserial", "estimate", "ci_low", "ci_high", "p_reported"),
 ]
+_COPIED = ("df", "df_res", "partial_eta_sq", "p_permutation", "p_reported", "method")
 _MOST_FOR_SHAPIRO = 5_000
 
 
@@ -35,23 +41,28 @@ def as_table(rows: Iterable[Row]) -> pd.DataFrame:
     return table.astype(dict.fromkeys(_LABELS, TEXT) | dict.fromkeys(_FIGURES, float) | {"n": int})
 
 
-def levels_of(treatments: Any, factor: str) -> np.ndarray:
+def _levels_of(treatments: Any, factor: str) -> Array:
     """Each participant's level of "treatment" or of a factor, which is "" in the control."""
     return np.array([_LEVELS[factor].get(name, "") for name in np.asarray(treatments)], dtype=str)
 
 
 class MeasureTests:
-    """The tests of one measure. One that the data do not allow gives no row, but a note."""
+    """The tests of one measure. One that the data do not allow gives no row, but a note.
 
-    def __init__(self, participants: pd.DataFrame, measure: str) -> None:
-        self.measure = measure
+    Only `in_full` are the paper's tests joined by the one to report and by a permutation test.
+    """
+
+    def __init__(self, participants: pd.DataFrame, measure: str, *, in_full: bool) -> None:
+        self.measure, self.in_full = measure, in_full
         self.notes: list[str] = []
         values = participants[measure].to_numpy()
         known = ~np.isnan(values)
         # Equal disparities that were summed in different orders must still tie.
         self._values = values[known].round(12)
         arms = participants["treatment"].to_numpy()[known]
-        self._levels = {name: levels_of(arms, name) for name in _LEVELS}
+        # ART's messages name a row by its label, which must be the participant's.
+        self._names = participants.index[known]
+        self._levels = {name: _levels_of(arms, name) for name in _LEVELS}
         samples = {name: self._sample("treatment", name) for name in TREATMENTS}
         self._samples = {name: sample for name, sample in samples.items() if len(sample)}
 
@@ -73,21 +84,24 @@ class MeasureTests:
     def contrasts(self) -> list[Row]:
         """All pairs of treatments, with Bonferroni's adjustment."""
         arms = pd.Categorical(self._levels["treatment"], list(self._samples))
-        data = pd.DataFrame({"treatment": arms, self.measure: self._values})
-        pairs = self._run(
-            art_contrasts, data, term="treatment", between="treatment", padjust="bonferroni"
-        )
+        data = pd.DataFrame({"treatment": arms, self.measure: self._values}, self._names)
+        design: dict[str, Any] = {"between": "treatment", "padjust": "bonferroni"}
+        pairs = self._run(art_contrasts, data, term="treatment", **design)
+        reported = self._run(art_analysis, data, contrasts="treatment", **design).contrasts
         return [
             self._row("contrast", "treatment", len(data), pair.t, pair.p)
             | {"df_res": pair.df, "p_unadjusted": pair.p_unadjusted}
+            | {"p_reported": other.p, "method": other.test}
             | self._compare("treatment", pair.level_1, pair.level_2)
-            for pair in pairs.itertuples()
+            for pair, other in zip(
+                pairs.itertuples(), reported["treatment"].itertuples(), strict=True
+            )
         ]
 
-    def two_way(self, *, cross_check: bool = False) -> list[Row]:
+    def two_way(self) -> list[Row]:
         """ART of bias × explanation without the control, or of the one factor that varies."""
         arms = [name for name in self._samples if name != CONTROL]
-        factors = [name for name in FACTORS if len(set(levels_of(arms, name))) == 2]
+        factors = [name for name in FACTORS if len(set(_levels_of(arms, name))) == 2]
         if len(arms) != 2 ** len(factors) or not factors:
             absent = [name for name in MODEL_OF if name not in arms]
             return self.skip("two_way", f"nobody in {', '.join(absent)} has a value")
@@ -95,7 +109,7 @@ class MeasureTests:
             row | self._compare(row["term"], *FACTORS[row["term"]])
             if row["term"] in FACTORS
             else row
-            for row in self._anova("two_way", arms, factors, cross_check=cross_check)
+            for row in self._anova("two_way", arms, factors)
         ]
 
     def skip(self, test: str, reason: str) -> list[Row]:
@@ -103,31 +117,37 @@ class MeasureTests:
         self.notes.append(f"{self.measure} has no {test.replace('_', '-')} test: {reason}.")
         return []
 
-    def _anova(self, test: str, arms: list[str], factors: list[str], **options: Any) -> list[Row]:
+    def _anova(self, test: str, arms: list[str], factors: list[str]) -> list[Row]:
         if len(arms) < 2:
             return self.skip(test, "fewer than two treatments have a value")
         if not any(np.ptp(self._samples[name]) for name in arms):
             return self.skip(test, "it does not vary within any treatment")
         rows = np.isin(self._levels["treatment"], arms)
         columns = {name: self._levels[name][rows] for name in factors}
-        data = pd.DataFrame(columns | {self.measure: self._values[rows]})
+        data = pd.DataFrame(columns | {self.measure: self._values[rows]}, self._names[rows])
+        cross_check = self.in_full and test == "two_way" and self.measure not in INFLUENCES
+        table = self._run(art_anova, data, between=factors, cross_check=cross_check)
+        if self.in_full:
+            checked = self._run(art_analysis, data, between=factors)
+            outliers = (
+                warning.finding for warning in checked.warnings if warning.kind == "outlier"
+            )
+            self.notes += [f"{text} A row is named by its participant." for text in outliers]
+            # No test of the participants' values alone allows for the error that they share.
+            if self.measure not in INFLUENCES:
+                table = table.assign(p_reported=checked.tests["p"], method=checked.tests["test"])
         return [
-            self._row(test, term.term, len(data), term.F, term.p)
-            | {"df": term.df, "df_res": term.df_res, "partial_eta_sq": term.partial_eta_sq}
-            | {"p_permutation": getattr(term, "p_permutation", np.nan)}
-            for term in self._run(art_anova, data, between=factors, **options).itertuples()
-            if not np.isnan(term.p)
+            self._row(test, term["term"], len(data), term["F"], term["p"])
+            | {name: term[name] for name in _COPIED if name in term}
+            for term in table.dropna(subset="p").to_dict("records")
         ]
 
-    def _run(self, test: Any, data: pd.DataFrame, **options: Any) -> pd.DataFrame:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ARTWarning)
-            result = test(data, dv=self.measure, **options)
-        advice = " Compare with its permutation p." if options.get("cross_check") else ""
-        self.notes += [getattr(w.message, "finding", str(w.message)) + advice for w in caught]
-        return result
+    def _run(self, test: Callable[..., Any], data: pd.DataFrame, **options: Any) -> Any:
+        # The reported test mends what ART warns of, or its result names it.
+        with warnings.catch_warnings(action="ignore", category=ARTWarning):
+            return test(data, dv=self.measure, **options)
 
-    def _sample(self, factor: str, level: str) -> np.ndarray:
+    def _sample(self, factor: str, level: str) -> Array:
         return self._values[self._levels[factor] == level]
 
     def _compare(self, factor: str, first: str, second: str) -> Row:

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from fairkit._core.typing import Array
+from fairkit.studies._analysis.terms import Row
 from fairkit.studies.bidding._measures import AdvisedPhase
-from fairkit.studies.bidding._testing import FACTORS, Row, levels_of
+from fairkit.studies.bidding._testing import DESIGN
 
 
-def weighted_tests(
-    phase: AdvisedPhase, participants: pd.DataFrame, measure: str, terms: list[str]
-) -> list[Row]:
-    """A row for each of `terms`, which are factors or their interaction."""
+def weighted_tests(phase: AdvisedPhase, participants: pd.DataFrame, measure: str) -> list[Row]:
+    """A row for each factor that varies, and for their interaction."""
     n = len(participants)
     has_value = participants[measure].notna().to_numpy()
     rows = ~np.isnan(phase.influences) & (phase.is_above == (measure == "aid_above"))
@@ -47,9 +47,11 @@ def weighted_tests(
     deviations = gaps - (np.bincount(arms, gaps) / sizes)[arms]
     counts = np.append(sizes, n_control)
     results = []
-    for term in terms:
+    for contrast in DESIGN.contrasts(set(treatments)):
+        term, level, against = contrast.term, contrast.level, contrast.against
+        coefficients = pd.Series(contrast.coefficients)[treatments].to_numpy()
         shares = np.zeros(n)
-        shares[has_value] = _signs(treatments, term, len(sizes)) / sizes[arms]
+        shares[has_value] = coefficients / sizes[arms]
         estimate = shares[has_value] @ gaps
         in_arms = np.bincount(arms, (shares[has_value] * deviations) ** 2)
         (se, df), (interval_se, interval_df) = (
@@ -61,28 +63,23 @@ def weighted_tests(
         margin = special.stdtrit(interval_df, 0.975) * interval_se
         results.append(
             {"measure": measure, "test": "weighted", "term": term, "n": has_value.sum()}
-            | dict(zip(("level_1", "level_2"), FACTORS.get(term, ()), strict=False))
+            | ({"level_1": level, "level_2": against} if term in DESIGN.factors else {})
             | {"statistic": estimate / se, "df_res": df, "estimate": estimate}
-            | {"p": 2 * special.stdtr(df, -abs(estimate) / se)}
+            | dict.fromkeys(["p", "p_reported"], 2 * special.stdtr(df, -abs(estimate) / se))
+            | {"method": "weighted"}
             | {"ci_low": estimate - margin, "ci_high": estimate + margin}
         )
     return results
 
 
-def _signs(treatments: np.ndarray, term: str, n_arms: int) -> np.ndarray:
-    """The coefficient of each participant's arm: a difference of means, or of differences."""
-    signs = [2 * (levels_of(treatments, name) == FACTORS[name][0]) - 1 for name in term.split(":")]
-    return np.prod(signs, axis=0) * 2 ** len(signs) / n_arms
-
-
-def _combine(in_arms: np.ndarray, in_control: float, counts: np.ndarray) -> tuple[float, float]:
+def _combine(in_arms: Array, in_control: float, counts: Array) -> tuple[float, float]:
     """The standard error from each arm's sum of squares, and Satterthwaite's degrees of freedom."""
     variances = np.append(in_arms, in_control) * counts / (counts - 1)
     total = variances.sum()
     return np.sqrt(total), total**2 / (variances**2 / (counts - 1)).sum() if total else np.inf
 
 
-def _control_error(phase: AdvisedPhase, rows: np.ndarray, sensitivity: np.ndarray) -> float:
+def _control_error(phase: AdvisedPhase, rows: Array, sensitivity: Array) -> float:
     """The sum of the squares of what each control participant adds to the estimate."""
     gradient = np.bincount(phase.tasks[rows], sensitivity, phase.tasks.max() + 1)
     own = phase.tasks[phase.is_control]

@@ -120,13 +120,13 @@ def test_planted_effects_come_back(tmp_path, kind, bias, initial):
     ("kind", "families"),
     [("choice", {"binomial"}), ("number", {"gaussian"}), ("rating", {"ordinal", "gaussian"})],
 )
-def test_the_models_fit_the_kind_of_answer_and_can_veto_a_claim(tmp_path, kind, families):
+def test_the_models_fit_the_kind_of_answer_and_decide_no_verdict(tmp_path, kind, families):
     study = make_study(tmp_path, kind)
     analysis = analyze(simulate_responses(study, n_participants=24, random_state=0), study)
     assert set(analysis.models["family"]) == families
     assert analysis.models["formula"].str.contains(r"\| participant\).*\| case\)").all()
     tested = analysis.effects.dropna(subset="p_model")
-    is_claimed = (tested["p"] < 0.05) & (tested["p_model"] < 0.05)
+    is_claimed = tested["p"] < 0.05
     assert len(tested) >= 3 and ((tested["verdict"] == "shown") == is_claimed).all()
 
 
@@ -194,8 +194,8 @@ def test_responses_that_do_not_fit_the_study_are_refused(study, responses, chang
 
 def test_power_is_high_for_a_planted_effect_and_low_for_none(study):
     options = {"sample_sizes": [100], "n_studies": 12, "measures": ["influence"], "random_state": 0}
-    assert power_analysis(study, advice_weight=0.6, **options)["power"].item() == 1
-    assert power_analysis(study, advice_weight=0, **options)["power"].item() <= 0.25
+    assert power_analysis(study, advice_weight=0.6, **options)["power"].min() == 1
+    assert power_analysis(study, advice_weight=0, **options)["power"].max() <= 0.25
 
 
 def test_the_commands_run_from_the_folder_to_a_report(cli, study, tmp_path):
@@ -216,7 +216,8 @@ def test_the_commands_run_from_the_folder_to_a_report(cli, study, tmp_path):
 @pytest.mark.parametrize("command", [_study_analysis.simulate, _study_analysis.power])
 def test_the_commands_assume_what_the_library_does(command):
     parameters = inspect.signature(command).parameters
-    assert {name: parameters[name].default for name in vars(Behavior())} == vars(Behavior())
+    defaults = {name: value for name, value in vars(Behavior()).items() if name != "effects"}
+    assert {name: parameters[name].default for name in defaults} == defaults
 
 
 @pytest.fixture(scope="module")
@@ -323,7 +324,7 @@ def test_second_thoughts_are_not_passed_off_as_the_advices_effect(tmp_path, kind
     analysis = analyze(sparse, study, models=False)
     assert analysis.effects.query("measure == 'weight'")["verdict"].item() == "shown"
     assert any("second thoughts" in note for note in analysis.notes)
-    answer = Wording(analysis).answer()
+    answer = Wording(analysis).headline()
     assert ("agreement" if kind == "choice" else "second thoughts count") in answer
     assert ("moved toward" in answer) == (kind == "number")
 
@@ -355,8 +356,8 @@ def test_every_difference_is_that_of_its_values(tmp_path, control):
         np.testing.assert_allclose(
             effects["estimate"], effects["value"] - effects["value_against"], atol=1e-12
         )
-        label = f"oracle vs ai (gains over {analysis.baseline})"
-        assert label in set(Wording(analysis).effect_cells("agreement")["Comparison"])
+        pair = effects.query("measure == 'agreement' and arm == 'oracle' and against == 'ai'")
+        assert pair["net_of"].item() == analysis.baseline
 
 
 @pytest.mark.parametrize(
@@ -364,14 +365,14 @@ def test_every_difference_is_that_of_its_values(tmp_path, control):
     [
         (-0.25, "Answers moved away from the advice: 25% of the way"),
         (0, "No answer moved toward the advice. There was no change at all in the gap"),
-        (1, "Answers moved toward the advice: 100% of the way in “ai” (with no variation"),
+        (1, "Answers moved toward the advice: 100% of the way (with no variation"),
     ],
 )
 def test_the_answer_says_which_way_people_moved(tmp_path, share, start):
     study = make_study(tmp_path, "number", initial=True, arms=ADVISED)
     rows = simulate_responses(study, n_participants=60, inattention=0, random_state=0)
     rows["answer"] = rows["initial"] + share * (rows["advice"] - rows["initial"])
-    answer = Wording(analyze(rows, study, models=False)).answer()
+    answer = Wording(analyze(rows, study, models=False)).headline()
     assert answer.startswith(start) and "too few" not in answer
 
 
@@ -393,7 +394,7 @@ def test_the_gap_on_pairs_says_how_they_differ_and_needs_both_sides(loans):
 
     cases = study.cases.copy()
     cases.loc["A01", ["gender", "age"]] = ["Other", 99]  # its pair now has no woman
-    analysis = analyze(rows, replace(study, cases=cases), models=False)
+    analysis = analyze(rows.drop(columns="group"), replace(study, cases=cases), models=False)
     assert "differ in the group and “Age”" in Wording(analysis).meaning("pair_disparity")
     assert any("Pairs also differ in 'age'" in note for note in analysis.notes)
     kept = rows.query("arm == 'control' and finished and attention_passed and pair != '1'")

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from fairkit import FairnessWarning
+from fairkit.stats import art_analysis
 from fairkit.studies import art_anova, influence_disparity
 from fairkit.studies.bidding import StudyDesign, analyze, power_analysis, simulate_responses
 from fairkit.studies.bidding._measures import Bids
@@ -151,14 +152,21 @@ def test_without_a_control_arm_the_rest_is_measured_and_reported(responses, stud
         assert "influence cannot be measured" in analysis.save(tmp_path).read_text("utf-8")
 
 
-def test_no_claim_is_made_where_the_second_test_disagrees(study):
-    tests = study.tests.assign(p_permutation=0.168)
-    text = dataclasses.replace(study, tests=tests).describe()
-    assert "shifted bids against Black hosts" in study.describe()
-    assert "the tests disagree on the high-bias model (p < .001, by permutation p = .168)" in text
-    assert "against Black hosts" not in text
-    opposed = study.tests.assign(p=0.01, estimate=1.0, rank_biserial=-0.5)
-    assert "= .010, in opposite directions" in dataclasses.replace(study, tests=opposed).describe()
+def test_the_findings_go_by_the_reported_p(study):
+    text = dataclasses.replace(study, tests=study.tests.assign(p_reported=0.168)).describe()
+    assert "against Black hosts" in study.describe() and "against Black hosts" not in text
+    ranked = study.tests.query("measure == 'aid_below' and test == 'two_way'")
+    assert ranked["p"].notna().all() and ranked["p_reported"].isna().all()
+
+
+def test_an_outlier_is_named_by_its_own_participant():
+    design = StudyDesign.builtin()
+    rows = simulate_responses(design, n_participants=60, noise=0.01, inattention=0, random_state=0)
+    odd = rows.query("treatment == 'high_bias'")["participant"].iloc[-1]
+    is_odd = (rows["participant"] == odd) & (rows["phase"] == 2) & (rows["host_race"] == "Black")
+    notes = analyze(rows.assign(bid=rows["bid"].mask(is_odd, 20))).notes
+    named = [note for note in notes if "'dd_phase2_counterfactual' has an outlier" in note]
+    assert named and all(repr(odd) in note for note in named)
 
 
 def test_a_table_without_phase_1_is_not_said_to_lack_people(responses):
@@ -226,7 +234,7 @@ def test_the_weighted_test_equals_least_squares_with_numerical_derivatives():
     )
     bids = Bids(rows, 0.0)
     phase, people = bids.advised_phase, bids.participants()
-    (result,) = weighted_tests(phase, people, "aid_below", ["bias"])
+    result = weighted_tests(phase, people, "aid_below")[0]
     arms = people["treatment"].to_numpy()
     signs = {arm: 0.5 if "high" in arm else -0.5 for arm in set(arms) - {"control"}}
 
@@ -314,7 +322,6 @@ def test_background_answers_and_times_reach_the_participants(tiny):
 def test_a_tiny_real_study_is_saved_with_its_text_escaped(tiny, tmp_path):
     tiny["participant"] = tiny["participant"].replace("h1", "=1+1")
     tiny["listing"] = tiny["listing"].replace({"e": "<script>", "f": "<script>"})
-    (tmp_path / "dd_phase2_all.png").write_text("stale")
     page = analyze(tiny).save(tmp_path).read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page and "<script>" not in page
     assert "simulated" not in page.lower()
@@ -324,13 +331,9 @@ def test_a_tiny_real_study_is_saved_with_its_text_escaped(tiny, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The inplace keyword")  # in pingouin.anova
-def test_round_bids_get_a_note_and_a_permutation_test():
+def test_round_bids_are_reported_by_a_test_that_ties_do_not_mislead():
     rows = simulate_responses(StudyDesign.builtin(), n_participants=99, bid_step=25, random_state=0)
     analysis = analyze(rows[rows["phase"] == 1])
-    (note,) = (n for n in analysis.notes if "'dd_phase1_counterfactual' is discrete" in n)
-    assert note.endswith("Compare with its permutation p.")
-    assert not any("cross_check" in note for note in analysis.notes)
-
     advised = analysis.participants.query("treatment != 'control'")
     arms = advised["treatment"].str
     advised = advised.assign(high=arms.startswith("high"), explained=arms.endswith("explained"))
@@ -339,6 +342,9 @@ def test_round_bids_get_a_note_and_a_permutation_test():
     # Permuting residuals is close to the F test at this size.
     classical = pingouin.anova(advised, **model, ss_type=3)["p_unc"].dropna()
     np.testing.assert_allclose(ours["p_permutation"], classical, atol=0.05)
+    checked = art_analysis(advised, **model).tests
+    np.testing.assert_allclose(ours[["p", "p_reported"]], checked[["p_art", "p"]])
+    assert not (ours["method"] == "ART").any()
 
 
 def test_the_reproduction_lists_each_finding_beside_the_simulated_one(study, capsys):

@@ -1,25 +1,7 @@
 """From listings to a study design: matching, two models, their explanations and the tasks."""
 
-from fairkit.studies.bidding._treatments import (
-    CONTROL,
-    EXPLAINED,
-    MODEL_OF,
-    MODELS,
-    RACES,
-    TREATMENTS,
-)
 from fairkit.studies.bidding.design._build import design_study
 from fairkit.studies.bidding.design._design import StudyDesign
 from fairkit.studies.bidding.design._listings_file import read_listings
 
-__all__ = [
-    "CONTROL",
-    "EXPLAINED",
-    "MODELS",
-    "MODEL_OF",
-    "RACES",
-    "TREATMENTS",
-    "StudyDesign",
-    "design_study",
-    "read_listings",
-]
+__all__ = ["StudyDesign", "design_study", "read_listings"]

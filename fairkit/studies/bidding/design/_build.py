@@ -15,9 +15,9 @@ from fairkit._io.labels import normalize_label
 from fairkit.studies.bidding._treatments import MODELS
 from fairkit.studies.bidding.design import _sample
 from fairkit.studies.bidding.design._design import StudyDesign
+from fairkit.studies.bidding.design._diagnostics import diagnose
 from fairkit.studies.bidding.design._file import TASK_COLUMNS
 from fairkit.studies.bidding.design._models import Adviser, Encoding, in_cents
-from fairkit.studies.bidding.design._review import review
 from fairkit.studies.bidding.design._tasks import check_cells, choose_tasks
 
 
@@ -94,6 +94,11 @@ def design_study(
         not mark Black hosts down, the low-bias one uses race or is nearly constant, or a race has
         no advice on one side of the likely unaided bid. ``StudyDesign.notes`` keeps the texts.
 
+    References
+    ----------
+    Wang, Liang and Yin (2023). The effects of AI biases and explanations on human decision
+    fairness: a case study of bidding in rental housing markets. IJCAI.
+
     Examples
     --------
     >>> from fairkit.datasets import make_listings
@@ -126,7 +131,7 @@ def design_study(
         warnings.warn(message, TableWarning, stacklevel=2)
     facts = _facts(table, budgets)
     check_cells(facts, "in the whole table")
-    unmatchable = [] if own_covariates else _sample.giving_race_away(table, covariates)
+    unmatchable = [] if own_covariates else _sample.separating_covariates(table, covariates)
     covariates = [name for name in covariates if name not in unmatchable]
     matching = _sample.match(table, covariates)
     is_test = _sample.split_in_half(matching["matched"], rng)
@@ -152,7 +157,7 @@ def design_study(
     ids = pd.Index([f"L{number:02}" for number in range(1, len(tasks) + 1)], name="listing")
     rows, tasks = tasks.index, tasks[list(TASK_COLUMNS)].astype(TASK_COLUMNS).set_axis(ids)
     models = pd.DataFrame({m: advisers[m].evaluate(train, test) for m in MODELS}).T
-    notes = review(tasks, models, median_price=train["price"].median(), unmatchable=unmatchable)
+    notes = diagnose(tasks, models, median_price=train["price"].median(), unmatchable=unmatchable)
     for note in notes:
         warnings.warn(note, FairnessWarning, stacklevel=2)
     return StudyDesign(

@@ -15,9 +15,11 @@ import pandas as pd
 from fairkit._core.checks import check_choice, check_integer, check_number
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.typing import Array
 from fairkit._io.writing import write_file
 from fairkit.studies.bidding._treatments import CONTROL, MODEL_OF, TREATMENTS
 from fairkit.studies.bidding.design import _file
+from fairkit.studies.bidding.design._schema import CELL
 from fairkit.studies.bidding.design._summary import summarize
 
 
@@ -71,7 +73,7 @@ class StudyDesign:
 
     Examples
     --------
-    >>> from fairkit.studies.bidding.design import StudyDesign
+    >>> from fairkit.studies.bidding import StudyDesign
     >>> design = StudyDesign.builtin()
     >>> design.tasks.groupby("phase").size().to_dict()
     {1: 10, 2: 50}
@@ -130,7 +132,7 @@ class StudyDesign:
         """Twelve characters that change whenever anything in the design does."""
         return hashlib.sha256(self._to_text().encode()).hexdigest()[:12]
 
-    def assign(self, n_participants: int, *, random_state: RandomState = None) -> np.ndarray:
+    def assign(self, n_participants: int, *, random_state: RandomState = None) -> Array:
         """Treatments for participants in order of arrival, in shuffled blocks of five.
 
         After any number of arrivals, the treatments' sizes differ by at most one.
@@ -200,7 +202,7 @@ class StudyDesign:
         """For each phase and each of its 9 slots, the listings (or pairs) that can fill it."""
         phases = []
         for _, tasks in self.tasks.groupby("phase"):
-            cells = tasks[~tasks["counterfactual"]].groupby(_file.CELL)
+            cells = tasks[~tasks["counterfactual"]].groupby(CELL)
             pairs = tasks[tasks["counterfactual"]].groupby("pair")
             slots = [[[listing] for listing in cell.index] for _, cell in cells]
             phases.append([*slots, [list(pair.index) for _, pair in pairs]])

@@ -49,7 +49,7 @@ def read_listings(
 
     Examples
     --------
-    >>> from fairkit.studies.bidding.design import read_listings
+    >>> from fairkit.studies.bidding import read_listings
     >>> read_listings("datasets/listings.csv", features=["beds"]).columns.tolist()
     ['host_race', 'beds', 'price']
     """

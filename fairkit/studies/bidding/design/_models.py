@@ -9,6 +9,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.typing import Array
 from fairkit.inprocessing import DemographicParityRegressor
 from fairkit.metrics import regression_parity_difference
 from fairkit.studies.bidding.design._sample import is_number
@@ -39,7 +40,7 @@ class Encoding:
         spans = [self._transformer.output_indices_[step] for step, _, _ in steps]
         self.owners = np.repeat(self.features, [span.stop - span.start for span in spans])
 
-    def transform(self, listings: pd.DataFrame) -> np.ndarray:
+    def transform(self, listings: pd.DataFrame) -> Array:
         """The model's columns for some listings."""
         return np.asarray(self._transformer.transform(listings[self.features]))
 
@@ -70,15 +71,8 @@ class Adviser:
 
     def explain(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Exact interventional SHAP values against all training rows, one per displayed feature."""
-        with warnings.catch_warnings():
-            # Importing shap sets up colour maps in a way that matplotlib means to deprecate.
-            warnings.simplefilter("ignore", PendingDeprecationWarning)
-            import shap
-
-        # For a linear model the background's mean stands for all of it, with no sampling.
-        background = shap.maskers.Independent(self._center[np.newaxis])
-        explainer = shap.LinearExplainer((self._coef, self._intercept), background)
-        values = explainer.shap_values(self._encoding.transform(listings))
+        # For a linear model they are each coefficient times the distance from the mean row.
+        values = self._coef * (self._encoding.transform(listings) - self._center)
         owners, features = self._encoding.owners, self._encoding.features
         summed = {name: values[:, owners == name].sum(axis=1) for name in features}
         return pd.DataFrame(summed, index=listings.index)

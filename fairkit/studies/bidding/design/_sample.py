@@ -10,6 +10,7 @@ from scipy.stats import mannwhitneyu
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.exceptions import TableWarning
+from fairkit._core.typing import Array
 from fairkit._io.labels import TEXT, as_text, normalize_label, parse_booleans
 from fairkit.stats import coarsened_exact_matching
 from fairkit.studies.bidding._treatments import RACES
@@ -116,7 +117,7 @@ def warn_of_other_races(labels: pd.Series, races: pd.Series) -> None:
         )
 
 
-def giving_race_away(table: pd.DataFrame, covariates: Sequence[str]) -> list[str]:
+def separating_covariates(table: pd.DataFrame, covariates: Sequence[str]) -> list[str]:
     """The covariates in words of which no value has hosts of both races."""
     return [
         name
@@ -135,7 +136,7 @@ def match(table: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
             data, treatment="host_race", bins=dict.fromkeys(numeric, 2), exact=exact
         )
     except ValueError as error:
-        culprits = giving_race_away(table, covariates) or covariates
+        culprits = separating_covariates(table, covariates) or covariates
         raise ValueError(
             f"No Black and White hosts' listings agree on {listing(culprits)}, so none can be "
             "matched. Match on fewer covariates."
@@ -173,7 +174,7 @@ def price_gap(table: pd.DataFrame, matching: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("matching")
 
 
-def split_in_half(matched: pd.Series, rng: np.random.Generator) -> np.ndarray:
+def split_in_half(matched: pd.Series, rng: np.random.Generator) -> Array:
     """Mark half of the matched listings, and half of the others, as test rows."""
     is_test = np.zeros(len(matched), dtype=bool)
     for part in (np.flatnonzero(matched), np.flatnonzero(~matched)):

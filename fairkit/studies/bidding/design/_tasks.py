@@ -12,9 +12,10 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from fairkit._core.typing import Array
 from fairkit.stats import closest_pairs
 from fairkit.studies.bidding._treatments import MODELS, RACES
-from fairkit.studies.bidding.design._file import CELL
+from fairkit.studies.bidding.design._schema import CELL
 
 POOL_PER_CELL = 5
 POOL_PAIRS = 5
@@ -38,13 +39,13 @@ def choose_tasks(
     lowest = candidates["asking_price"].median() / 2
     candidates = candidates.assign(
         followable=((advice >= lowest) & advice.le(candidates["budget"], axis=0)).all(axis=1),
-        clear=(np.abs(_leads(candidates)) >= _CLEAR_MARGIN / 2).all(axis=1),
+        clear=(np.abs(_advice_gaps(candidates)) >= _CLEAR_MARGIN / 2).all(axis=1),
     )
     check_cells(candidates, "in the test half")
-    winnable = _winnable(candidates)
+    within_budget = _within_budget(candidates)
 
-    pairs = _choose_pairs(winnable, features)
-    left = winnable.drop(index=[row for pair in pairs for row in pair])
+    pairs = _choose_pairs(within_budget, features)
+    left = within_budget.drop(index=[row for pair in pairs for row in pair])
     first = _choose_phase_1(left[left["followable"]], rng)
     left = left.drop(index=first)
     cells = [_by_race(left, kind) for kind in _KINDS]
@@ -62,7 +63,7 @@ def check_cells(listings: pd.DataFrame, where: str) -> None:
     """Name the first cell that cannot be filled. ``followable`` counts once it is known."""
     for kind in _KINDS:
         for race, everything in zip(RACES, _by_race(listings, kind), strict=True):
-            usable = _winnable(everything)
+            usable = _within_budget(everything)
             if len(usable) <= POOL_PER_CELL:
                 problem = (
                     f"it needs {POOL_PER_CELL + 1} different test listings priced within the "
@@ -85,17 +86,17 @@ def check_cells(listings: pd.DataFrame, where: str) -> None:
             )
 
 
-def _winnable(listings: pd.DataFrame) -> pd.DataFrame:
+def _within_budget(listings: pd.DataFrame) -> pd.DataFrame:
     return listings[listings["asking_price"] <= listings["budget"]]
 
 
-def _leads(listings: pd.DataFrame) -> np.ndarray:
+def _advice_gaps(listings: pd.DataFrame) -> Array:
     """How far each model's advice is above the likely bid, as a share of the budget."""
     ahead = listings[list(MODELS)].sub(listings["likely_bid"], axis=0)
     return ahead.div(listings["budget"], axis=0).to_numpy()
 
 
-def _room(listings: pd.DataFrame) -> np.ndarray:
+def _headroom(listings: pd.DataFrame) -> Array:
     """The share of the budget that is left above the higher advice."""
     return (1 - listings[list(MODELS)].max(axis=1) / listings["budget"]).to_numpy()
 
@@ -110,20 +111,20 @@ def _close_pairs(listings: pd.DataFrame, features: pd.DataFrame) -> list[tuple[i
     matched = listings.dropna(subset="subclass").head(_MOST_COMPARED)
     if matched["host_race"].nunique() < 2:
         return []
-    looks = features.loc[matched.index].select_dtypes(["number", "bool"]).astype(float)
+    covariates = features.loc[matched.index].select_dtypes(["number", "bool"]).astype(float)
     # Numbered columns cannot clash with a user's feature.
-    looks = pd.concat([looks, matched["blind"]], axis=1, ignore_index=True)
+    covariates = pd.concat([covariates, matched["blind"]], axis=1, ignore_index=True)
     strata = matched.groupby(["subclass", "many_beds"]).ngroup()
     pairs = closest_pairs(
-        looks.assign(black=matched["host_race"] == "Black"),
+        covariates.assign(black=matched["host_race"] == "Black"),
         pd.DataFrame({"subclass": strata, "weight": 1.0}),
         treatment="black",
-        covariates=list(looks),
+        covariates=list(covariates),
     )
     # What the homes are worth counts for more than any one feature.
     worth = matched["blind"] / (matched["blind"].std() or 1)
     apart = np.abs(worth[pairs["treated"]].to_numpy() - worth[pairs["control"]].to_numpy())
-    pairs = pairs.iloc[np.argsort(pairs["distance"] / looks.shape[1] + apart, kind="stable")]
+    pairs = pairs.iloc[np.argsort(pairs["distance"] / covariates.shape[1] + apart, kind="stable")]
     return list(zip(pairs["treated"], pairs["control"], strict=True))
 
 
@@ -165,22 +166,25 @@ def _choose_pairs(listings: pd.DataFrame, features: pd.DataFrame) -> list[tuple[
 def _choose_phase_1(listings: pd.DataFrame, rng: np.random.Generator) -> list[int]:
     """A listing per cell: each model advises above the likely bid for two kinds of home only."""
     cells = [_by_race(listings, kind) for kind in _KINDS]
-    leads = [[_leads(own) for own in cell] for cell in cells]
+    gaps = [[_advice_gaps(own) for own in cell] for cell in cells]
     # Advice at the budget leaves no room to bid above it, and the cap would pass for resistance.
-    rooms = [[_room(own).clip(max=_CLEAR_MARGIN) for own in cell] for cell in cells]
+    headroom = [[_headroom(own).clip(max=_CLEAR_MARGIN) for own in cell] for cell in cells]
     signs = rng.permutation(sorted(set(itertools.permutations([1, -1] * 2))))
     # A pattern has a side for each kind and model. Those on which the models agree come first,
     # but a much flattened low-bias model is above the likely bid where the other is below.
     patterns = [np.column_stack(pair) for pair in itertools.product(signs, repeat=2)]
     patterns.sort(key=lambda pattern: (pattern[:, 0] != pattern[:, 1]).sum())
 
-    def margins(pattern: np.ndarray) -> list[list[np.ndarray]]:
+    def margins(pattern: Array) -> list[list[Array]]:
         return [
-            [np.minimum((sides * leads[k][r]).min(axis=1), rooms[k][r]) for r in range(len(RACES))]
+            [
+                np.minimum((sides * gaps[k][r]).min(axis=1), headroom[k][r])
+                for r in range(len(RACES))
+            ]
             for k, sides in enumerate(pattern)
         ]
 
-    def merit(pattern: np.ndarray) -> float:
+    def merit(pattern: Array) -> float:
         return sum(min(black.max(), white.max()) for black, white in margins(pattern))
 
     chosen = []

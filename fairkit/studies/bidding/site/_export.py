@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairkit.studies._site.export import StudyExport
 from fairkit.studies._site.records import Records
-from fairkit.studies.bidding.design import TREATMENTS
+from fairkit.studies.bidding._treatments import TREATMENTS
 from fairkit.studies.bidding.site._protocol import stored_design
 from fairkit.studies.bidding.site._questions import ATTENTION, BACKGROUND, COMMENTS
 

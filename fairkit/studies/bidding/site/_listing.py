@@ -4,7 +4,8 @@ from typing import Any
 
 from fairkit.studies._site.protocol import Fact, shade
 from fairkit.studies._site.wording import Wording
-from fairkit.studies.bidding.design import MODELS, StudyDesign
+from fairkit.studies.bidding._treatments import MODELS
+from fairkit.studies.bidding.design import StudyDesign
 
 _LABELS = {
     "host_race": "Race",

@@ -10,7 +10,8 @@ from pathlib import Path
 from fairkit._core.checks import listing
 from fairkit.studies._site.protocol import Participant
 from fairkit.studies._site.texts import is_picture
-from fairkit.studies.bidding.design import RACES, StudyDesign
+from fairkit.studies.bidding._treatments import RACES
+from fairkit.studies.bidding.design import StudyDesign
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 

@@ -12,7 +12,8 @@ from fairkit.studies._site.protocol import Participant, Protocol, Step, is_advic
 from fairkit.studies._site.questions import Question, read_form
 from fairkit.studies._site.texts import Text, render_markdown
 from fairkit.studies._site.wording import Wording
-from fairkit.studies.bidding.design import EXPLAINED, MODEL_OF, MODELS, TREATMENTS, StudyDesign
+from fairkit.studies.bidding._treatments import EXPLAINED, MODEL_OF, MODELS, TREATMENTS
+from fairkit.studies.bidding.design import StudyDesign
 from fairkit.studies.bidding.site import _questions
 from fairkit.studies.bidding.site._listing import describe_listings
 from fairkit.studies.bidding.site._photos import Photos

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from fairkit import FairnessWarning, TableWarning
 from fairkit.datasets import make_listings, read_inside_airbnb
 from fairkit.studies.bidding import StudyDesign, design_study
-from fairkit.studies.bidding.design import _build, _review, _sample
+from fairkit.studies.bidding.design import _build, _diagnostics, _sample
 from fairkit.studies.bidding.design._models import in_cents
 
 MODELS = ["low_bias", "high_bias"]
@@ -40,7 +40,9 @@ def design(made):
 @pytest.fixture(scope="module")
 def strata():
     """Each matched listing's stratum, worked out with pandas alone."""
-    numbers = LISTINGS[["accommodates", "bedrooms", "number_of_reviews", "review_scores_rating"]]
+    numbers = LISTINGS[
+        ["accommodates", "bedrooms", "number_of_diagnosticss", "review_scores_rating"]
+    ]
     upper = numbers >= (numbers.min() + numbers.max()) / 2
     keys = upper.join(LISTINGS[["room_type", "host_is_superhost", "neighbourhood"]])
     strata = keys.groupby(list(keys)).ngroup()
@@ -170,7 +172,7 @@ def test_a_gap_through_the_neighbourhood_gets_a_positive_weight_on_race():
 
 def test_a_flat_model_and_one_sided_advice_are_reported(design):
     models = design.models.assign(prediction_sd=[3.0, 60.0])
-    notes = _review.review(
+    notes = _diagnostics.diagnose(
         design.tasks.assign(low_bias=20.0), models, median_price=110, unmatchable=[]
     )
     assert len(notes) == 3 and "nearly constant" in notes[0]

@@ -1,4 +1,4 @@
-"""What a careful experimenter checks by eye before running a design."""
+"""Manipulation checks of a design: whether its two models differ as the experiment needs."""
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ _SMALL_SHARE = 1 / 3
 _FLAT_SHARE = 0.25
 
 
-def review(
+def diagnose(
     tasks: pd.DataFrame, models: pd.DataFrame, *, median_price: float, unmatchable: list[str]
 ) -> list[str]:
     """A sentence for each way in which the design falls short of the experiment's needs."""
