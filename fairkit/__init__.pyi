@@ -20,6 +20,7 @@ from .compose import BlindedRegressor as BlindedRegressor
 from .compose import ReweighingClassifier as ReweighingClassifier
 from .inprocessing import AdversarialDebiasingClassifier as AdversarialDebiasingClassifier
 from .inprocessing import DemographicParityRegressor as DemographicParityRegressor
+from .postprocessing import BarycenterClassifier as BarycenterClassifier
 from .postprocessing import BarycenterRegressor as BarycenterRegressor
 from .postprocessing import GroupFreeClassifier as GroupFreeClassifier
 from .postprocessing import GroupThresholdClassifier as GroupThresholdClassifier

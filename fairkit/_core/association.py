@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._core.encoding import as_measurement, as_words, is_measurement
+from fairkit._core.column_values import as_measurement, as_words, is_measurement
 
 N_FOLDS = 5
 _MOST_CATEGORIES = 1_000

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from fairkit._core.checks import show, suggest
+from fairkit._core.typing import Features
 
 _PIPELINE_HINT = (
     "If an earlier Pipeline step removed or renamed it, wrap the whole Pipeline in the fair "
@@ -18,8 +19,10 @@ _PIPELINE_HINT = (
 )
 
 
-def as_table(X: Any) -> Any:
+def as_table(X: Features) -> Any:
     """X itself if rows and columns can be picked from it, otherwise a form that allows that."""
+    if isinstance(X, np.ndarray | pd.DataFrame):
+        return X
     if sparse.issparse(X):
         return X if X.format in ("csr", "csc") else X.tocsr()
     if isinstance(X, dict):
@@ -37,22 +40,22 @@ def as_table(X: Any) -> Any:
 _NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
-def n_rows(X: Any) -> int:
+def n_rows(X: Features) -> int:
     """The number of rows of X."""
     return len(X) if isinstance(X, list | tuple) else as_table(X).shape[0]
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
+def take_rows(X: Features, rows: np.ndarray) -> Any:
     """The rows at the given positions, in the same kind of container. None stays None."""
     if X is None:
         return None
     return _safe_indexing(X if isinstance(X, list) else as_table(X), rows)
 
 
-def column_names(X: Any) -> list[Any] | None:
+def column_names(X: Features) -> list[Any] | None:
     """The column names of a data frame of any library, or None for an array."""
     if isinstance(X, pd.DataFrame):
-        return list(X.columns)
+        return X.columns.tolist()
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame.columns if isinstance(frame, nw.DataFrame) else None
 
@@ -62,7 +65,7 @@ def as_keys(columns: Any) -> list[Any]:
     return list(columns) if isinstance(columns, list | tuple | np.ndarray | pd.Index) else [columns]
 
 
-def locate(X: Any, key: Any, *, parameter: str) -> int | None:
+def locate(X: Features, key: Any, *, parameter: str) -> int | None:
     """The position of a column given by name or position. None stands for an index level."""
     X = as_table(X)
     if len(X.shape) != 2:
@@ -93,14 +96,14 @@ def locate(X: Any, key: Any, *, parameter: str) -> int | None:
     )
 
 
-def get_column(X: Any, key: Any, *, parameter: str) -> Any:
+def get_column(X: Features, key: Any, *, parameter: str) -> Any:
     """The values of a column or an index level."""
     X = as_table(X)
     position = locate(X, key, parameter=parameter)
     return X.index.get_level_values(key) if position is None else column_at(X, position)
 
 
-def column_at(X: Any, position: int) -> Any:
+def column_at(X: Features, position: int) -> Any:
     """The column at a position of a table, as one-dimensional values."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, position]
@@ -111,25 +114,40 @@ def column_at(X: Any, position: int) -> Any:
     return np.asarray(X[:, position]).ravel()
 
 
-def drop_columns(X: Any, positions: list[int]) -> Any:
+def drop_columns(X: Features, positions: list[int]) -> Any:
     """X without the columns at `positions`, in the same kind of container."""
     if not positions:
         return X
-    X = as_table(X)
-    kept = [position for position in range(X.shape[1]) if position not in positions]
-    return _safe_indexing(X, kept, axis=1)
+    kept = set(range(as_table(X).shape[1])).difference(positions)
+    return take_columns(X, sorted(kept))
 
 
-def with_blanks(X: Any, positions: list[int], names: list[Any] | None) -> Any:
-    """The reverse of `drop_columns`, with zeros in the columns that come back."""
+def take_columns(X: Features, positions: list[int]) -> Any:
+    """The columns at `positions`, in the same kind of container."""
+    if isinstance(X, pd.DataFrame):
+        return X.take(positions, axis=1)
+    return _safe_indexing(as_table(X), positions, axis=1)
+
+
+def with_names(X: Features, names: list[Any]) -> Any:
+    """A data frame with just these columns, in this order, and zeros in those that it lacked."""
+    if isinstance(X, pd.DataFrame):
+        return X.reindex(columns=names, fill_value=0)
+    frame = nw.from_native(X, eager_only=True)
+    blanks = (nw.lit(0).alias(name) for name in names if name not in frame.columns)
+    return frame.with_columns(blanks).select(names).to_native()
+
+
+def blanked(X: Features, positions: list[int]) -> Any:
+    """X with zeros in some columns."""
     if not positions:
         return X
-    if names is not None and isinstance(X, pd.DataFrame):
-        return X.reindex(columns=names, fill_value=0)
-    if names is not None:
-        frame = nw.from_native(X, eager_only=True)
-        blanks = (nw.lit(0).alias(name) for name in names if name not in frame.columns)
-        return frame.with_columns(blanks).select(names).to_native()
+    rest, names = drop_columns(X, positions), column_names(X)
+    return with_blanks(rest, positions) if names is None else with_names(rest, names)
+
+
+def with_blanks(X: Features, positions: list[int]) -> Any:
+    """The reverse of `drop_columns` for an array, with zeros in the columns that come back."""
     X = as_table(X)
     width = X.shape[1] + len(positions)
     kept = np.delete(np.arange(width), positions)

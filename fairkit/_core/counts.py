@@ -180,13 +180,6 @@ def paid_costs(
     return paid
 
 
-def mean_cost(
-    actual: np.ndarray, predicted: np.ndarray, fp: np.ndarray, fn: np.ndarray, weights: Any
-) -> float:
-    """What the decisions cost per row."""
-    return float(np.average(paid_costs(actual, predicted, fp, fn), weights=weights))
-
-
 def rate_of(weight: np.ndarray, name: str) -> np.ndarray:
     """One of `RATES` from cell weights, whose last axis is TN, FP, FN and TP."""
     above, below, _ = RATES[name]

@@ -9,13 +9,14 @@ from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
 from fairkit._core.targets import check_group_rows, rows_by_group
+from fairkit._core.typing import Array
 
 METHODS = ("to_overall", "between_groups")
 
 
 def grouped_predictions(
     y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: Any
-) -> tuple[np.ndarray, Groups, np.ndarray | None]:
+) -> tuple[Array, Groups, Array | None]:
     """Checked predictions, groups and weights."""
     check_same_order(
         y_true=y_true,
@@ -33,15 +34,17 @@ def grouped_predictions(
 
 
 def distribution_gap(
-    values: np.ndarray,
-    codes: np.ndarray,
+    values: Array,
+    codes: Array,
     n_groups: int,
-    weights: np.ndarray | None = None,
+    weights: Array | None = None,
     method: str = "to_overall",
+    *,
+    counted: Array | None = None,
 ) -> float:
     """The exact parity gap of `values`, in two sorts for any number of groups.
 
-    Groups without rows or weight are left out.
+    Groups without rows or weight are left out, and so are those outside the mask `counted`.
     """
     check_choice("method", method, METHODS)
     if weights is None:
@@ -51,6 +54,8 @@ def distribution_gap(
     order = np.argsort(values)
     values, codes, weights = values[order], codes[order], weights[order]
     before, after = _own_group_shares(codes, n_groups, weights)
+    if counted is not None:
+        before[~counted[codes]], after[~counted[codes]] = 1, 0
 
     # A group is furthest ahead just after one of its rows, and furthest behind just before one.
     cuts = np.flatnonzero(values[1:] != values[:-1])
@@ -64,7 +69,18 @@ def distribution_gap(
     return float(min(gaps.max(initial=0.0), 1.0))
 
 
-def gap_noise(groups: Groups, weights: np.ndarray) -> np.ndarray:
+def large_groups(groups: Groups, weights: Array | None, tolerance: float) -> Array:
+    """A mask of the groups in which no row moves a share by more than the tolerance.
+
+    If there is none, no group is smaller than the rest in a way that matters, and all are marked.
+    """
+    heaviest = np.zeros(len(groups))
+    np.maximum.at(heaviest, groups.codes, 1.0 if weights is None else weights)
+    is_large = heaviest <= tolerance * groups.sizes(weights)
+    return is_large if is_large.any() else ~is_large
+
+
+def gap_noise(groups: Groups, weights: Array) -> Array:
     """For each group, the standard error of its share above the median less the overall share."""
     sizes = groups.sizes(weights) ** 2 / groups.sizes(weights**2)
     shares = groups.sizes(weights) / weights.sum()
@@ -72,9 +88,7 @@ def gap_noise(groups: Groups, weights: np.ndarray) -> np.ndarray:
     return 0.5 * np.sqrt((1 - shares) ** 2 / sizes + from_each.sum() - from_each)
 
 
-def _own_group_shares(
-    codes: np.ndarray, n_groups: int, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _own_group_shares(codes: Array, n_groups: int, weights: Array) -> tuple[Array, Array]:
     """The share of each row's group that comes before it, without and with the row itself."""
     before, after = np.zeros(len(codes)), np.empty(len(codes))
     for rows in rows_by_group(codes, n_groups):

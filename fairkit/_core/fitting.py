@@ -18,12 +18,13 @@ from fairkit._core.checks import check_integer, check_number, show
 from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit._core.targets import rows_by_group
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 
-Split = tuple[np.ndarray, np.ndarray]
+Split = tuple[Array, Array]
 _TOO_FEW = "Use more rows, a smaller cv, or a fitted model in a FrozenEstimator."
 
 
-def is_frozen(estimator: Any) -> bool:
+def is_frozen(estimator: Estimator) -> bool:
     """Whether the model is already fitted and must never be refitted."""
     return isinstance(estimator, FrozenEstimator)
 
@@ -33,9 +34,18 @@ def is_share(cv: Any) -> bool:
     return isinstance(cv, Real) and not isinstance(cv, Integral)
 
 
-def fit_clone(estimator: Any, X: Any, y: Any, weights: Any = None, **params: Any) -> Any:
+def clone_model(estimator: Estimator) -> Any:
+    """An unfitted copy. CatBoost copies its list of `cat_features`, so that `clone` refuses it."""
+    if type(estimator).__module__.startswith("catboost"):
+        return type(estimator)(**estimator.get_params())
+    return clone(estimator)
+
+
+def fit_clone(
+    estimator: Estimator, X: Features, y: ArrayLike, weights: ArrayLike = None, **params: Any
+) -> Any:
     """Fit a clone. The weights reach a Pipeline's last step, with metadata routing on or off."""
-    model = clone(estimator)
+    model = clone_model(estimator)
     if is_frozen(model):
         return model.fit(X, y)
     if weights is None:
@@ -52,9 +62,9 @@ def fit_clone(estimator: Any, X: Any, y: Any, weights: Any = None, **params: Any
 
 def plan_splits(
     cv: Any,
-    X: Any,
-    y: Any,
-    strata: np.ndarray,
+    X: Features,
+    y: ArrayLike,
+    strata: Array,
     random_state: RandomState,
     cv_groups: Any,
     classifier: bool = True,
@@ -77,29 +87,25 @@ def plan_splits(
     return folds
 
 
-def cross_fit(
-    estimator: Any, X: Any, y: Any, weights: Any, splits: list[Split], refit: bool, params: Any
-) -> tuple[Any, list[tuple[Any, np.ndarray]]]:
-    """The final model, and pairs of a model and rows that it has not seen; none without splits."""
-    n, params = n_rows(X), params or {}
-
-    def fit_on(rows: np.ndarray) -> Any:
-        sliced = {
-            name: take_rows(value, rows) if _is_per_row(value, n) else value
-            for name, value in params.items()
-        }
-        parts = (take_rows(part, rows) for part in (X, y, weights))
-        return fit_clone(estimator, *parts, **sliced)
-
-    parts = [(fit_on(train), test) for train, test in splits]
-    if parts and not refit:
-        return parts[0][0], parts
-    return fit_clone(estimator, X, y, weights, **params), parts
+def fit_on_rows(
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
+    weights: ArrayLike,
+    params: dict[str, Any],
+    rows: Array | None,
+) -> Any:
+    """Fit a clone on some of the rows, or with None on all."""
+    if rows is None:
+        return fit_clone(estimator, X, y, weights, **params)
+    sliced = {
+        name: take_rows(value, rows) if _is_per_row(value, n_rows(X)) else value
+        for name, value in params.items()
+    }
+    return fit_clone(estimator, *(take_rows(part, rows) for part in (X, y, weights)), **sliced)
 
 
-def stratified_split(
-    strata: np.ndarray, share: float, random_state: RandomState
-) -> tuple[np.ndarray, np.ndarray]:
+def stratified_split(strata: Array, share: float, random_state: RandomState) -> tuple[Array, Array]:
     """Split row positions in two, with `share` of each stratum in the second part.
 
     Unlike scikit-learn's splitters it takes strata of one row, which go to the first part;
@@ -116,7 +122,7 @@ def stratified_split(
     return np.sort(order[~second]), np.sort(order[second])
 
 
-def _folds(cv: Any, X: Any, y: Any, cv_groups: Any, classifier: bool) -> list[Split]:
+def _folds(cv: Any, X: Features, y: ArrayLike, cv_groups: Any, classifier: bool) -> list[Split]:
     if isinstance(cv, Integral):
         n_folds = check_integer("cv", cv, low=2)
         fewest = np.unique(np.asarray(y), return_counts=True)[1].min() if classifier else n_rows(X)
@@ -138,7 +144,7 @@ def _folds(cv: Any, X: Any, y: Any, cv_groups: Any, classifier: bool) -> list[Sp
     return folds
 
 
-def _are_uneven(folds: list[Split], strata: np.ndarray) -> bool:
+def _are_uneven(folds: list[Split], strata: Array) -> bool:
     """Whether the strata are spread over the folds far less evenly than a shuffle would."""
     counts = np.array([np.bincount(strata[test], minlength=strata.max() + 1) for _, test in folds])
     return bool(chi2_contingency(counts[:, counts.any(axis=0)]).pvalue < 1e-6)

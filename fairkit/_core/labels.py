@@ -1,4 +1,4 @@
-"""The one place where two labels become positive and negative, and targets become numbers."""
+"""The one place where labels become positive and negative, and targets become numbers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,19 +14,27 @@ from fairkit._core.columns import as_vector
 
 @dataclass(frozen=True)
 class Labels:
-    """The two classes, sorted, and the positions of the positive and of the favourable one."""
+    """The classes, sorted, and the positions of the positive and of the favourable one."""
 
     classes: np.ndarray
     positive: int
     favorable: int
 
     @classmethod
-    def resolve(cls, y: Any, pos_label: Any, favorable_label: Any) -> "Labels":
-        """From a training target and an estimator's parameters."""
-        classes = _two_classes(_as_target(y, "y"))
-        positive = label_position("pos_label", pos_label, classes)
+    def resolve(
+        cls, y: Any, pos_label: Any, favorable_label: Any, *, multiclass: bool = False
+    ) -> "Labels":
+        """From a training target and an estimator's parameters. The default is the last class."""
+        classes = _training_classes(_as_target(y, "y"), multiclass)
+        positive = label_position("pos_label", pos_label, classes, default=len(classes) - 1)
         favorable = label_position("favorable_label", favorable_label, classes, default=positive)
         return cls(classes, positive, favorable)
+
+    @property
+    def by_code(self) -> list[Any]:
+        """The labels as the rules number them: of two, the positive one is second."""
+        labels = self.classes.tolist()
+        return labels[::-1] if len(labels) == 2 and not self.positive else labels
 
     @property
     def pos_label(self) -> Any:
@@ -39,8 +47,11 @@ class Labels:
         return self.positive == self.favorable
 
     def actual(self, y: Any) -> np.ndarray:
-        """Which rows have the positive label."""
-        return _equals(_as_target(y, "y"), self.classes[self.positive])
+        """Each row's position in `by_code`; with two labels, as booleans."""
+        y = _as_target(y, "y")
+        if len(self.classes) == 2:
+            return _equals(y, self.classes[self.positive])
+        return pd.Index(self.classes).get_indexer(np.asarray(y))
 
     def check_frozen(self, estimator: Any) -> None:
         """Refuse a frozen model that knows other labels."""
@@ -56,12 +67,31 @@ class Labels:
 def binary_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The two classes of a training target, sorted, and whether each row has the second."""
     y = _as_target(y, "y")
-    classes = _two_classes(y)
+    classes = _training_classes(y)
     return classes, _equals(y, classes[1])
 
 
-def _two_classes(y: Any) -> np.ndarray:
-    classes = _classes(y, "y")
+def encode_labels(y: Any, name: str) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct labels of `y`, and those labels, sorted."""
+    y = _as_target(y, name)
+    classes = _classes(y, name, multiclass=True)
+    return pd.Index(classes).get_indexer(np.asarray(y)), classes.tolist()
+
+
+def positions_among(y: Any, known: list[Any], name: str) -> np.ndarray:
+    """Each row's position among the `known` labels or decisions."""
+    y = _as_target(y, name)
+    positions = pd.Index(known, dtype=object).get_indexer(np.asarray(y, dtype=object))
+    if (positions < 0).any():
+        unknown = np.asarray(y, dtype=object)[positions.argmin()]
+        raise ValueError(
+            f"{name} holds {show(unknown)}, which is unknown. {suggest(unknown, known)}"
+        )
+    return positions
+
+
+def _training_classes(y: Any, multiclass: bool = False) -> np.ndarray:
+    classes = _classes(y, "y", multiclass)
     if len(classes) < 2:
         raise ValueError(
             f"y has one class, {listing(classes)}, in {len(y):,} sample(s); two are needed."
@@ -150,7 +180,7 @@ def _as_target(y: Any, name: str) -> Any:
     return y
 
 
-def _classes(y: Any, name: str) -> np.ndarray:
+def _classes(y: Any, name: str, multiclass: bool = False) -> np.ndarray:
     if isinstance(y.dtype, np.dtype) and y.dtype.kind in "iub":
         # Two comparisons are several times faster than hashing every row.
         values = np.asarray(y)
@@ -171,7 +201,7 @@ def _classes(y: Any, name: str) -> np.ndarray:
             f"Unknown label type: {name} is continuous ({listing(classes, 3)}). Give two class "
             "labels; for numeric predictions, use regression_parity_difference or a regressor."
         )
-    if len(classes) > 2:
+    if len(classes) > 2 and not multiclass:
         raise ValueError(
             f"Only binary classification is supported. {name} has {len(classes):,} labels: "
             f"{listing(classes)}. Merge them into two."

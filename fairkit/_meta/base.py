@@ -1,7 +1,7 @@
 """What every estimator with `sensitive_columns` shares."""
 
-import inspect
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,44 +12,112 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairkit._core.columns import as_table, column_names, drop_columns, with_blanks
+from fairkit._core.checks import listing
+from fairkit._core.columns import (
+    as_table,
+    column_names,
+    drop_columns,
+    with_blanks,
+    with_names,
+)
+from fairkit._core.exceptions import InputError
+from fairkit._core.fitting import clone_model, fit_clone
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.order import check_same_order
-from fairkit._meta.selections import check_not_named
-from fairkit._meta.view import View, positions_of, sensitive_keys
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit._meta.feature_mask import FeatureMask, positions_of
+from fairkit._meta.state import PlainState
 
 _METHODS = ("fit", "predict", "predict_proba", "decision_function", "transform", "score")
 
 
-class GroupEstimator(BaseEstimator):
+class GroupEstimator(PlainState, BaseEstimator):
     """An estimator that finds groups in X, or takes them as ``sensitive_features=``.
 
-    It honours the parameters `estimator`, `drop_sensitive`, `key_column` and `cv` where a
-    subclass has them.
+    X is resolved here and nowhere further down. It honours the parameters `drop_sensitive`,
+    `key_column` and `cv` where a subclass has them.
     """
 
     sensitive_columns: Any
-    # The positions of the columns that new rows may lack.
-    _optional: Sequence[int] = ()
 
-    def _checked(self, X: Any) -> Any:
-        """New rows, held to the columns of fit. Blanks stand in for those that are not needed."""
-        check_is_fitted(self)
-        optional, names = list(self._optional), column_names(X)
-        if optional and names is not None and hasattr(self, "feature_names_in_"):
-            expected = self.feature_names_in_.tolist()
-            absent = [position for position in optional if expected[position] not in names]
-            # If other columns are amiss, the blanks go last, and the error names those columns.
-            is_rest = names == np.delete(self.feature_names_in_, absent).tolist()
-            X = with_blanks(
-                X, absent, expected if is_rest else names + [expected[p] for p in absent]
-            )
-        elif optional and as_table(X).shape[1:] == (self.n_features_in_ - len(optional),):
-            X = with_blanks(X if names is None else np.asarray(X), optional, None)
+    def _fit_groups(
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike, sensitive_features: ArrayLike
+    ) -> Groups:
+        """Start a fit: record the columns and `groups_`, and return the rows' groups."""
+        self._check_features(X, reset=True)
+        check_same_order(
+            X=X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features
+        )
+        groups = resolve_groups(X, self.sensitive_columns, sensitive_features)
+        self.groups_ = groups.names
+        return groups
+
+    def _sensitive_positions(self, X: Features) -> list[int]:
+        """The columns that hold the groups, as far as they are named."""
+        named = None if callable(self.sensitive_columns) else self.sensitive_columns
+        return positions_of(X, named, "sensitive_columns")
+
+    def _key_positions(self, X: Features) -> list[int]:
+        return positions_of(X, getattr(self, "key_column", None), "key_column")
+
+    def _hidden_positions(self, X: Features) -> list[int]:
+        """The columns that are kept from the model."""
+        dropped = self.sensitive_columns if getattr(self, "drop_sensitive", False) else None
+        return positions_of(X, dropped, "sensitive_columns") + self._key_positions(X)
+
+    def _keep_mask(self, mask: FeatureMask, also_required: Iterable[int] = ()) -> None:
+        """End a fit: record what the model gets, and what new rows cannot do without."""
+        self._mask, keys = mask, self._column_keys()
+        shown = set(range(len(keys)) if mask.shown is None else mask.shown)
+        required = {*(range(len(keys)) if mask.read is None else mask.read), *also_required}
+        self.hidden_columns_ = [key for position, key in enumerate(keys) if position not in shown]
+        self.required_columns_ = [keys[position] for position in sorted(required)]
+
+    def _column_keys(self) -> list[Any]:
+        """The names of the columns in fit, or else their positions."""
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_.tolist()
+        return list(range(getattr(self, "n_features_in_", 0)))
+
+    def _align(self, X: Features) -> tuple[Features, Features]:
+        """New rows with the columns of fit, in their order, and the same without made-up ones.
+
+        Zeros stand in for absent columns that nothing needs. A user's callable may read any
+        column, so it gets the second.
+        """
+        if not hasattr(self, "required_columns_"):
+            check_is_fitted(self, "required_columns_")
+        keys, names = self._column_keys(), column_names(X)
+        if names is not None and hasattr(self, "feature_names_in_") and X.shape[0]:
+            if names == keys:
+                return X, X
+            given = set(names)
+            if missing := [key for key in self.required_columns_ if key not in given]:
+                raise InputError(
+                    f"X lacks {listing(missing)}, which the model needs; it has {listing(names)}.",
+                    columns=missing,
+                )
+            X = with_names(X, keys)
+            absent = [position for position, key in enumerate(keys) if key not in given]
+            return X, drop_columns(X, absent)
+        optional = [keys.index(k) for k in self.hidden_columns_ if k not in self.required_columns_]
+        if optional and as_table(X).shape[1:] == (len(keys) - len(optional),):
+            X = with_blanks(X if names is None else np.asarray(X), optional)
         self._check_features(X, reset=False)
-        return X
+        return X, X
 
-    def _check_features(self, X: Any, *, reset: bool) -> None:
+    def _model_features(self, X: Features) -> Features:
+        X = self._align(X)[0]
+        return self._mask.features(X)
+
+    def _predict_groups(
+        self, X: Features, given: Features, sensitive_features: ArrayLike
+    ) -> Groups:
+        """The groups of aligned rows, numbered as in fit."""
+        table = given if callable(self.sensitive_columns) else X
+        return resolve_groups(table, self.sensitive_columns, sensitive_features, known=self.groups_)
+
+    def _check_features(self, X: Features, *, reset: bool) -> None:
         """Record the columns in fit, and hold X to them afterwards. X is not converted."""
         if not reset:
             check_is_fitted(self)
@@ -60,65 +128,11 @@ class GroupEstimator(BaseEstimator):
             raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
         if len(shape) == 1 and self.sensitive_columns is not None and table.dtype != object:
             raise ValueError(f"X has shape {shape}. Reshape your data into rows and columns.")
-        if reset:
-            self.__dict__.pop("n_features_in_", None)
+        if reset:  # nothing of an earlier fit may outlive this one
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
         if len(shape) == 2:
             validate_data(self, table, reset=reset, skip_check_array=True)
-
-    def _fit_groups(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> Groups:
-        """Start a fit: record the columns and `groups_`, and return the rows' groups."""
-        self._check_features(X, reset=True)
-        check_same_order(
-            X=X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features
-        )
-        groups = resolve_groups(X, self.sensitive_columns, sensitive_features)
-        self.groups_ = groups.names
-        check_not_named(getattr(self, "estimator", None), X, self._withheld_positions(X))
-        self._optional = self._optional_positions(X)
-        return groups
-
-    def _optional_positions(self, X: Any) -> list[int]:
-        """The sensitive columns that the model does not see. Rules that read them have none."""
-        if self.sensitive_columns is None or callable(self.sensitive_columns):
-            return []
-        unseen = self._view(X).unseen_positions(getattr(self, "estimator", None), X)
-        unseen += self._withheld_positions(X)
-        return [position for position in self._sensitive_positions(X) if position in unseen]
-
-    def _predict_groups(self, X: Any, sensitive_features: Any) -> Groups:
-        """Start a prediction: check X, and return the rows' groups numbered as in fit."""
-        self._check_features(X, reset=False)
-        return resolve_groups(X, self.sensitive_columns, sensitive_features, known=self.groups_)
-
-    def _sensitive_positions(self, X: Any) -> list[int]:
-        return positions_of(X, sensitive_keys(self.sensitive_columns), "sensitive_columns")
-
-    def _model_input(self, X: Any) -> Any:
-        """X as the wrapped model sees it: unchanged, but for the columns kept from it."""
-        return drop_columns(X, self._withheld_positions(X))
-
-    def _withheld_positions(self, X: Any) -> list[int]:
-        return self._view(X).hidden_positions(X)
-
-    def _view(self, X: Any) -> View:
-        return View.of(self._dropped_columns(X), getattr(self, "key_column", None))
-
-    def _dropped_columns(self, X: Any) -> Any:
-        if not getattr(self, "drop_sensitive", False):
-            return None
-        return self._without_index_levels(self.sensitive_columns)
-
-    def _without_index_levels(self, columns: Any) -> list[Any]:
-        """Models never see an index level, so new rows need not have it."""
-        keys, names = sensitive_keys(columns), getattr(self, "feature_names_in_", None)
-        return [key for key in keys if names is None or not isinstance(key, str) or key in names]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An earlier release's pickle lacks the parameters that came later.
-        parameters = inspect.signature(type(self)).parameters.values()
-        super().__setstate__(
-            {parameter.name: parameter.default for parameter in parameters} | state
-        )
 
     def get_metadata_routing(self) -> Any:
         """Request the weights, and the groups where they are not in X, unless told otherwise."""
@@ -147,10 +161,15 @@ class GroupEstimator(BaseEstimator):
 
 
 class GroupClassifier(ClassifierMixin, GroupEstimator):
-    """A binary classifier whose `predict` takes ``sensitive_features=``."""
+    """A classifier, binary unless it says otherwise, whose `predict` takes the groups."""
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        *,
+        sensitive_features: ArrayLike = None,
     ) -> float:
         """Return the accuracy on X and y."""
         predicted = self.predict(X, sensitive_features=sensitive_features)
@@ -166,11 +185,37 @@ class GroupRegressor(RegressorMixin, GroupEstimator):
     """A regressor whose `predict` takes ``sensitive_features=``."""
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        *,
+        sensitive_features: ArrayLike = None,
     ) -> float:
         """Return R² on X and y."""
         predicted = self.predict(X, sensitive_features=sensitive_features)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+
+def warn_all(found: Iterable[Warning]) -> None:
+    """Raise what an estimator's `_fit` found, from its `fit`."""
+    for warning in found:
+        warnings.warn(warning, stacklevel=3)
+
+
+def fit_quietly(
+    model: Estimator, X: Features, y: ArrayLike, weights: ArrayLike
+) -> tuple[Estimator, list[Any]]:
+    """Fit a clone. One of fairkit's estimators returns its warnings in place of raising them."""
+    if not isinstance(model, GroupEstimator) or not hasattr(model, "_fit"):
+        return fit_clone(model, X, y, weights), []
+    fitted = clone_model(model)
+    return fitted, fitted._fit(X, y, weights)
+
+
+def model_features(wrapper: GroupEstimator, X: Features) -> Features:
+    """New rows as a fitted wrapper's `estimator_` gets them."""
+    return wrapper._model_features(X)
 
 
 def wrapped_has(method: str) -> Callable[[Any], bool]:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.constraints import FPR, SELECTION, TPR, Constraint
-from fairkit._core.counts import TN, TP, undefined_message
+from fairkit._core.counts import FN, FP, TN, TP
 from fairkit._core.scored import FEW_GROUPS, ScoredRows
 from fairkit._core.targets import rows_by_group
+from fairkit._core.typing import Array
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,10 @@ class Curve:
     constraint, its smallest and largest value over the rows' groups. Neither ever falls.
     """
 
-    scores: np.ndarray
-    cost: np.ndarray
-    low: list[np.ndarray]
-    high: list[np.ndarray]
+    scores: Array
+    cost: Array
+    low: list[Array]
+    high: list[Array]
 
     def threshold(self, state: int) -> float:
         """A t for which ``score > t`` gives this state: halfway between scores, or infinite."""
@@ -39,22 +40,12 @@ def halfway(low: float, high: float) -> float:
 
 
 class CurveBuilder:
-    """Builds curves for any subsets of the rows, with one sort each."""
+    """Builds curves for any subsets of the rows, with one sort each. All rates must be defined."""
 
     def __init__(self, rows: ScoredRows, constraint: Constraint) -> None:
         self.rows = rows
         self.constraint = constraint
         self._n_groups = len(rows.groups)
-        by_label = rows.tally(rows.actual).weight[:, [TN, TP]]
-        totals = {SELECTION: by_label.sum(axis=1), FPR: by_label[:, 0], TPR: by_label[:, 1]}
-        for rate in constraint.rates:
-            if not totals[rate].all():
-                raise ValueError(
-                    f"{undefined_message(rate, rows.groups.names, totals[rate] == 0)} This is "
-                    "among the rows that choose the rule. Use more rows, merge small groups, or "
-                    "choose another constraint."
-                )
-        self.totals = totals
 
     def by_group(self) -> list[Curve]:
         """A curve for each group."""
@@ -65,7 +56,7 @@ class CurveBuilder:
             members = rows_by_group(codes, self._n_groups)
         return [self.curve(rows, 1) for rows in members]
 
-    def curve(self, members: np.ndarray, n_groups: int) -> Curve:
+    def curve(self, members: Array, n_groups: int) -> Curve:
         """The curve of `members`, which are all the rows of `n_groups`, under one threshold."""
         scores = self.rows.scores[members]
         if n_groups == 1 and self.rows.costs.by_group:
@@ -85,15 +76,12 @@ class CurveBuilder:
             high.append(largest)
         return Curve(scores, cost[states], low, high)
 
-    def _curve_of_labels(self, scores: np.ndarray, members: np.ndarray) -> Curve:
+    def _curve_of_labels(self, scores: Array, members: Array) -> Curve:
         """The curve of one group with one pair of costs: all follows from its labels' weights."""
         actual, weights = self.rows.actual[members], self.rows.weights
-        if weights is None and scores.min() >= 0:
-            scores, actual = _sort_together(scores, actual)
-        else:
-            order = np.argsort(scores)[::-1]
-            scores, actual = scores[order], actual[order]
-            weights = None if weights is None else weights[members][order]
+        order = np.argsort(scores)[::-1]
+        scores, actual = scores[order], actual[order]
+        weights = None if weights is None else weights[members][order]
         scores, states = _distinct(scores)
         if weights is None:
             counts = {SELECTION: np.arange(len(actual) + 1, dtype=np.int32)[states]}
@@ -103,19 +91,19 @@ class CurveBuilder:
             counts = {TPR: _running_sum(weights * actual)[states]}
             counts[FPR] = _running_sum(weights * ~actual)[states]
             counts[SELECTION] = counts[TPR] + counts[FPR]
-        fp, fn = self.rows.row_costs(members[0])
+        fp, fn = self.rows.row_costs(members[:1])
         # Fresh memory takes longer than the arithmetic, so the results are made in one block.
         cost, *values = np.empty((1 + len(self.constraint.measures), len(scores) + 1))
         np.multiply(counts[FPR], fp, out=cost)
         cost -= np.multiply(counts[TPR], fn, out=values[0])
-        for measure, own in zip(self.constraint.measures, values, strict=True):
+        for measure, value in zip(self.constraint.measures, values, strict=True):
             (rate, share), *others = measure.items()
-            np.divide(counts[rate], counts[rate][-1] / share, out=own)
+            np.divide(counts[rate], counts[rate][-1] / share, out=value)
             for rate, share in others:
-                own += counts[rate] / (counts[rate][-1] / share)
+                value += counts[rate] / (counts[rate][-1] / share)
         return Curve(scores, cost, values, values)
 
-    def _measure(self, measure: dict[str, float], members: np.ndarray) -> np.ndarray:
+    def _measure(self, measure: dict[str, float], members: Array) -> Array:
         """A group's value of a measure as its rows turn positive, one at a time."""
         weights = None if self.rows.weights is None else self.rows.weights[members]
         parts = []
@@ -130,9 +118,7 @@ class CurveBuilder:
             parts.append(sums)
         return parts[0] if len(parts) == 1 else parts[0] + parts[1]
 
-    def _envelope(
-        self, measure: dict[str, float], members: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _envelope(self, measure: dict[str, float], members: Array) -> tuple[Array, Array]:
         """The smallest and the largest value of a measure over several groups, row by row."""
         by_group = rows_by_group(self.rows.groups.codes[members], self._n_groups)
         before, after = np.ones(len(members) + 1), np.zeros(len(members) + 1)
@@ -145,7 +131,19 @@ class CurveBuilder:
         return np.minimum.accumulate(before[::-1])[::-1], np.maximum.accumulate(after)
 
 
-def range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def confusion_curve(scores: Array, actual: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The distinct scores from the highest down, and the TN, FP, FN and TP of each state."""
+    order = np.argsort(scores)[::-1]
+    scores, states = _distinct(scores[order])
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    cells = np.empty((len(scores) + 1, 4))
+    cells[:, TP] = _running_sum(weights * actual[order])[states]
+    cells[:, FP] = _running_sum(weights * ~actual[order])[states]
+    cells[:, FN], cells[:, TN] = cells[-1, TP] - cells[:, TP], cells[-1, FP] - cells[:, FP]
+    return scores, cells
+
+
+def range_minima(values: Array, starts: Array, stops: Array) -> Array:
     """The minimum of each ``values[start:stop]``; infinite where that is empty.
 
     Two stretches of a power-of-two length cover any range. Only one length is held at a time.
@@ -161,11 +159,17 @@ def range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> n
     return minima
 
 
-def sparse_range_minima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def sparse_range_minima(values: Array, starts: Array, stops: Array) -> Array:
     """`range_minima` in one pass over the values, for far fewer ranges than values."""
     ends = np.concatenate([[0], starts, stops])
     cuts = np.unique(ends[ends < len(values)])
     return range_minima(np.minimum.reduceat(values, cuts), *np.searchsorted(cuts, [starts, stops]))
+
+
+def value_range(curves: list[Curve], margins: Array) -> tuple[float, float]:
+    """Where a window of the curves' first measure can start, given the groups' margins."""
+    lowest = min(curve.low[0][0] for curve in curves)
+    return lowest - margins.max(), max(curve.low[0][-1] for curve in curves)
 
 
 def cost_rounding(curves: list[Any]) -> float:
@@ -173,7 +177,7 @@ def cost_rounding(curves: list[Any]) -> float:
     return 1e-12 * sum(max(curve.cost.max(), -curve.cost.min()) for curve in curves)
 
 
-def _distinct(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
+def _distinct(scores: Array) -> tuple[Array, Array | slice]:
     """Sorted scores without repeats, and the numbers of rows that make a state."""
     is_last = np.append(scores[:-1] != scores[1:], True)
     if is_last.all():
@@ -181,22 +185,7 @@ def _distinct(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
     return scores[is_last], np.flatnonzero(np.append(True, is_last))
 
 
-def _sort_together(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Scores from the highest down, with their labels. None may be negative; they are consumed.
-
-    Such floats sort like their bits, and the unused sign leaves a bit for the label. Sorting
-    those keys is several times faster than an argsort and the look-ups after it.
-    """
-    keys = scores.view(np.uint64)
-    keys <<= np.uint64(1)
-    keys |= labels
-    keys.sort()
-    labels = (keys.astype(np.uint8) & 1).view(bool)
-    keys >>= np.uint64(1)
-    return scores[::-1], labels[::-1]
-
-
-def _running_sum(values: np.ndarray, dtype: type = float) -> np.ndarray:
-    sums: np.ndarray = np.empty(len(values) + 1, dtype)
+def _running_sum(values: Array, dtype: type = float) -> Array:
+    sums: Array = np.empty(len(values) + 1, dtype)
     sums[0], sums[1:] = 0, values
     return np.cumsum(sums, out=sums)

@@ -9,6 +9,8 @@ rate over all thresholds, and so over all mixtures, has at most a Rayleigh tail.
 *Ranges fixed beforehand.* Pilot rows give each group a range of rates. Among the other rows,
 a threshold whose sample rate is in a fixed range has its true rate between two order
 statistics, whichever threshold is taken. Their errors are near normal, and much smaller.
+
+The constants below only share out the rows and the risk. Any values keep the guarantee.
 """
 
 from collections.abc import Callable
@@ -20,12 +22,12 @@ from scipy.special import erf, ndtr
 
 from fairkit._core.checks import show
 from fairkit._core.constraints import SELECTION, Constraint
+from fairkit._core.counts import RATES, ConfusionCounts
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.fitting import stratified_split
 from fairkit._core.parallel import RandomState
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.curve import CurveBuilder
-from fairkit._rules.ladder import Ladder
+from fairkit._core.typing import Array
 
 # The pilot takes this many rows, but from a tenth to a quarter of all.
 _PILOT_ROWS = 1_000
@@ -39,28 +41,28 @@ _FAR_SIDES = (2.0, 1.5, 1.0)
 _MOST_OF_TOLERANCE = 0.95
 _AMPLE = 0.75
 
-Tail = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+Tail = Callable[[Array, Array, Array], Array]
 
 
 @dataclass(frozen=True)
-class Promise:
+class GapConfidenceBound:
     """That the population's gap is within the tolerance, with at least this confidence."""
 
-    rows: ScoredRows
+    #: Of the rows that choose the rule, under any decisions.
+    counts: ConfusionCounts
     constraint: Constraint
     tolerance: float
     confidence: float
 
     def __post_init__(self) -> None:
-        if self.rows.weights is not None:
+        if (self.counts.weight != self.counts.rows).any():
             raise ValueError(
                 "confidence holds for rows drawn at random from the population, so it cannot "
                 "take a sample_weight that varies. Leave out one of the two."
             )
 
-    def split(self, random_state: RandomState) -> tuple[ScoredRows, ScoredRows]:
+    def split(self, rows: ScoredRows, random_state: RandomState) -> tuple[ScoredRows, ScoredRows]:
         """The pilot rows, and the others."""
-        rows = self.rows
         if self._sizes().min() < 2:
             self._check_enough_rows(2.0, self.tolerance)
         # Stratifying on labels would skew a selection rate, which is taken over both.
@@ -71,12 +73,15 @@ class Promise:
         return rows.take(pilot), rows.take(main)
 
     def ranges(
-        self, ladder: Ladder, pilot_rates: np.ndarray, capacity: float | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's lowest and highest rate, in a window that is centred on the pilot's."""
+        self, counts: ConfusionCounts, pilot_rates: Array, capacity: float | None
+    ) -> tuple[Array, Array]:
+        """Each group's lowest and highest rate on the rows behind `counts`.
+
+        The window is centred on the pilot's rates.
+        """
         slope, offset = self.constraint.window(self.tolerance)
         middle = (pilot_rates.min() + pilot_rates.max()) / 2
-        sizes = ladder.totals[self.constraint.rates[0]]
+        sizes = _size(counts, self.constraint.rates[0])
         if capacity is not None and self.constraint.rates == (SELECTION,):
             # The bottom of the window must leave room for the top.
             middle = min(middle, capacity)
@@ -98,18 +103,18 @@ class Promise:
         lows = start + below if start > 0 else np.zeros_like(below)
         return lows, end - above if end < 1 else np.ones_like(above)
 
-    def for_any_thresholds(self, ladder: Ladder) -> np.ndarray:
+    def for_any_thresholds(self, counts: ConfusionCounts) -> Array:
         """Each group's allowance on one rate, wherever the window lies."""
-        spreads = 0.5 / np.sqrt(ladder.totals[self.constraint.rates[0]])
+        errors = 0.5 / np.sqrt(_size(counts, self.constraint.rates[0]))
         slope, risk = self.constraint.window(self.tolerance)[0], (1 - self.confidence) * _RESERVE
-        return _allowances(spreads, slope, risk, _rayleigh_sum_tail)[0]
+        return _allowances(errors, slope, risk, _rayleigh_sum_tail)[0]
 
-    def for_mixtures(self, ladder: Ladder) -> np.ndarray:
+    def for_mixtures(self, counts: ConfusionCounts) -> Array:
         """An allowance for each measure (rows) and group."""
         constraint = self.constraint
         risk = (1 - self.confidence) / len(constraint.rates)
         by_rate = {
-            rate: _allowances(0.5 / np.sqrt(ladder.totals[rate]), 1.0, risk, _rayleigh_sum_tail)[0]
+            rate: _allowances(0.5 / np.sqrt(_size(counts, rate)), 1.0, risk, _rayleigh_sum_tail)[0]
             for rate in constraint.rates
         }
         found = np.array(
@@ -118,23 +123,28 @@ class Promise:
         self._check_enough_rows(2 * found.max(), self.tolerance)
         return found
 
-    def for_prices(self) -> np.ndarray:
-        """The same for a rule with a few prices, which are set to bring the rates to their limits.
+    def for_multipliers(self) -> Array:
+        """The same for a rule with a few multipliers, which bring the rates to their limits.
 
-        As the rows grow the prices settle, and the error becomes that of a fixed rule: normal.
+        As the rows grow the multipliers settle, and the error becomes that of a fixed rule: normal.
+        A pair's measured gap is at most the window's width w less the allowance a. So its true gap
+        passes the near edge if the error exceeds a, and the far edge only if it exceeds 2w − a.
         """
-        constraint, totals = self.constraint, CurveBuilder(self.rows, self.constraint).totals
+        constraint = self.constraint
         slope, offset = constraint.window(self.tolerance)
-        # A pair of groups presses on one edge only, so most of the other edge's risk is spare.
-        risk = 1.6 * (1 - self.confidence) / len(constraint.measures)
-        variances = [
-            sum(share**2 / totals[rate] for rate, share in m.items()) for m in constraint.measures
-        ]
-        found = np.array(
-            [_allowances(np.sqrt(v) / 2, slope, risk, _normal_sum_tail)[0] for v in variances]
-        )
-        self._check_enough_rows(2 * found.max(), (slope - 1) * 0.5 + offset)
-        return found
+        width, risk = (slope - 1) * 0.5 + offset, (1 - self.confidence) / len(constraint.measures)
+
+        def tail(a: Array, b: Array, bound: Array) -> Array:
+            far = np.maximum(2 * width - bound, bound)
+            # Each pair is counted in both orders.
+            return (_normal_sum_tail(a, b, bound) + _normal_sum_tail(a, b, far)) / 2
+
+        found = []
+        for measure in constraint.measures:
+            variances = sum(share**2 / _size(self.counts, rate) for rate, share in measure.items())
+            found.append(_allowances(np.sqrt(variances) / 2, slope, risk, tail)[0])
+        self._check_enough_rows(2 * np.max(found), width)
+        return np.array(found)
 
     def _check_enough_rows(self, noise: float, width: float) -> None:
         """Refuse allowances of `noise` in all, if they leave no room in a window this wide."""
@@ -146,37 +156,41 @@ class Promise:
                 Parameter("tolerance", 0),
                 "; use a positive tolerance.",
             )
-        n, sizes = len(self.rows.scores), self._sizes()
+        n, sizes = int(self.counts.rows.sum()), self._sizes()
         # Noise falls with the root of the rows. This many leave a quarter of the tolerance to use.
         needed = float(f"{n * (noise / (_AMPLE * width)) ** 2:.2g}")
         raise InputError(
             f"{n:,} rows are too few to guarantee tolerance={self.tolerance} with "
             f"confidence={self.confidence}: about {needed:,.0f} are needed among the rows that "
-            f"choose the rule. Group {show(self.rows.groups.names[sizes.argmin()])} has only "
+            f"choose the rule. Group {show(self.counts.names[sizes.argmin()])} has only "
             f"{sizes.min():,.0f} that count. Add rows, merge small groups, or loosen the "
             "tolerance.",
             rows_needed=int(needed),
         )
 
-    def _sizes(self) -> np.ndarray:
-        totals = CurveBuilder(self.rows, self.constraint).totals
-        return np.min([totals[rate] for rate in self.constraint.rates], axis=0)
+    def _sizes(self) -> Array:
+        return np.min([_size(self.counts, rate) for rate in self.constraint.rates], axis=0)
+
+
+def _size(counts: ConfusionCounts, rate: str) -> Array:
+    """How many rows of each group a rate is taken over."""
+    return counts.weight[:, RATES[rate][1]].sum(axis=1)
 
 
 def _allowances(
-    spreads: np.ndarray, slope: float, risk: float, tail: Tail, sides: np.ndarray | float = 1.0
-) -> np.ndarray:
+    errors: Array, slope: float, risk: float, tail: Tail, sides: Array | float = 1.0
+) -> Array:
     """Allowances above and below each group's rate that no pair's errors exceed, but for `risk`.
 
-    `tail` gives the chance that two errors of given spreads add up to more than a bound. `sides`
+    `tail` gives the chance that two errors of given scales add up to more than a bound. `sides`
     widens some allowances against the others.
     """
-    shape = spreads.copy()
+    shape = errors.copy()
     # Only sums over two groups count, so the two noisiest can share alike.
-    noisiest = np.argsort(spreads)[-2:]
-    shape[noisiest] = spreads[noisiest].mean()
+    noisiest = np.argsort(errors)[-2:]
+    shape[noisiest] = errors[noisiest].mean()
     shapes = np.array([shape, shape]) * sides
-    kinds, counts = np.unique(np.column_stack([spreads, *shapes]), axis=0, return_counts=True)
+    kinds, counts = np.unique(np.column_stack([errors, *shapes]), axis=0, return_counts=True)
     n_pairs = np.outer(counts, counts) - np.diag(counts)
     higher, lower = kinds[:, None, :], slope * kinds[None, :, :]
 
@@ -187,12 +201,12 @@ def _allowances(
     return shapes * brentq(excess_risk, 0, 100)
 
 
-def _normal_sum_tail(a: np.ndarray, b: np.ndarray, bound: np.ndarray) -> np.ndarray:
+def _normal_sum_tail(a: Array, b: Array, bound: Array) -> Array:
     """P(X + Y > bound) for independent normal variables of scales `a` and `b`."""
     return ndtr(-bound / np.hypot(a, b))
 
 
-def _rayleigh_sum_tail(a: np.ndarray, b: np.ndarray, bound: np.ndarray) -> np.ndarray:
+def _rayleigh_sum_tail(a: Array, b: Array, bound: Array) -> Array:
     """P(X + Y > bound) for independent Rayleigh variables of scales `a` and `b`."""
     both = np.hypot(a, b)
     z = bound / both

@@ -1,25 +1,30 @@
 """Choosing a reject-option band: its sides, and which search finds its edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairkit._core.constraints import Constraint, is_within
-from fairkit._core.exceptions import FairnessWarning, Parameter
+from fairkit._core.checks import listing
+from fairkit._core.constraints import Constraint
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import Groups
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.band import cheapest_band, cheapest_centre, cheapest_margin
-from fairkit._rules.caveats import one_sided, too_few_rows
-from fairkit._rules.choice import Choice, ThresholdRule, score_limits
+from fairkit._core.typing import Array
+from fairkit._rules import warnings
+from fairkit._rules.band_solver import cheapest_band, cheapest_centre, cheapest_margin
+from fairkit._rules.criterion import Comparison, Criterion
+from fairkit._rules.result import RuleResult
+from fairkit._rules.small_groups import with_small_groups
+from fairkit._rules.threshold_rule import ThresholdRule, score_limits
 
 
 @dataclass(frozen=True)
-class BandChoice(Choice):
-    """The band's centre and half width, and which groups it favours."""
+class Band:
+    """A band's centre and half width, and a mask of the groups that it favours."""
 
     threshold: float
     margin: float
-    protected: np.ndarray
+    protected: Array
 
 
 def choose_band(
@@ -27,67 +32,90 @@ def choose_band(
     constraint: Constraint,
     tolerance: float,
     *,
-    protected: np.ndarray | None = None,
+    protected: Array | None = None,
     threshold: float | str = 0.5,
     margin: float | None = None,
-) -> BandChoice:
-    """The cheapest band in tolerance, or the fairest. By default it favours the groups behind."""
+) -> tuple[RuleResult, Band]:
+    """The cheapest band in tolerance, or the fairest. By default it favours the group behind."""
+    plain = rows.scores > (0.5 if threshold == "auto" else float(threshold))
+    criterion = Criterion.of(constraint, rows.groups)
+    by_side = constraint.name == "average_odds" and protected is not None and len(protected) > 2
+    if protected is not None and by_side:
+        sides = Comparison(constraint, 1, 1, (~protected).astype(np.intp), ["protected", "other"])
+        criterion = Criterion([sides])
+    favored = plain == constraint.positive_is_favorable
+    sizes = criterion.by_size(rows, tolerance, lambda: rows.shares() @ favored)
+    held = sizes.held[0][criterion.comparisons[0].positions]
+    large = rows.of_groups(held)
     if protected is None:
-        protected = _disadvantaged(rows, constraint, 0.5 if threshold == "auto" else threshold)
-    raised = protected == constraint.positive_is_favorable
-    by_side = constraint.name == "average_odds" and len(protected) > 2
+        protected = _disadvantaged(rows, constraint, plain, held)
+    raised = protected[held] == constraint.positive_is_favorable
+    problem = large, raised, constraint
+    if by_side and np.ptp(raised * 1):
+        two = Groups(raised[large.groups.codes].astype(np.intp), ["lowered", "raised"], [])
+        problem = large.regroup(two), np.array([False, True]), constraint
+
+    lower, upper = _edges(*problem, sizes.tolerance, threshold, margin)
+    rule = _rule(rows, protected == constraint.positive_is_favorable, lower, upper)
+    if margin is None and not held.all():
+        rule = _rule(rows, raised, lower, upper)
+        rule = with_small_groups(rule, large.tally(rule.decide(large)), rows, held, constraint)
+    free = _edges(*problem, 1.0, threshold, None if margin is None else 0.0)
+    unconstrained = _rule(rows, protected == constraint.positive_is_favorable, *free).decide(rows)
+    decisions = rule.decide(rows)
+    result = RuleResult(rule, rows, decisions, unconstrained, tolerance, sizes)
+    findings = list(warnings.one_sided(rows, decisions, unconstrained))
+    if not result.met and margin is not None:
+        cause = f"margin={margin} was applied as it is.", "Leave margin=None to have it searched."
+        findings.append(warnings.missed(result.gap, tolerance, *cause))
+    elif not result.met and sizes.bounded.comparisons:
+        advice = "Try threshold='auto', GroupThresholdClassifier, or a looser tolerance."
+        cause = "No band meets it, so the fairest was taken.", advice
+        findings.append(warnings.missed(result.gap, tolerance, *cause))
+    centre = (lower + upper) / 2 if threshold == "auto" else float(threshold)
+    half = (upper - lower) / 2 if margin is None else float(margin)
+    return replace(result, findings=findings), Band(centre, half, protected)
+
+
+def _rule(rows: ScoredRows, raised: Array, lower: float, upper: float) -> ThresholdRule:
+    return ThresholdRule.single(np.where(raised, lower, upper), score_limits(rows.scores))
+
+
+def _edges(
+    rows: ScoredRows,
+    raised: Array,
+    constraint: Constraint,
+    tolerance: float,
+    threshold: float | str,
+    margin: float | None,
+) -> tuple[float, float]:
+    """The thresholds of the raised side, and of the lowered one."""
+    if margin is None and (raised.all() or not raised.any()):
+        margin = 0.0  # the other side has only small groups, for which no band is made
     problem = rows, raised, constraint, tolerance
-    if by_side:
-        sides = Groups(raised[rows.groups.codes].astype(np.intp), ["lowered", "raised"], [])
-        problem = rows.regroup(sides), np.array([False, True]), constraint, tolerance
-
     if threshold == "auto" and margin is None:
-        lower, upper = cheapest_band(*problem)
-        centre, half = (lower + upper) / 2, (upper - lower) / 2
-    else:
-        half = cheapest_margin(*problem, float(threshold)) if margin is None else float(margin)
-        centre = cheapest_centre(*problem, half) if threshold == "auto" else float(threshold)
-        lower, upper = centre - half, centre + half
-
-    rule = ThresholdRule.single(np.where(raised, lower, upper), score_limits(rows.scores))
-    tally = rows.tally(rule.decide(rows), with_costs=True)
-    compared = tally.sides(protected) if by_side else tally
-    gap = constraint.gap(compared)
-    met = bool(is_within(gap, tolerance))
-    caveats = [] if met else [_missed(constraint, tolerance, margin, gap)]
-    caveats += too_few_rows(constraint, compared, tolerance)
-    caveats += one_sided(
-        tally,
-        lambda: rows.shares() @ (rows.scores > (0.5 if threshold == "auto" else centre)),
-        "A band cannot meet it in a cheaper way; group thresholds may.",
-    )
-    return BandChoice(rule, tally, compared, tally, gap, met, caveats, centre, half, protected)
+        return cheapest_band(*problem)
+    half = cheapest_margin(*problem, float(threshold)) if margin is None else float(margin)
+    centre = cheapest_centre(*problem, half) if threshold == "auto" else float(threshold)
+    return centre - half, centre + half
 
 
-def _disadvantaged(rows: ScoredRows, constraint: Constraint, threshold: float | str) -> np.ndarray:
-    """The groups that one threshold for all disadvantages: at least one, and never all."""
-    behind = constraint.disadvantaged(rows.tally(rows.scores > float(threshold)))
-    if not behind.any():  # no gap in the decisions, so let the scores decide
-        weighted = rows.scores if rows.weights is None else rows.scores * rows.weights
-        means = rows.groups.sizes(weighted) / rows.groups.sizes(rows.weights)
-        behind[means.argmin() if constraint.positive_is_favorable else means.argmax()] = 1
-    return behind
-
-
-def _missed(
-    constraint: Constraint, tolerance: float, margin: float | None, gap: float
-) -> FairnessWarning:
-    if margin is None:
-        return FairnessWarning(
-            "No band meets ",
-            Parameter("tolerance", tolerance),
-            f" for {constraint.name}; the fairest was taken, with a gap of {gap:.3f}.",
-            " Try threshold='auto', GroupThresholdClassifier, or a looser tolerance.",
-            kind="missed",
-            has_advice=True,
+def _disadvantaged(rows: ScoredRows, constraint: Constraint, plain: Array, held: Array) -> Array:
+    """Of the two groups that matter, the one that a common threshold disadvantages."""
+    if held.sum() > 2:
+        names = listing(rows.groups.names[group] for group in np.flatnonzero(held))
+        raise InputError(
+            f"There are {held.sum()} groups ({names}), so ",
+            Parameter("protected_group"),
+            " must name those that the band favours. GroupThresholdClassifier needs no sides.",
         )
-    return FairnessWarning(
-        f"margin={margin} leaves a gap of {gap:.3f}, above tolerance={tolerance}. Leave "
-        "margin=None to have it searched.",
-        kind="missed",
-    )
+    if held.sum() < 2:
+        return ~held
+    two, protected = rows.of_groups(held), np.zeros(len(held), dtype=bool)
+    behind = constraint.disadvantaged(two.tally(plain[held[rows.groups.codes]]))
+    if not behind.any():  # no gap in the decisions, so let the scores decide
+        weighted = two.scores if two.weights is None else two.scores * two.weights
+        means = two.groups.sizes(weighted) / two.groups.sizes(two.weights)
+        behind[means.argmin() if constraint.positive_is_favorable else means.argmax()] = True
+    protected[held] = behind
+    return protected

@@ -7,35 +7,37 @@ from sklearn.utils import Tags, get_tags
 
 from fairkit._core.checks import check_weights
 from fairkit._core.columns import n_rows
-from fairkit._core.fitting import fit_clone
 from fairkit._core.order import check_same_order
+from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit.compose._delegating import DelegatingClassifier, DelegatingEstimator
-from fairkit.preprocessing import Blinder
 
 
 class _Blinded(DelegatingEstimator):
-    def __init__(self, estimator: Any, *, sensitive_columns: Any = None) -> None:
+    drop_sensitive = True
+
+    def __init__(self, estimator: Estimator, *, sensitive_columns: Any = None) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
 
-    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self, X: Features, y: ArrayLike, *, sample_weight: ArrayLike = None, **fit_params: Any
+    ) -> Self:
         """Fit a clone of the model on X without the sensitive columns."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
+        if self.sensitive_columns is None:
+            raise ValueError(
+                "sensitive_columns is None; name the columns to remove. "
+                "If the group is not in X, the model is already blind."
+            )
         self._check_features(X, reset=True)
-        self._blinder = Blinder(self.sensitive_columns).set_output(transform="default").fit(X)
-        self._optional = self._sensitive_positions(X)
         check_same_order(X=X, y=y, sample_weight=sample_weight)
         if "sensitive_features" in fit_params:
             raise ValueError(
                 "Both sensitive_columns and sensitive_features were given; give only one."
             )
-        weights = check_weights(sample_weight, n_rows(X))
-        self.estimator_ = fit_clone(self.estimator, self._model_input(X), y, weights, **fit_params)
+        self._fit_model(X, y, check_weights(sample_weight, n_rows(X)), fit_params)
         return self
-
-    def _model_input(self, X: Any) -> Any:
-        return self._blinder.transform(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

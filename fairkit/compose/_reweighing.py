@@ -1,6 +1,5 @@
 """Reweighing (Kamiran and Calders, 2012)."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +8,11 @@ from sklearn.utils import Tags
 
 from fairkit._core.checks import check_weights, listing
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import fit_clone, is_frozen
+from fairkit._core.fitting import is_frozen
 from fairkit._core.groups import group_index
 from fairkit._core.labels import binary_target
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit._meta.base import warn_all
 from fairkit.compose._delegating import DelegatingClassifier
 
 
@@ -39,6 +40,11 @@ class ReweighingClassifier(DelegatingClassifier):
     weights_ : DataFrame
         The factor for each group (rows) and label (columns); 1 where there are no such rows.
 
+    References
+    ----------
+    Kamiran and Calders (2012), "Data Preprocessing Techniques for Classification without
+    Discrimination".
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -49,7 +55,7 @@ class ReweighingClassifier(DelegatingClassifier):
     """
 
     def __init__(
-        self, estimator: Any, *, sensitive_columns: Any = None, drop_sensitive: bool = False
+        self, estimator: Estimator, *, sensitive_columns: Any = None, drop_sensitive: bool = False
     ) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
@@ -57,14 +63,25 @@ class ReweighingClassifier(DelegatingClassifier):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Features,
+        y: ArrayLike,
         *,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
         **fit_params: Any,
     ) -> Self:
         """Work out the weights, and fit a clone of the model with them."""
+        warn_all(self._fit(X, y, sample_weight, sensitive_features, fit_params))
+        return self
+
+    def _fit(
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
+        fit_parameters: dict[str, Any] | None = None,
+    ) -> list[FairnessWarning]:
         if is_frozen(self.estimator):
             raise ValueError("Reweighing trains the model, so estimator must not be frozen.")
         classes, is_second = binary_target(y)
@@ -76,18 +93,15 @@ class ReweighingClassifier(DelegatingClassifier):
         observed = np.bincount(cells, given, minlength=2 * len(groups)).reshape(-1, 2)
         expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
         factors = np.divide(expected, observed, out=np.ones(observed.shape), where=observed > 0)
-        if not observed.all():
-            lacking = listing(groups.names[g] for g in np.flatnonzero(~observed.all(axis=1)))
-            warnings.warn(
-                f"Group {lacking} has only one of the labels, so no weights can balance it.",
-                FairnessWarning,
-                stacklevel=2,
-            )
         index = group_index(groups.names, groups.columns)
         self.weights_ = pd.DataFrame(factors, index=index, columns=classes)
         weights = factors.ravel()[cells] * (1.0 if given is None else given)
-        self.estimator_ = fit_clone(self.estimator, self._model_input(X), y, weights, **fit_params)
-        return self
+        self._fit_model(X, y, weights, fit_parameters or {})
+        if observed.all():
+            return []
+        lacking = listing(groups.names[g] for g in np.flatnonzero(~observed.all(axis=1)))
+        text = f"Group {lacking} has only one of the labels, so no weights can balance it."
+        return [FairnessWarning(text, kind="one_label")]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from fairkit._core.checks import check_choice, check_weights, import_extra, show
+from fairkit._core.column_values import as_numbers, feature_names, holds_numbers
 from fairkit._core.columns import as_keys, as_table, as_vector, column_at, locate
-from fairkit._core.encoding import as_numbers, feature_names, holds_numbers
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import resolve_groups
 from fairkit._core.labels import binary_target, label_position, numeric_target

@@ -8,11 +8,14 @@ from sklearn.utils import Tags
 
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights
 from fairkit._core.columns import as_keys, as_table, locate
-from fairkit._core.encoding import TableEncoder
 from fairkit._core.labels import binary_target
 from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.table_encoding import TableEncoder
+from fairkit._core.typing import Array, ArrayLike, Features
 from fairkit._meta.base import GroupClassifier
+from fairkit._meta.feature_mask import FeatureMask
 from fairkit.inprocessing._adversarial_training import Rows, train
+from fairkit.inprocessing._network import Predictor
 
 
 class AdversarialDebiasingClassifier(GroupClassifier):
@@ -62,6 +65,10 @@ class AdversarialDebiasingClassifier(GroupClassifier):
     n_iter_ : int
         The steps taken.
 
+    References
+    ----------
+    Zhang, Lemoine and Mitchell (2018), "Mitigating Unwanted Biases with Adversarial Learning".
+
     Examples
     --------
     >>> from fairkit.datasets import make_clickstream
@@ -103,7 +110,12 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, *, sample_weight: Any = None, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
     ) -> Self:
         """Train the network.
 
@@ -124,57 +136,54 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         """
         check_choice("constraint", self.constraint, ("demographic_parity", "equalized_odds"))
         settings = self._training_settings()
-        self.classes_, labels = binary_target(y)
+        classes, labels = binary_target(y)
         groups = self._fit_groups(X, y, sample_weight, sensitive_features)
         n = len(groups.codes)
         if len(labels) != n:
             raise ValueError(f"X has {n:,} rows but y has {len(labels):,}.")
         weights = check_weights(sample_weight, n)
         weights = np.ones(n) if weights is None else weights
-        features = self._features(X)
-        hidden = self._withheld_positions(X)
-        sensitive = [] if callable(self.sensitive_columns) else self._sensitive_positions(X)
+        hidden, sensitive = self._hidden_positions(X), self._sensitive_positions(X)
+        mask = FeatureMask.fit(None, X, hidden)
+        features = _as_features(mask.features(X))
         seen = [p - sum(other < p for other in hidden) for p in sensitive if p not in hidden]
         self._encoder = TableEncoder(features, weights, whole=seen)
         strata = labels.astype(np.intp) * (self.constraint == "equalized_odds")
         rows = Rows(self._encoder.encode(features), labels, strata, groups.codes, weights)
-        self._network = train(rows.take(np.flatnonzero(weights)), **settings)
-        self.n_iter_ = settings["n_steps"]
+        network = train(rows.take(np.flatnonzero(weights)), **settings)
+        self._network = {"shape": network.shape, "parameters": network.parameters}
+        self.classes_, self.n_iter_ = classes, settings["n_steps"]
+        self._keep_mask(mask)
         return self
 
-    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def decision_function(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """The log odds of ``classes_[1]``. `sensitive_features` is not needed after `fit`."""
-        X = self._checked(X)
-        hidden = self.sensitive_columns is None or self.drop_sensitive or self._optional
-        if not hidden or sensitive_features is not None:
-            self._predict_groups(X, sensitive_features)
-        return self._network.forward(self._encoder.encode(self._features(X)))[0]
+        X, given = self._align(X)
+        keys = self._column_keys()
+        is_seen = any(keys[p] not in self.hidden_columns_ for p in self._sensitive_positions(X))
+        if (
+            is_seen or sensitive_features is not None
+        ):  # an unknown group must not pass as a rare one
+            self._predict_groups(X, given, sensitive_features)
+        encoded = self._encoder.encode(_as_features(self._mask.features(X)))
+        return Predictor(**self._network).forward(encoded)[0]
 
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """The network's output for each label. Debiasing leaves it uncalibrated."""
         logits = self.decision_function(X, sensitive_features=sensitive_features)
         return expit(np.column_stack([-logits, logits]))
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """Predict labels."""
         logits = self.decision_function(X, sensitive_features=sensitive_features)
         return self.classes_[(logits > 0).astype(np.intp)]
 
-    def _withheld_positions(self, X: Any) -> list[int]:
-        hidden = set(super()._withheld_positions(X))
+    def _hidden_positions(self, X: Features) -> list[int]:
+        hidden = set(super()._hidden_positions(X))
         if self.features is not None:
             shown = {locate(X, key, parameter="features") for key in as_keys(self.features)}
             hidden.update(p for p in range(as_table(X).shape[1]) if p not in shown)
         return sorted(hidden)
-
-    def _features(self, X: Any) -> Any:
-        features = as_table(self._model_input(X))
-        if len(features.shape) != 2 or not features.shape[1]:
-            raise ValueError(
-                f"The network's input has shape {features.shape}; it needs rows, and a column "
-                "besides those that drop_sensitive hides. Reshape your data."
-            )
-        return features
 
     def _training_settings(self) -> dict[str, Any]:
         return {
@@ -194,3 +203,13 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def _as_features(X: Features) -> Features:
+    features = as_table(X)
+    if len(features.shape) != 2 or not features.shape[1]:
+        raise ValueError(
+            f"The network's input has shape {features.shape}; it needs rows, and a column "
+            "besides those that drop_sensitive hides. Reshape your data."
+        )
+    return features

@@ -58,17 +58,19 @@ def train(
     unit, rows = min(rows.weights.mean(), 1), rows.distinct()
     counts = rows.weights / unit
     priors, for_adversary = _balance(rows, counts)
-    predictor = Predictor(rows.X.shape[1], n_hidden, rng)
+    predictor = Predictor.random(rows.X.shape[1], n_hidden, rng)
     adversary = Adversary(priors, batch_size)
     penalty = predictor.is_weight() * alpha / counts.sum()
     optimizer = _Adam(predictor.parameters)
     batches = _batches(rows, counts / counts.sum(), for_adversary, batch_size, rng)
 
     for done in progress(range(n_steps), total=n_steps, description="Training", verbose=verbose):
-        batch, own_weights, adversary_weights = next(batches)
+        batch, predictor_weights, adversary_weights = next(batches)
         rate = learning_rate * (1 - done / n_steps)
         logits, hidden = predictor.forward(batch.X)
-        gradient = predictor.backward(batch.X, hidden, own_weights * (expit(logits) - batch.labels))
+        gradient = predictor.backward(
+            batch.X, hidden, predictor_weights * (expit(logits) - batch.labels)
+        )
         gradient += penalty * predictor.parameters
         if adversary_weight:
             # The adversary sees decisions, since equal mean scores are not equal rates.
@@ -83,15 +85,15 @@ def train(
     return predictor
 
 
-def debiased_gradient(own: np.ndarray, adversary: np.ndarray, weight: float) -> np.ndarray:
+def debiased_gradient(predictor: np.ndarray, adversary: np.ndarray, weight: float) -> np.ndarray:
     """The paper's update, from the gradients of both losses by the predictor's parameters.
 
     The projection takes out the part of the step that would change the adversary's loss, and the
     last term raises that loss.
     """
     # The small term keeps a gradient that is only rounding from setting a direction.
-    projection = (own @ adversary) / (adversary @ adversary + 1e-12) * adversary
-    return own - projection - weight * adversary
+    projection = (predictor @ adversary) / (adversary @ adversary + 1e-12) * adversary
+    return predictor - projection - weight * adversary
 
 
 def _balance(rows: Rows, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,18 +110,18 @@ def _balance(rows: Rows, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _batches(
-    rows: Rows, own: np.ndarray, adversary: np.ndarray, size: int, rng: np.random.Generator
+    rows: Rows, predictor: np.ndarray, adversary: np.ndarray, size: int, rng: np.random.Generator
 ) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
     """Batches without end, with the rows' weights in the predictor's and the adversary's loss."""
-    if len(own) <= size:
-        yield from itertools.repeat((rows, own, adversary))
+    if len(predictor) <= size:
+        yield from itertools.repeat((rows, predictor, adversary))
     # Drawing by both weights puts small groups in every batch; dividing by them undoes the bias.
-    chances = (own + adversary) / 2
+    chances = (predictor + adversary) / 2
     bounds = np.cumsum(chances)[:-1]
     while True:
         drawn = np.searchsorted(bounds, (np.arange(size) + rng.random(size)) / size)
         expected = size * chances[drawn]
-        yield rows.take(drawn), own[drawn] / expected, adversary[drawn] / expected
+        yield rows.take(drawn), predictor[drawn] / expected, adversary[drawn] / expected
 
 
 class _Adam:

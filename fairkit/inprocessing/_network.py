@@ -10,12 +10,17 @@ _ROWS_FOR_FULL_STEP = 20
 class Predictor:
     """One hidden layer of rectified linear units, and a logit."""
 
-    def __init__(self, n_features: int, n_hidden: int, rng: np.random.Generator) -> None:
-        self._shape = n_features, n_hidden
-        self.parameters = np.zeros((n_features + 2) * n_hidden + 1)
-        first, _, second, _ = self._layers(self.parameters)
+    def __init__(self, shape: tuple[int, int], parameters: np.ndarray) -> None:
+        self.shape, self.parameters = shape, parameters
+
+    @classmethod
+    def random(cls, n_features: int, n_hidden: int, rng: np.random.Generator) -> "Predictor":
+        """An untrained network."""
+        network = cls((n_features, n_hidden), np.zeros((n_features + 2) * n_hidden + 1))
+        first, _, second, _ = network._layers(network.parameters)
         first[:] = rng.normal(0, 1 / np.sqrt(n_features), first.shape)
         second[:] = rng.normal(0, 1 / np.sqrt(n_hidden), second.shape)
+        return network
 
     def forward(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Each row's logit, and its hidden units."""
@@ -40,7 +45,7 @@ class Predictor:
         return flags
 
     def _layers(self, flat: np.ndarray) -> tuple[np.ndarray, ...]:
-        n_features, n_hidden = self._shape
+        n_features, n_hidden = self.shape
         rows = flat[:-1].reshape(n_features + 2, n_hidden)
         return rows[:-2], rows[-2], rows[-1], flat[-1:]
 

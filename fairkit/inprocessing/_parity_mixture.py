@@ -16,7 +16,7 @@ _FINE_LEVELS = (np.arange(500) + np.pi / 6) / 500
 _SLACK = 0.005
 _REFINEMENTS = 8
 _CUTS_PER_REFINEMENT = 40
-_TIGHTENINGS, _MOST_DEALS, _DEALT_ROWS = 3, 50, 500_000
+_TIGHTENINGS, _MOST_OFFSETS, _ASSIGNED_ROWS = 3, 50, 500_000
 _LEAST_AIM = 0.7
 _CONSTRAINTS_AT_ONCE = 256
 # Training predictions are kept up to this many numbers (16 MB), and made again beyond that.
@@ -24,19 +24,25 @@ _KEPT_PREDICTIONS = 2_000_000
 
 
 class Sample:
-    """The training rows: their targets, groups and weights."""
+    """The training rows' targets, groups and weights, and a mask of the groups that are bounded."""
 
     def __init__(
-        self, y: np.ndarray, codes: np.ndarray, n_groups: int, weights: np.ndarray | None
+        self, y: np.ndarray, codes: np.ndarray, bounded: np.ndarray, weights: np.ndarray | None
     ) -> None:
-        self.y, self.codes, self.n_groups = y, codes, n_groups
+        self.y, self.codes, self.bounded, self.n_groups = y, codes, bounded, len(bounded)
         self.weights = np.ones(len(y)) if weights is None else weights
-        self.rows = rows_by_group(codes, n_groups)
+        self.rows = rows_by_group(codes, self.n_groups)
         self.shares = np.bincount(codes, self.weights) / self.weights.sum()
 
     def error(self, values: np.ndarray) -> float:
         """The mean squared error of predictions."""
         return float(self.weights @ (values - self.y) ** 2 / self.weights.sum())
+
+    def gap(self, values: np.ndarray) -> float:
+        """The exact gap of the bounded groups."""
+        return distribution_gap(
+            values, self.codes, self.n_groups, self.weights, counted=self.bounded
+        )
 
     def violations(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """P(f ≥ z | group) − P(f ≥ z), with a row per group and a column per sorted threshold."""
@@ -45,7 +51,7 @@ class Sample:
         mass = np.bincount(cells, self.weights, minlength=self.n_groups * n_cells)
         below = mass.reshape(self.n_groups, n_cells).cumsum(axis=1)
         overall = below.sum(axis=0)
-        return overall[:-1] / overall[-1] - below[:, :-1] / below[:, -1:]
+        return (overall[:-1] / overall[-1] - below[:, :-1] / below[:, -1:]) * self.bounded[:, None]
 
 
 class Candidates:
@@ -117,7 +123,7 @@ class Candidates:
     def drawn_mixture(self, draws: np.ndarray) -> tuple[np.ndarray, float, float]:
         """The best mixture that is fair as the rows' draws really fall, its gap, and their offset.
 
-        Adding an offset to all draws deals the rows out anew. If no deal is fair, the mixture is
+        Adding an offset to all draws assigns the rows anew. If no offset is fair, the mixture is
         made a little fairer than was asked.
         """
         tried: list[tuple] = []
@@ -126,11 +132,15 @@ class Candidates:
             weights, gap = self.final_mixture()
             used = np.flatnonzero(weights)
             values = np.array([self._predict(i) for i in used])
-            for offset in np.arange(np.clip(_DEALT_ROWS // len(draws), 2, _MOST_DEALS)) * 0.618 % 1:
-                dealt = values[deal(weights[used], draws, offset), np.arange(len(draws))]
-                fallen = distribution_gap(dealt, sample.codes, sample.n_groups, sample.weights)
-                tried.append((round(fallen, 9), len(tried), weights, gap, offset))
-                if fallen <= aim:
+            for offset in (
+                np.arange(np.clip(_ASSIGNED_ROWS // len(draws), 2, _MOST_OFFSETS)) * 0.618 % 1
+            ):
+                assigned = values[
+                    assign_models(weights[used], draws, offset), np.arange(len(draws))
+                ]
+                realized = sample.gap(assigned)
+                tried.append((round(realized, 9), len(tried), weights, gap, offset))
+                if realized <= aim:
                     return weights, gap, offset
             # Where chance alone makes larger gaps, chasing it would cost much and buy nothing.
             step = min(min(tried)[0] - aim + 0.001, self._tolerance - _LEAST_AIM * aim)
@@ -165,8 +175,8 @@ class Candidates:
         return self._learner.predict(self.models[position])
 
 
-def deal(weights: np.ndarray, draws: np.ndarray, offset: float) -> np.ndarray:
-    """Each row's model."""
+def assign_models(weights: np.ndarray, draws: np.ndarray, offset: float) -> np.ndarray:
+    """The model that each row's draw picks."""
     return np.searchsorted(np.cumsum(weights)[:-1], (draws + offset) % 1, "right")
 
 

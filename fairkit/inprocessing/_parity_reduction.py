@@ -1,8 +1,8 @@
 """Regression under demographic parity, reduced to a sequence of plain regressions.
 
 After Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and
-Reduction-based Algorithms". Multipliers price each group's share above each threshold; the
-regressor responds to the prices; a linear programme mixes its responses.
+Reduction-based Algorithms". Lagrange multipliers penalise each group's share above each
+threshold; the regressor responds to the penalties; a linear programme mixes its responses.
 """
 
 from collections.abc import Iterator
@@ -68,7 +68,9 @@ def fair_mixture(
     enough = tol * abs(candidates.errors[0] - candidates.errors[1])
 
     n_iter, converged, last_error = 1, False, np.inf
-    rounds = _play(learner, sample, candidates, thresholds, values, violations, tolerance)
+    rounds = _exponentiated_gradient(
+        learner, sample, candidates, thresholds, values, violations, tolerance
+    )
     while n_iter < max_iter and not converged:
         fits = range(n_iter, min((n_iter // _ROUNDS_PER_CHECK + 1) * _ROUNDS_PER_CHECK, max_iter))
         so_far = f", error so far {last_error:.4g}" if last_error < np.inf else ""
@@ -88,19 +90,19 @@ def fair_mixture(
     return Mixture(models, weights[weights > 0], gap, n_iter, converged, fitted, offset)
 
 
-def best_response(values: np.ndarray, thresholds: np.ndarray, prices: np.ndarray) -> np.ndarray:
-    """Move each value to where its squared distance plus the prices that it passes is least.
+def best_response(values: np.ndarray, thresholds: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Move each value to where its squared distance plus the penalties that it passes is least.
 
-    Passing threshold k costs ``2 * prices[k]`` times the grid's spacing there, so it pays for
-    values above ``thresholds[k] + prices[k]``. Pooling those break-even points where they are out
-    of order gives the lower envelope of all cells' costs, without a table of rows by cells.
-    Values keep their order within a cell, so zero prices move nothing.
+    Passing threshold k costs ``2 * penalties[k]`` times the grid's spacing there, so it pays for
+    values above ``thresholds[k] + penalties[k]``. Pooling break-even points that are out of
+    order gives the lower envelope of all cells' costs, without a table of rows by cells.
+    Values keep their order within a cell, so zero penalties move nothing.
     """
-    break_even = isotonic_regression(thresholds + prices, weights=np.gradient(thresholds)).x
+    break_even = isotonic_regression(thresholds + penalties, weights=np.gradient(thresholds)).x
     return values + np.interp(values, break_even, thresholds - break_even)
 
 
-def _play(
+def _exponentiated_gradient(
     learner: Learner,
     sample: Sample,
     candidates: Candidates,
@@ -122,14 +124,14 @@ def _play(
         np.clip(log_multipliers, *_LOG_LIMITS, out=log_multipliers)
         multipliers = start * (np.exp(log_multipliers[0]) - np.exp(log_multipliers[1]))
         # A row counts towards its own group's share and, against it, towards the overall share.
-        prices = (multipliers - sample.shares @ multipliers) / (1 + _DAMPING)
+        penalties = (multipliers - sample.shares @ multipliers) / (1 + _DAMPING)
 
-        # A price applies where a row's prediction lands, not where its target lies. So the part of
-        # the last target that the learner did not fit is set aside, and added back afterwards.
+        # A penalty applies where a row's prediction lands, not where its target lies. So the part
+        # of the last target that the learner did not fit is set aside, and added back afterwards.
         unfitted = target - values
         wanted = (sample.y - unfitted + _DAMPING * values) / (1 + _DAMPING)
-        for rows, group_prices in zip(sample.rows, prices, strict=True):
-            wanted[rows] = best_response(wanted[rows], thresholds, group_prices)
+        for rows, group_penalties in zip(sample.rows, penalties, strict=True):
+            wanted[rows] = best_response(wanted[rows], thresholds, group_penalties)
         target = wanted + unfitted
 
         model = learner.fit(target)

@@ -1,20 +1,20 @@
 """The estimator for regression under demographic parity."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, QuantileRegressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.checks import check_choice, check_integer, check_number, check_weights, show
 from fairkit._core.columns import n_rows, take_rows
-from fairkit._core.distributions import distribution_gap, gap_noise
-from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.constraints import is_within
+from fairkit._core.distributions import distribution_gap, gap_noise, large_groups
+from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.groups import Groups
 from fairkit._core.parallel import RandomState, draw_seeds
@@ -25,10 +25,13 @@ from fairkit._core.targets import (
     rows_by_group,
     varying_target,
 )
-from fairkit._meta.base import GroupRegressor
-from fairkit._meta.draws import row_uniforms
-from fairkit.inprocessing._parity_learners import average_linear_model, make_learner
-from fairkit.inprocessing._parity_mixture import Sample, deal
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.base import GroupRegressor, warn_all
+from fairkit._meta.draws import DrawKey
+from fairkit._meta.feature_mask import FeatureMask
+from fairkit._rules import warnings
+from fairkit.inprocessing._parity_learners import Learner, average_linear_model, make_learner
+from fairkit.inprocessing._parity_mixture import Sample, assign_models
 from fairkit.inprocessing._parity_reduction import Mixture, fair_mixture
 
 MAX_THRESHOLDS = 1_000
@@ -50,8 +53,8 @@ class DemographicParityRegressor(GroupRegressor):
     Parameters
     ----------
     estimator : regressor, default=None
-        Any scikit-learn regressor or Pipeline. None means least squares, which is much the
-        fastest because the design is factored once.
+        Any regressor or Pipeline that predicts a mean, and so no quantile model. None means least
+        squares, which is much the fastest because the design is factored once.
     sensitive_columns : str, int, list or callable, default=None
         Where the groups are in X. If None, pass ``sensitive_features=`` to `fit`.
     tolerance : float, default=0.05
@@ -94,8 +97,12 @@ class DemographicParityRegressor(GroupRegressor):
     cost_ : float
         The mean squared error of the same predictions.
     constraint_met_ : bool
-        False, with a `FairnessWarning`, if `gap_` is clearly above `tolerance`: by more than
-        0.03, or by more than 0.01 and more than the tolerance itself.
+        Whether `gap_` is within the tolerance.
+    small_groups_ : list
+        The groups in which one row moves a share by more than the tolerance. They are not bounded,
+        and `gap_` leaves them out, unless fewer than two groups would be left.
+    drawn_share_ : float
+        1 if a draw picks each row's model, and otherwise 0.
     n_iter_ : int
         The number of targets that `estimator` was fitted to.
     groups_ : list
@@ -105,6 +112,11 @@ class DemographicParityRegressor(GroupRegressor):
     --------
     fairkit.postprocessing.BarycenterRegressor : Exact parity, if the group is known when
         predicting.
+
+    References
+    ----------
+    Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and Reduction-based
+    Algorithms".
 
     Examples
     --------
@@ -117,16 +129,14 @@ class DemographicParityRegressor(GroupRegressor):
     >>> plain = DemographicParityRegressor(sensitive_columns=0, tolerance=1).fit(X, y)
     >>> round(plain.gap_, 1)
     0.2
-    >>> fair = DemographicParityRegressor(sensitive_columns=0, random_state=0).fit(X, y)
+    >>> fair = DemographicParityRegressor(sensitive_columns=0, prediction="mean").fit(X, y)
     >>> fair.gap_ < 0.07
     True
     """
 
-    _offset = 0.0  # as pickles of earlier releases have it
-
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         *,
         sensitive_columns: Any = None,
         tolerance: float = 0.05,
@@ -152,7 +162,12 @@ class DemographicParityRegressor(GroupRegressor):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        *,
+        sensitive_features: ArrayLike = None,
     ) -> Self:
         """Find the mixture.
 
@@ -171,39 +186,10 @@ class DemographicParityRegressor(GroupRegressor):
         -------
         self
         """
-        self._check_parameters()
-        groups = self._fit_groups(X, y, sample_weight, sensitive_features)
-        weights = check_weights(sample_weight, n_rows(X))
-        y = varying_target(y, n_rows(X), weights)
-        check_group_rows(groups, weights, least=2)
-        self._check_size(groups)
-        self._seed = draw_seeds(self.random_state, 1)[0]
-
-        features = self._model_input(X)
-        sample = Sample(y, groups.codes, len(groups), weights)
-        mixture = self._find_mixture(X, features, sample, weights)
-        self.estimators_, self.weights_ = mixture.models, mixture.weights
-        self.expected_gap_, self.n_iter_ = mixture.gap, mixture.n_iter
-        self._offset = mixture.offset
-
-        # From the mixture's own values, which for a model that overfits are those of unseen rows.
-        values = np.array(mixture.values)
-        if self.prediction == "mean" or len(values) == 1:
-            predicted = self.weights_ @ values
-        else:
-            dealt = deal(self.weights_, self._draws(X, features), self._offset)
-            predicted = values[dealt, np.arange(len(y))]
-        self.gap_ = distribution_gap(predicted, groups.codes, len(groups), weights)
-        self.cost_ = sample.error(predicted)
-        self.constraint_met_ = (
-            self.gap_ <= self.tolerance + np.clip(self.tolerance, 0.01, 0.03).item()
-        )
-        self._set_coefficients(X, features)
-        for caveat in self._caveats(X, features, groups, sample, mixture):
-            warnings.warn(caveat, stacklevel=2)
+        warn_all(self._fit(X, y, sample_weight, sensitive_features))
         return self
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """Predict. A row's answer does not depend on the call, the batch or the row order.
 
         Parameters
@@ -217,12 +203,11 @@ class DemographicParityRegressor(GroupRegressor):
         -------
         ndarray of shape (n_samples,)
         """
-        check_is_fitted(self, "estimators_")
-        X = self._checked(X)
-        return self._predict(X, self._model_input(X))
+        X = self._align(X)[0]
+        return self._predict(X, self._mask.features(X))
 
     @property
-    def coef_(self) -> np.ndarray:
+    def coef_(self) -> Array:
         """With ``prediction="mean"`` and a linear model, the coefficients; 0 for hidden columns."""
         return self._linear_model()[0]
 
@@ -230,6 +215,49 @@ class DemographicParityRegressor(GroupRegressor):
     def intercept_(self) -> float:
         """The intercept that goes with `coef_`."""
         return self._linear_model()[1]
+
+    def _fit(
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
+    ) -> list[Warning]:
+        self._check_parameters()
+        groups = self._fit_groups(X, y, sample_weight, sensitive_features)
+        weights = check_weights(sample_weight, n_rows(X))
+        y = varying_target(y, n_rows(X), weights)
+        check_group_rows(groups, weights, least=2)
+        self._check_size(groups)
+        is_large = large_groups(groups, weights, self.tolerance)
+        self.small_groups_ = [groups.names[group] for group in np.flatnonzero(~is_large)]
+
+        estimator = LinearRegression() if self.estimator is None else self.estimator
+        mask = FeatureMask.fit(estimator, X, self._hidden_positions(X))
+        features = mask.features(X)
+        plain = fit_clone(estimator, features, y, weights)
+        seed = draw_seeds(self.random_state, 1)[0]
+        self._draw_key = DrawKey.fit(plain, mask, X, seed, self.key_column)
+        draws = self._draw_key(X) if self.prediction == "draw" else None
+        sample = Sample(y, groups.codes, is_large, weights)
+        mixture = self._find_mixture(make_learner(plain, features, y, weights), sample, draws)
+        self.estimators_, self.weights_ = mixture.models, mixture.weights
+        self.expected_gap_, self.n_iter_ = mixture.gap, mixture.n_iter
+        self._offset = mixture.offset
+        self._keep_mask(mask, self._key_positions(X))
+
+        # From the mixture's own values, which for a model that overfits are those of unseen rows.
+        values = np.array(mixture.values)
+        predicted = self.weights_ @ values
+        if draws is not None:
+            predicted = values[assign_models(self.weights_, draws, self._offset), np.arange(len(y))]
+        counted = is_large if is_large.sum() > 1 else None
+        self.gap_ = distribution_gap(predicted, groups.codes, len(groups), weights, counted=counted)
+        self.cost_ = sample.error(predicted)
+        self.constraint_met_ = bool(is_within(self.gap_, self.tolerance))
+        self.drawn_share_ = float(draws is not None and len(values) > 1)
+        self._set_coefficients(X, features)
+        return list(self._warnings(groups, sample, mixture, draws))
 
     def _check_parameters(self) -> None:
         check_number("tolerance", self.tolerance, low=0, high=1)
@@ -244,6 +272,7 @@ class DemographicParityRegressor(GroupRegressor):
             )
         if self.estimator is not None:
             check_regressor(self.estimator)
+            _check_predicts_mean(self.estimator)
 
     def _check_size(self, groups: Groups) -> None:
         if len(groups) * self.n_thresholds > MAX_CONSTRAINTS:
@@ -253,13 +282,11 @@ class DemographicParityRegressor(GroupRegressor):
                 "constraints. Merge groups, lower n_thresholds, or use BarycenterRegressor."
             )
 
-    def _find_mixture(self, X: Any, features: Any, sample: Sample, weights: Any) -> Mixture:
-        estimator = LinearRegression() if self.estimator is None else self.estimator
-        plain = fit_clone(estimator, features, sample.y, weights)
-        learner = make_learner(plain, features, sample.y, weights)
+    def _find_mixture(self, learner: Learner, sample: Sample, draws: Array | None) -> Mixture:
         values = learner.predict(learner.plain)
-        gap = distribution_gap(values, sample.codes, sample.n_groups, weights)
+        gap = sample.gap(values)
         if gap <= self.tolerance:
+            plain = learner.finish(learner.plain)
             return Mixture([plain], np.ones(1), gap, n_iter=1, converged=True, values=[values])
         return fair_mixture(
             learner,
@@ -269,10 +296,10 @@ class DemographicParityRegressor(GroupRegressor):
             max_iter=self.max_iter,
             tol=self.tol,
             verbose=self.verbose,
-            draws=self._draws(X, features) if self.prediction == "draw" else None,
+            draws=draws,
         )
 
-    def _predict(self, X: Any, features: Any) -> np.ndarray:
+    def _predict(self, X: Features, features: Features) -> Array:
         if len(self.estimators_) == 1:
             return predict_numbers(self.estimators_[0], features)
         predicted = np.zeros(n_rows(X))
@@ -280,7 +307,7 @@ class DemographicParityRegressor(GroupRegressor):
             for model, weight in zip(self.estimators_, self.weights_, strict=True):
                 predicted += weight * predict_numbers(model, features)
             return predicted
-        drawn = deal(self.weights_, self._draws(X, features), self._offset)
+        drawn = assign_models(self.weights_, self._draw_key(X), self._offset)
         for model, rows in zip(
             self.estimators_, rows_by_group(drawn, len(self.weights_)), strict=True
         ):
@@ -288,27 +315,20 @@ class DemographicParityRegressor(GroupRegressor):
                 predicted[rows] = predict_numbers(model, take_rows(features, rows))
         return predicted
 
-    def _draws(self, X: Any, features: Any) -> np.ndarray:
-        # Keyed on what the model sees, so that a hidden group has no say in the answer.
-        if self.key_column is None:
-            return row_uniforms(features, self._seed)
-        return row_uniforms(X, self._seed, self.key_column)
-
-    def _set_coefficients(self, X: Any, features: Any) -> None:
+    def _set_coefficients(self, X: Features, features: Features) -> None:
         """Collapse an average of linear models into one."""
-        self._linear: tuple[np.ndarray, float] | None = None
+        self._linear: tuple[Array, float] | None = None
         if self.prediction != "mean":
             return
         model = average_linear_model(
             self.estimators_, self.weights_, features, self._predict(X, features)
         )
         if model is not None:
-            columns = np.arange(self.n_features_in_)
-            coef = np.zeros(self.n_features_in_)
-            coef[np.delete(columns, self._withheld_positions(X))] = model[0]
+            coef, shown = np.zeros(self.n_features_in_), self._mask.shown
+            coef[slice(None) if shown is None else shown] = model[0]
             self._linear = coef, model[1]
 
-    def _linear_model(self) -> tuple[np.ndarray, float]:
+    def _linear_model(self) -> tuple[Array, float]:
         check_is_fitted(self, "estimators_")
         if self._linear is None:
             raise AttributeError(
@@ -318,15 +338,27 @@ class DemographicParityRegressor(GroupRegressor):
             )
         return self._linear
 
-    def _caveats(
-        self, X: Any, features: Any, groups: Groups, sample: Sample, mixture: Mixture
+    def _warnings(
+        self, groups: Groups, sample: Sample, mixture: Mixture, draws: Array | None
     ) -> Iterator[Warning]:
         if not mixture.converged:
             yield ConvergenceWarning(
                 f"The error had not settled after max_iter={self.max_iter} fits. The mixture is "
                 "as fair as a converged one, but may be less accurate. Raise max_iter."
             )
-        noise = gap_noise(groups, sample.weights)
+        if self.small_groups_:
+            yield warnings.small_groups(
+                self.small_groups_, self.tolerance, sample.bounded.sum() > 1
+            )
+        if self.drawn_share_:
+            values = np.array(mixture.values)
+            spread = np.sqrt(np.mean(self.weights_ @ (values - self.weights_ @ values) ** 2))
+            why = (
+                f"it picks one of {len(values)} models, whose predictions for a row differ with a "
+                f"standard deviation of {spread:.3g}."
+            )
+            yield warnings.drawn(1.0, why, "prediction='mean' draws nothing, but can be less fair.")
+        noise = gap_noise(groups, sample.weights) * sample.bounded
         if noise.max() > self.tolerance:
             smallest = noise.argmax()
             yield FairnessWarning(
@@ -351,24 +383,40 @@ class DemographicParityRegressor(GroupRegressor):
                 f"The predictions for the training rows have a gap of {self.gap_:.3f}, above "
                 f"tolerance={self.tolerance:g}; the mixture's expected gap is "
                 f"{self.expected_gap_:.3f}. ",
-                self._remedy(X, features),
+                self._remedy(draws),
                 kind="missed",
             )
 
-    def _remedy(self, X: Any, features: Any) -> str:
-        if self.prediction == "mean":
+    def _remedy(self, draws: Array | None) -> str:
+        if len(self.groups_) - len(self.small_groups_) < 2:
+            return "Only one group is large enough to be held to it."
+        if draws is None:
             return "The average of a fair mixture need not be fair: use prediction='draw'."
-        if len(np.unique(self._draws(X, features))) < n_rows(X) / 2:
+        if len(np.unique(draws)) < len(draws) / 2:
             return "Identical rows share a draw: set key_column to an id that differs by row."
         return "The rest is the luck of the draws, which more rows per group would even out."
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_dropped" in state:  # its name in an earlier release
-            state["_optional"] = state.pop("_dropped")
-        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.estimator is None:
             tags.input_tags = replace(get_tags(LinearRegression()).input_tags)
         return tags
+
+
+def _check_predicts_mean(estimator: Estimator) -> None:
+    """Refuse a quantile model. The mixture is chosen by squared error, and would undo it."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    losses = [
+        str(value).lower()
+        for name, value in parameters.items()
+        if name.endswith(("loss", "objective", "loss_function"))
+    ]
+    is_linear = any(
+        isinstance(part, QuantileRegressor) for part in (estimator, *parameters.values())
+    )
+    if is_linear or any("quantile" in loss or "expectile" in loss for loss in losses):
+        raise InputError(
+            Parameter("estimator"),
+            " predicts a quantile, but this method minimises squared error, and would turn it into "
+            "a mean. Use BarycenterRegressor, which keeps each group's order.",
+        )

@@ -11,8 +11,8 @@ from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.checks import listing
+from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, column_at, take_rows
-from fairkit._core.encoding import feature_names
 from fairkit._core.exceptions import InputError
 from fairkit._core.groups import group_label
 from fairkit._core.labels import label_position

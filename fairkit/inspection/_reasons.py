@@ -9,9 +9,9 @@ from scipy import sparse
 
 from fairkit._core.checks import check_integer, listing
 from fairkit._core.columns import as_table, column_names, n_rows, take_rows
-from fairkit._core.encoding import TableEncoder
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import progress
+from fairkit._core.table_encoding import TableEncoder
 from fairkit._meta.draws import row_uniforms
 from fairkit._meta.predicting import predict_with_groups
 from fairkit.inspection._decider import Decider, Model

@@ -7,9 +7,9 @@ from fairkit.metrics._classification import (
     demographic_parity_ratio,
     equal_opportunity_difference,
     equalized_odds_difference,
-    financial_cost,
     predictive_equality_difference,
 )
+from fairkit.metrics._costs import financial_cost
 from fairkit.metrics._counts import GroupCounts
 from fairkit.metrics._regression import regression_parity_difference
 from fairkit.metrics._reports import gap_report, group_report

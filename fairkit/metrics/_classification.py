@@ -1,4 +1,4 @@
-"""Gaps between groups, and what errors cost."""
+"""Gaps between groups."""
 
 import warnings
 from dataclasses import replace
@@ -8,8 +8,7 @@ import numpy as np
 
 from fairkit._core.checks import check_choice, check_weights, listing
 from fairkit._core.constraints import SELECTION, Constraint
-from fairkit._core.costs import resolve_cost
-from fairkit._core.counts import Outcomes, mean_cost
+from fairkit._core.counts import Outcomes
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import encode_groups, protected_mask
 from fairkit._core.labels import positive_is_favorable, positive_masks
@@ -306,42 +305,3 @@ def conditional_parity_difference(
     if agg == "mean":
         return float(np.average(gaps[mixed], weights=np.add.reduceat(sizes, starts)[mixed]))
     return float(gaps[np.abs(gaps).argmax()])
-
-
-@with_shared_parameters
-def financial_cost(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    fp_cost: Any,
-    fn_cost: Any,
-    sensitive_features: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
-) -> float:
-    """The mean cost of errors per row, in the currency of the costs.
-
-    Read more in the :doc:`guide </guides/price-of-fairness>`.
-
-    Parameters
-    ----------
-    {rows}
-    {pos_label}
-    {costs}
-        Only a mapping needs `sensitive_features`.
-
-    Examples
-    --------
-    >>> y, predicted, sex = [1, 0, 1, 0], [0, 0, 1, 1], ["f", "f", "m", "m"]
-    >>> financial_cost(y, predicted, fp_cost=1, fn_cost={"f": 5, "m": 3}, sensitive_features=sex)
-    1.5
-    """
-    beside = {"sample_weight": sample_weight, "fp_cost": fp_cost, "fn_cost": fn_cost}
-    check_same_order(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features, **beside)
-    actual, predicted = positive_masks(y_true, y_pred, pos_label)
-    n = len(actual)
-    groups = None
-    if sensitive_features is not None:
-        groups = encode_groups(sensitive_features, n=n, allow_single=True)
-    costs = resolve_cost("fp_cost", fp_cost, n, groups), resolve_cost("fn_cost", fn_cost, n, groups)
-    return mean_cost(actual, predicted, *costs, check_weights(sample_weight, n))

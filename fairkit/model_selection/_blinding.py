@@ -10,12 +10,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils.metaestimators import available_if
 
 from fairkit._core.association import deal_folds, group_auc
+from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, drop_columns
-from fairkit._core.encoding import feature_names
 from fairkit._core.fitting import fit_clone
 from fairkit._meta.base import GroupEstimator, wrapped_has
-from fairkit._meta.selections import picked_positions
-from fairkit._meta.view import positions_of
+from fairkit._meta.column_selection import picked_positions
+from fairkit._meta.feature_mask import FeatureMask, positions_of
 
 _MOST_PROXIES = 3
 # A feature that tells the groups apart no better than this AUROC is no proxy.
@@ -44,28 +44,29 @@ class WithoutProxies(ClassifierMixin, GroupEstimator):
         folds = deal_folds(codes, np.random.default_rng(0))
         aucs = {i: group_auc(column_at(X, i), names[i], codes, weights, folds) for i in features}
         ranked = sorted((i for i in features if aucs[i] > _WEAKEST_PROXY), key=lambda i: -aucs[i])
-        self._constants = _first_cells(X, ranked[: min(_MOST_PROXIES, len(features) // 2)])
+        self._constants = _commonest_cells(X, ranked[: min(_MOST_PROXIES, len(features) // 2)])
         self.proxies_ = [names[position] for position in self._constants]
-        self.estimator_ = fit_clone(self.estimator, self._model_input(X), y, sample_weight)
+        self._keep_mask(FeatureMask.fit(self.estimator, X, self._hidden_positions(X)))
+        self.estimator_ = fit_clone(self.estimator, self._model_features(X), y, sample_weight)
         self.classes_ = self.estimator_.classes_
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict with the fitted model."""
-        return self.estimator_.predict(self._model_input(self._checked(X)))
+        return self.estimator_.predict(self._model_features(X))
 
     @available_if(wrapped_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """The model's probability of each label."""
-        return self.estimator_.predict_proba(self._model_input(self._checked(X)))
+        return self.estimator_.predict_proba(self._model_features(X))
 
     @available_if(wrapped_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
         """The model's decision function."""
-        return self.estimator_.decision_function(self._model_input(self._checked(X)))
+        return self.estimator_.decision_function(self._model_features(X))
 
-    def _model_input(self, X: Any) -> Any:
-        return super()._model_input(_held_constant(as_table(X), self._constants))
+    def _model_features(self, X: Any) -> Any:
+        return self._mask.features(_held_constant(as_table(self._align(X)[0]), self._constants))
 
 
 def blinded_table(X: Any, sensitive_columns: Any, estimator: Any) -> Any:
@@ -76,24 +77,27 @@ def blinded_table(X: Any, sensitive_columns: Any, estimator: Any) -> Any:
     positions = positions_of(X, as_keys(sensitive_columns), "sensitive_columns")
     if not _lists_columns(estimator):
         return drop_columns(X, positions)
-    return _held_constant(X, _first_cells(X, positions))
+    return _held_constant(X, _commonest_cells(X, positions))
 
 
-def _first_cells(X: Any, positions: list[int]) -> dict[int, Any]:
-    return {position: pd.Series(column_at(X, position)).array[[0]] for position in positions}
+def _commonest_cells(X: Any, positions: list[int]) -> dict[int, Any]:
+    counts = {p: pd.Series(column_at(X, p)).value_counts(dropna=False) for p in positions}
+    return {position: found.index.tolist()[0] for position, found in counts.items()}
 
 
 def _held_constant(X: Any, cells: dict[int, Any]) -> Any:
-    names, same = column_names(X), np.zeros(X.shape[0], dtype=np.intp)
+    names = column_names(X)
     if names is not None and not isinstance(X, pd.DataFrame):
-        constants = [nw.lit(cell.tolist()[0]).alias(names[i]) for i, cell in cells.items()]
+        constants = [nw.lit(cell).alias(names[i]) for i, cell in cells.items()]
         return nw.from_native(X, eager_only=True).with_columns(constants).to_native()
     held = X.copy()
     for position, cell in cells.items():
         if isinstance(X, pd.DataFrame):
-            held.isetitem(position, cell[same])
+            dtype = X.dtypes.iloc[position]
+            is_category = isinstance(dtype, pd.CategoricalDtype)
+            held.isetitem(position, pd.Series(cell, X.index, dtype if is_category else None))
         else:
-            held[:, position] = cell[0]
+            held[:, position] = cell
     return held
 
 

@@ -7,13 +7,12 @@ from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import draw_seeds
 from fairkit._core.scored import ScoredRows
-from fairkit._meta.group_model import like
-from fairkit._meta.scoring import Scorer, score_rows
-from fairkit._meta.selections import picked_positions
-from fairkit._rules.choice import Choice
-from fairkit._rules.group_free import PriceSearch
+from fairkit._meta.column_selection import picked_positions
+from fairkit._meta.cross_fitting import CrossFittedModel, score_rows
+from fairkit._rules.lagrangian.search import LagrangianSearch
 from fairkit._rules.reject_option import choose_band
-from fairkit._rules.thresholds import ThresholdSearch
+from fairkit._rules.result import RuleResult
+from fairkit._rules.thresholds.search import ThresholdSearch
 from fairkit.compose import BlindedClassifier, ReweighingClassifier
 from fairkit.inprocessing import AdversarialDebiasingClassifier
 from fairkit.model_selection._blinding import WithoutProxies
@@ -28,62 +27,61 @@ from fairkit.postprocessing import (
 
 _FRONTIER = (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
 # Each point takes a search of its own here, so there are fewer.
-_GROUP_FREE_FRONTIER = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 1.0)
+_LAGRANGIAN_FRONTIER = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 1.0)
 _COLUMNS = ("sensitive_columns", "drop_sensitive")
 _COSTS = ("constraint", "fp_cost", "fn_cost", "cv", "pos_label", "favorable_label")
-_THRESHOLDS = (*_COLUMNS, *_COSTS, "capacity")
-_SEARCH = ("capacity", "rank_by", "randomize", "intersect")
-_GROUP_FREE = ("sensitive_columns", *_COSTS, "capacity")
+_THRESHOLDS = (*_COLUMNS, *_COSTS, "capacity", "costs")
+_GROUP_FREE = ("sensitive_columns", *_COSTS, "capacity", "costs")
 
 
 @dataclass(frozen=True)
-class Scores:
+class SharedScores:
     """One model's scores on a split, which all the rules share."""
 
-    scorer: Scorer
+    fitted: CrossFittedModel
     choosing: ScoredRows
     test: ScoredRows
-    search: ThresholdSearch | PriceSearch
+    search: ThresholdSearch | LagrangianSearch
     seed: int
 
-    def choose(self, tolerance: float, confidence: float | None = None) -> Choice:
+    def choose(self, tolerance: float, confidence: float | None = None) -> RuleResult:
         """The rule that the estimator would choose."""
-        if isinstance(self.search, PriceSearch):
-            return self.search.choose(tolerance, confidence)
         return self.search.choose(tolerance, confidence, draw_seeds(self.seed, 2)[1])
 
 
-def shared_scores(estimator: Any, split: Split) -> Scores:
+def shared_scores(estimator: Any, split: Split) -> SharedScores:
     """Fit the model and score the rows, unless an earlier method has."""
     if "scores" in split.shared:
         return split.shared["scores"]
     train, test, settings = split.train, split.test, split.problem.settings
-    scoring, search = train.scoring, ThresholdSearch
-    if settings["group_at_decision"]:
-        scoring["probabilities"] = True  # a band is centred on a probability
-    else:
-        learner, search = settings.get("group_estimator"), PriceSearch  # type: ignore[assignment]
-        scoring["group_estimator"] = (
-            like(estimator) if learner is None else seeded(learner, split.seed)
-        )
-        scoring["trust_refit"] = settings.get("confidence") is None
-    if not train.rows.costs.by_group:
-        scoring["costs"] = settings["fp_cost"], settings["fn_cost"]
-    scorer, choosing = score_rows(
-        estimator, train.X, train.y, train.rows, train.labels, random_state=split.seed, **scoring
+    learner, is_group_free = settings.get("group_estimator"), not settings["group_at_decision"]
+    fitted, choosing = score_rows(
+        train.training(estimator, split.seed),
+        train.rows,
+        train.decisions.labels,
+        probabilities=not is_group_free,  # a band is centred on a probability
+        learn_groups=is_group_free,
+        group_estimator=None if learner is None else seeded(learner, split.seed),
+        refit=not (is_group_free and settings.get("confidence")),
     )
-    limits = {name: settings[name] for name in _SEARCH if name in settings}
-    found = search(choosing, train.constraint, **limits)
-    scores = Scores(scorer, choosing, scorer.scored(test.X, test.rows), found, split.seed)
+    scored, search = fitted.scored(test.X, test.rows), train.rule.search(choosing)
+    scores = SharedScores(fitted, choosing, scored, search, split.seed)
     return split.shared.setdefault("scores", scores)
 
 
-def _test_rule(choice: Choice, scores: Scores, split: Split, *, queued: bool = False) -> Trial:
-    positive, margins = choice.rule.decide(scores.test), choice.rule.margins(scores.test)
+def _test_rule(
+    result: RuleResult,
+    scores: SharedScores,
+    split: Split,
+    *,
+    guaranteed: bool = False,
+    queued: bool = False,
+) -> Trial:
+    decisions, margins = result.rule.decide(scores.test), result.rule.margins(scores.test)
     if queued:
-        positive = split.test.queued(positive, margins)
-    tally, measures = split.test.measure(positive, margins)
-    return Trial(tally, measures, {"met": choice.met}, choice.caveats)
+        decisions = split.test.queued(decisions, margins)
+    counts, measures = split.test.measure(decisions, margins)
+    return Trial(counts, measures, {"met": result.met}, result.warnings(guaranteed=guaranteed))
 
 
 def _run_default(model: Any, split: Split) -> Trial:
@@ -91,33 +89,37 @@ def _run_default(model: Any, split: Split) -> Trial:
     settings = split.problem.settings
     if settings["drop_sensitive"] or (is_share(settings["cv"]) and not is_frozen(model)):
         return fit_and_test(model, split)
-    return Trial(*split.test.measure_model(shared_scores(model, split).scorer.model, split.test.X))
+    scores = shared_scores(model, split)
+    if len(scores.choosing) < len(split.train_rows):  # one fold's model, as for a tree
+        return fit_and_test(model, split)
+    features = scores.fitted.training.mask.features(split.test.X)
+    return Trial(*split.test.measure_model(scores.fitted.outcome.model, features))
 
 
 def _run_rule(model: Any, split: Split) -> Trial:
     scores = shared_scores(model.estimator, split)
-    return _test_rule(scores.choose(model.tolerance, model.confidence), scores, split)
+    result = scores.choose(split.problem.rule.tolerance, model.confidence)
+    return _test_rule(result, scores, split, guaranteed=model.confidence is not None)
 
 
 def _run_cost_tuned(model: Any, split: Split) -> Trial:
     """The unconstrained rule, and the frontier that leads up to it."""
-    scores, settings = shared_scores(model.estimator, split), split.problem.settings
-    free, frontier = scores.choose(1.0), {}
-    steps = _FRONTIER if settings["group_at_decision"] else _GROUP_FREE_FRONTIER
-    for tolerance in sorted({*steps, settings["tolerance"]}):
-        rule = (scores.choose(tolerance) if tolerance < free.gap else free).rule
-        tally = scores.test.tally(rule.decide(scores.test), with_costs=True)
-        frontier[tolerance] = split.test.measure_tally(tally)
+    scores, rule = shared_scores(model.estimator, split), split.problem.rule
+    free, frontier = scores.choose(rule.constraint.no_limit), {}
+    for tolerance in sorted(
+        {*(_FRONTIER if rule.has_thresholds else _LAGRANGIAN_FRONTIER), rule.tolerance}
+    ):
+        result = scores.choose(tolerance) if tolerance < free.gap else free
+        frontier[tolerance] = split.test.measure(result.rule.decide(scores.test))[1]
     return replace(_test_rule(free, scores, split), frontier=frontier)
 
 
 def _run_band(model: RejectOptionClassifier, split: Split) -> Trial:
     scores, side = shared_scores(model.estimator, split), model.protected_group
     protected = None if side is None else protected_mask(side, scores.test.groups.names)
-    choice = choose_band(
-        scores.choosing, split.problem.constraint, model.tolerance, protected=protected
-    )
-    return _test_rule(choice, scores, split, queued=True)
+    rule = split.problem.rule
+    result, _ = choose_band(scores.choosing, rule.constraint, rule.tolerance, protected=protected)
+    return _test_rule(result, scores, split, queued=True)
 
 
 def _adversarial(estimator: Any, problem: ClassificationProblem) -> Any:

@@ -9,19 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._core.constraints import Constraint
 from fairkit._core.costs import resolve_cost
-from fairkit._core.counts import ConfusionCounts, paid_costs
 from fairkit._core.exceptions import FairnessWarning, InputError
 from fairkit._core.groups import encode_groups
-from fairkit._core.intervals import cost_interval, gap_interval
 from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
 from fairkit._core.parallel import RandomState, make_rng, progress
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.attributes import bounded_attributes
-from fairkit._rules.choice import Choice
-from fairkit._rules.thresholds import ThresholdSearch
+from fairkit._rules.result import RuleResult
 from fairkit.model_selection._cost_methods import shared_scores
 from fairkit.model_selection._problem import ClassificationProblem
 from fairkit.model_selection._splits import Split, mean_interval, seeded, sorted_tolerances
@@ -43,6 +38,7 @@ def fairness_frontier(
     constraint: str = "demographic_parity",
     fp_cost: Any = 1.0,
     fn_cost: Any = 1.0,
+    costs: Any = None,
     tolerances: Sequence[float] | None = None,
     test_size: float = 0.3,
     cv: Any = 0.3,
@@ -51,7 +47,7 @@ def fairness_frontier(
     favorable_label: Any = None,
     drop_sensitive: bool = False,
     key_column: Any = None,
-    capacity: float | None = None,
+    capacity: Any = None,
     random_state: RandomState = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
@@ -68,13 +64,15 @@ def fairness_frontier(
         :class:`~fairkit.postprocessing.GroupFreeClassifier`, the rules are its own: its parameters
         stand for those that are left at their defaults here.
     X, y, sample_weight
-        The table, its two labels and optional weights.
+        The table, its labels and optional weights.
     sensitive_columns : name, position, index level, list of those, or callable
         Where the groups are in X.
     constraint : str, default="demographic_parity"
         Which gap to bound; see :doc:`/constraints`.
     fp_cost, fn_cost : number, mapping from group to number, column name or callable, default=1.0
         The cost of a false positive and of a false negative.
+    costs : mapping or DataFrame, optional
+        In place of those two, a cost for each decision and true label, as the estimators take it.
     tolerances : list of float, optional
         By default 25 even steps up to the gap of the unconstrained rule, less any that are too
         tight for the estimator's `confidence` on this many rows.
@@ -90,8 +88,8 @@ def fairness_frontier(
         Hide the sensitive columns from the model. The rules still use them.
     key_column : name, position or index level, optional
         An id on which a mixture's draws are keyed, hidden from the model.
-    capacity : float, optional
-        The largest share of rows that may be predicted positive.
+    capacity : float or mapping from decision to float, optional
+        The largest share of rows that may be predicted positive, or get a decision.
     random_state : int, optional
         One seed gives one result.
     verbose : bool, default=False
@@ -104,7 +102,7 @@ def fairness_frontier(
         unconstrained, cost-tuned thresholds) are on the test rows, and each has a ``_low`` and
         a ``_high`` column: a 95% interval for the fitted rule. ``train_gap`` and ``train_cost``
         are expected values on the rows that chose it. With ``intersect=False``, a gap is the
-        widest of the columns' own.
+        widest of the columns' own. Gaps leave out groups too small to be held to the tolerance.
 
     Examples
     --------
@@ -122,6 +120,7 @@ def fairness_frontier(
         "constraint": constraint,
         "fp_cost": fp_cost,
         "fn_cost": fn_cost,
+        "costs": costs,
         "cv": cv,
         "pos_label": pos_label,
         "favorable_label": favorable_label,
@@ -132,11 +131,11 @@ def fairness_frontier(
     }
     is_group_free = isinstance(estimator, GroupFreeClassifier)
     if is_group_free or isinstance(estimator, GroupThresholdClassifier):
-        own, defaults = estimator.get_params(deep=False), fairness_frontier.__kwdefaults__ or {}
-        estimator = own.pop("estimator")
+        given, defaults = estimator.get_params(deep=False), fairness_frontier.__kwdefaults__ or {}
+        estimator = given.pop("estimator")
         settings |= {
             name: value
-            for name, value in own.items()
+            for name, value in given.items()
             if name not in settings or np.array_equal(settings[name], defaults[name])
         }
     elif isinstance(estimator, RejectOptionClassifier):
@@ -147,13 +146,12 @@ def fairness_frontier(
         warnings.warn(FairnessWarning(text, kind="already_fair"), stacklevel=2)
     settings["drop_sensitive"] |= is_group_free
     problem = ClassificationProblem.resolve(
-        X, y, sample_weight, group_at_decision=not is_group_free, **settings
+        X, y, sample_weight, group_at_decision=not is_group_free, test_size=test_size, **settings
     )
     split = Split.draw(problem, test_size, settings["random_state"])
     scores = shared_scores(seeded(estimator, split.seed), split)
     choose = partial(scores.choose, confidence=settings.get("confidence"))
-    intersect = settings.get("intersect", True)
-    return _trace(choose, scores.test, problem.constraint, tolerances, verbose, intersect)
+    return _trace(choose, scores.test, problem, tolerances, verbose)
 
 
 def score_frontier(
@@ -211,57 +209,54 @@ def score_frontier(
         pos_label=pos_label,
         favorable_label=favorable_label,
         capacity=capacity,
+        test_size=test_size,
         **costs,
     )
+    if not problem.decisions.is_binary:
+        raise InputError("y_true must have two labels, of which y_score scores the positive one.")
     split = Split.draw(problem, test_size, random_state)
     uniforms = make_rng(split.seed).random(len(scores))
     rows = replace(problem.rows, scores=scores, draws=uniforms.take)
-    search = ThresholdSearch(rows.take(split.train_rows), problem.constraint, capacity=capacity)
-    return _trace(
-        search.choose, rows.take(split.test_rows), problem.constraint, tolerances, verbose
-    )
+    search = problem.rule.search(rows.take(split.train_rows))
+    return _trace(search.choose, rows.take(split.test_rows), problem, tolerances, verbose)
 
 
 def _trace(
-    choose: Callable[[float], Choice],
+    choose: Callable[[float], RuleResult],
     test: ScoredRows,
-    constraint: Constraint,
+    problem: ClassificationProblem,
     tolerances: list[float] | None,
     verbose: bool,
-    intersect: bool = True,
 ) -> pd.DataFrame:
-    def compared(tally: ConfusionCounts) -> list[ConfusionCounts]:
-        if intersect:
-            return [tally]
-        return [own.tally(tally) for own in bounded_attributes(test.groups, intersect)]
-
-    free, were_asked = choose(1.0), tolerances is not None
-    paid_freely = paid_costs(test.actual, free.rule.decide(test), *test.row_costs())
+    free, were_asked = choose(problem.constraint.no_limit), tolerances is not None
+    paid_freely, usual = test.paid(free.rule.decide(test)), problem.sizes
     if tolerances is None:
-        tolerances = np.linspace(0, max(free.gap, 1e-3), _N_TOLERANCES + 1)[1:].tolist()
+        widest = replace(free, sizes=usual).gap
+        tolerances = np.linspace(0, max(widest, 1e-3), _N_TOLERANCES + 1)[1:].tolist()
     rows = []
     for tolerance in progress(
         tolerances, total=len(tolerances), description="Tolerances", verbose=verbose
     ):
         try:
-            choice = choose(tolerance)
+            result = choose(tolerance)
         except InputError as error:
             if were_asked or tolerance == tolerances[-1] or not hasattr(error, "rows_needed"):
                 raise
             continue  # a step of our own that is too tight to guarantee
-        positive = choice.rule.decide(test)
-        tally = test.tally(positive, with_costs=True)
-        tallies = compared(tally)
-        gap, level = max(map(constraint.gap, tallies)), 1 - 0.05 / len(tallies)
-        gap_low, gap_high = np.max([gap_interval(constraint, own, level) for own in tallies], 0)
-        cost_low, cost_high = np.ravel(cost_interval(tally.pooled(), 0.025))
-        extra = paid_costs(test.actual, positive, *test.row_costs()) - paid_freely
+        # A loose tolerance is no reason to let a handful of rows set the gap.
+        if len(result.sizes.small_groups) < len(usual.small_groups):
+            result = replace(result, sizes=usual)
+        decisions, criterion = result.rule.decide(test), result.sizes.measured
+        counts, paid = criterion.counts(test, decisions), test.paid(decisions)
+        gap_low, gap_high = criterion.gap_interval(counts)
         rows.append(
             {"tolerance": tolerance}
-            | {"gap": gap, "gap_low": gap_low, "gap_high": gap_high}
-            | {"cost": tally.mean_cost(), "cost_low": cost_low, "cost_high": cost_high}
-            | mean_interval("price", extra, test.weights)
-            | {"train_gap": max(map(constraint.gap, compared(choice.expected)))}
-            | {"train_cost": choice.expected.mean_cost()}
+            | {"gap": criterion.gap(counts), "gap_low": gap_low, "gap_high": gap_high}
+            | mean_interval("cost", paid, test.weights)
+            | mean_interval("price", paid - paid_freely, test.weights)
+            | {"train_gap": result.expected_gap, "train_cost": result.expected_cost}
         )
-    return pd.DataFrame(rows)
+    frontier = pd.DataFrame(rows)
+    if problem.settings.get("costs") is None:  # only a table of costs can hold gains
+        frontier["cost_low"] = frontier["cost_low"].clip(lower=0)
+    return frontier

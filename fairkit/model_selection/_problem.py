@@ -6,41 +6,63 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from fairkit._core.checks import check_number, check_weights, listing
+from fairkit._core.checks import check_weights, listing
 from fairkit._core.columns import as_table, as_vector, n_rows, take_rows
-from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR, Constraint
-from fairkit._core.counts import FN, FP, TN, TP, ConfusionCounts
-from fairkit._core.distributions import distribution_gap
+from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR, Constraint, default_tolerance
+from fairkit._core.counts import FN, FP, TP, ConfusionCounts, Outcomes
+from fairkit._core.decisions import Decisions, resolve_labels
+from fairkit._core.distributions import distribution_gap, large_groups
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.fitting import is_share
 from fairkit._core.groups import Groups, resolve_groups
-from fairkit._core.labels import Labels, positive_masks
+from fairkit._core.labels import Labels, positions_among
 from fairkit._core.order import check_same_order
 from fairkit._core.parallel import make_rng
 from fairkit._core.scored import ScoredRows
 from fairkit._core.targets import check_group_rows, predict_numbers, varying_target
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.cross_fitting import Training
+from fairkit._meta.feature_mask import cost_positions, positions_of
+from fairkit._meta.scores import positive_scores
+from fairkit._rules.criterion import GroupSizes
+from fairkit._rules.search import RuleSettings
 
 # One row each to train on, to choose a rule and to test it.
 _FEWEST = 3
 _COUNTED = {SELECTION: "rows of one label", TPR: "positive labels", FPR: "negative labels"}
+_USUAL_TOLERANCE = 0.05  # of regression
 
 
 @dataclass(frozen=True)
 class Problem:
     """X as the user gave it, y, and the study's keywords, from which its methods are built."""
 
-    X: Any
-    y: Any
+    X: Features
+    y: ArrayLike
     settings: dict[str, Any]
 
     def keywords(self, *names: str) -> dict[str, Any]:
         """Some of the settings."""
-        return {name: self.settings[name] for name in names}
+        return {name: self.settings.get(name) for name in names}
 
     @property
     def scoring(self) -> dict[str, Any]:
         """The keywords that say how rows are scored for a rule."""
         hidden = self.settings["sensitive_columns"] if self.settings["drop_sensitive"] else None
         return {"drop": hidden, **self.keywords("cv", "key_column")}
+
+    def training(self, estimator: Estimator, seed: int) -> Training:
+        """How a rule's model is fitted to these rows."""
+        X, key_column = self.X, self.settings["key_column"]
+        hidden = positions_of(X, self.scoring["drop"], "sensitive_columns")
+        hidden += positions_of(X, key_column, "key_column")
+        return Training(estimator, X, self.y, hidden, self.settings["cv"], key_column, seed)
+
+    @staticmethod
+    def choosing_share(settings: dict[str, Any]) -> float:
+        """The share of the table on which a split chooses its rule."""
+        cv = settings.get("cv")
+        return (1 - settings.get("test_size", 0.3)) * (cv if is_share(cv) else 1)
 
 
 @dataclass(frozen=True)
@@ -49,56 +71,84 @@ class ClassificationProblem(Problem):
 
     rows: ScoredRows
     labels: Labels
-    constraint: Constraint
+    decisions: Decisions
+    rule: RuleSettings
+    #: Which groups are large enough, in a split, to be held to the tolerance and to set the gap.
+    sizes: GroupSizes
 
     @classmethod
-    def resolve(cls, X: Any, y: Any, sample_weight: Any, **settings: Any) -> Self:
+    def resolve(cls, X: Features, y: ArrayLike, sample_weight: ArrayLike, **settings: Any) -> Self:
         """Check all that can be checked before any model is fitted."""
         check_same_order(X=X, y=y, sample_weight=sample_weight)
         X = as_table(X)
-        groups = _groups(X, settings["sensitive_columns"])
-        if settings.get("capacity") not in (None, 1):
-            check_number("capacity", settings["capacity"], low=0, high=1, exclusive=True)
-        if settings.get("confidence") is not None:
-            check_number("confidence", settings["confidence"], low=0.5, high=1, exclusive=True)
-        labels = Labels.resolve(y, settings["pos_label"], settings["favorable_label"])
-        constraint = Constraint(settings["constraint"], labels.positive_is_favorable)
-        constraint.check_groups(groups.names)
-        costs = settings["fp_cost"], settings["fn_cost"]
-        rows = ScoredRows.resolve(X, labels.actual(y), groups, sample_weight, *costs)
-        _check_group_sizes(rows, constraint)
-        return cls(X, as_vector(y), settings, rows, labels, constraint)
+        groups, labels = _groups(X, settings["sensitive_columns"]), resolve_labels(y, settings)
+        decisions = Decisions.resolve(X, labels, groups, settings)
+        reads_group = settings.get("group_at_decision", True)
+        rule = RuleSettings.resolve(settings, groups, decisions, reads_group=reads_group)
+        costs = decisions.cost_specification(settings, groups.names)
+        rows = ScoredRows.resolve(X, labels.actual(y), groups, sample_weight, costs)
+
+        # A loose tolerance is no reason to let a handful of rows set the reported gap.
+        tolerance = min(rule.tolerance, default_tolerance(rule.constraint.name))
+        is_favored = rows.actual == decisions.labels.index(
+            labels.classes.tolist()[labels.favorable]
+        )
+        favored_share = min(rows.shares() @ is_favored, rule.capacities[decisions.favorable])
+        share = cls.choosing_share(settings)
+        sizes = rule.criterion.by_size(rows, tolerance * share, lambda: favored_share)
+        _check_group_sizes(rows, sizes)
+        return cls(X, as_vector(y), settings, rows, labels, decisions, rule, sizes)
 
     @property
-    def weights(self) -> np.ndarray | None:
+    def constraint(self) -> Constraint:
+        """The constraint."""
+        return self.rule.constraint
+
+    @property
+    def small_groups(self) -> list[Any]:
+        """The groups that the reported gap leaves out."""
+        compared = [name for each in self.sizes.measured.comparisons for name in each.names]
+        return [name for name in self.sizes.small_groups if name not in compared]
+
+    @property
+    def weights(self) -> Array | None:
         """The rows' weights, if they have any."""
         return self.rows.weights
 
     @property
-    def strata(self) -> np.ndarray:
+    def strata(self) -> Array:
         """Group and label in one code, so that every split has some of each."""
-        return self.rows.groups.codes * 2 + self.rows.actual
+        return self.rows.groups.codes * len(self.decisions.labels) + self.rows.actual
 
-    def take(self, positions: np.ndarray) -> Self:
+    def take(self, positions: Array) -> Self:
         """Some of the rows."""
         X, y = take_rows(self.X, positions), take_rows(self.y, positions)
         return replace(self, X=X, y=y, rows=self.rows.take(positions))
 
-    def measure_model(self, model: Any, X: Any) -> tuple[ConfusionCounts, dict[str, float]]:
+    def training(self, estimator: Estimator, seed: int) -> Training:
+        """How a rule's model is fitted to these rows."""
+        costs = self.decisions.cost_specification(self.settings, self.rows.groups.names)
+        return replace(
+            super().training(estimator, seed), cost_columns=cost_positions(self.X, costs)
+        )
+
+    def measure_model(
+        self, model: Estimator, X: Features
+    ) -> tuple[ConfusionCounts, dict[str, float]]:
         """`measure` a fitted model, which sees these rows as X."""
-        _, positive = positive_masks(self.y, model.predict(X), self.labels.pos_label)
-        column = np.asarray(model.classes_).tolist().index(self.labels.pos_label)
-        scores = positive
-        if hasattr(model, "predict_proba"):
-            scores = np.asarray(model.predict_proba(X))[:, column]
-        elif hasattr(model, "decision_function"):
-            scores = np.ravel(model.decision_function(X)) * (1 if column else -1)
+        decisions = positions_among(model.predict(X), self.decisions.names, "The model's decisions")
+        if not self.decisions.is_binary:
+            return self.measure(decisions)
+        scores = positive = decisions == 1
+        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+            is_label = self.decisions.names == self.decisions.labels
+            scores = positive_scores(model, X, self.labels.pos_label) if is_label else positive
         return self.measure(self.queued(positive, scores), scores)
 
-    def queued(self, positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def queued(self, positive: Array, scores: Array) -> Array:
         """Decisions that ignore the capacity, cut to it: the highest scores go first."""
-        capacity, shares = self.settings.get("capacity"), self.rows.shares()
-        if capacity is None or shares @ positive <= capacity + ROUNDING:
+        capacity, shares = self.rule.capacities[1], self.rows.shares()
+        if shares @ positive <= capacity + ROUNDING:
             return positive
         queue = np.flatnonzero(positive)
         # Ties are split by lot, since a table may be sorted by group.
@@ -106,26 +156,38 @@ class ClassificationProblem(Problem):
         kept = queue[np.cumsum(shares[queue]) <= capacity + ROUNDING]
         return np.isin(np.arange(len(positive)), kept)
 
-    def measure_tally(self, tally: ConfusionCounts) -> dict[str, float]:
-        """The measures that need only the decisions."""
-        impact = Constraint("disparate_impact", self.labels.positive_is_favorable)
-        selected = tally.pooled().rate(SELECTION)[0]
-        favours_nobody = selected == (not self.labels.positive_is_favorable)
-        return {
-            "cost": tally.mean_cost(),
-            "gap": self.constraint.gap(tally),
-            "impact_ratio": np.nan if favours_nobody else 1 - impact.gap(tally),
+    def measure(
+        self, decisions: Array, scores: Array | None = None
+    ) -> tuple[ConfusionCounts, dict[str, float]]:
+        """The counts and the measures of decisions by code and, if given, of their scores.
+
+        With several decisions or labels, the counts are of the favourable decision and label.
+        """
+        rows, names, measured = self.rows, self.decisions, self.sizes.measured
+        if names.is_binary:
+            positive, actual, is_favorable = decisions == 1, rows.actual, names.favorable == 1
+        else:
+            label = names.labels.index(self.labels.classes.tolist()[self.labels.favorable])
+            positive, actual, is_favorable = (
+                decisions == names.favorable,
+                rows.actual == label,
+                True,
+            )
+        outcomes = Outcomes.of(actual, positive, rows.groups, rows.weights)
+        counts = replace(outcomes, costs=rows.paid(decisions)).tally()
+        pooled, impact = counts.pooled(), Constraint("disparate_impact", is_favorable)
+        selected = pooled.rate(SELECTION)[0]
+        impact_gap = max(impact.gap(each.pool(counts)) for each in measured.comparisons)
+        measures = {
+            "cost": counts.mean_cost(),
+            "gap": measured.gap(measured.counts(rows, decisions)),
+            "impact_ratio": np.nan if selected == (not is_favorable) else 1 - impact_gap,
             "selection_rate": selected,
         }
-
-    def measure(
-        self, positive: np.ndarray, scores: np.ndarray
-    ) -> tuple[ConfusionCounts, dict[str, float]]:
-        """The tally and the measures of these decisions, and of the scores behind them."""
-        tally = self.rows.tally(positive, with_costs=True)
-        pooled, actual = tally.pooled(), self.rows.actual
+        if scores is None or not names.is_binary:
+            return counts, measures
         cells = pooled.weight[0]
-        return tally, self.measure_tally(tally) | {
+        return counts, measures | {
             "auroc": roc_auc_score(actual, scores, sample_weight=self.weights),
             "auprc": average_precision_score(actual, scores, sample_weight=self.weights),
             "balanced_accuracy": (pooled.rate(TPR)[0] + 1 - pooled.rate(FPR)[0]) / 2,
@@ -138,11 +200,13 @@ class RegressionProblem(Problem):
     """With each row's group and weight, and the variance of the whole table's target."""
 
     groups: Groups
-    weights: np.ndarray | None
+    weights: Array | None
     whole_variance: float
+    #: A mask of the groups that are large enough, in a split, to set the gap.
+    counted: Array
 
     @classmethod
-    def resolve(cls, X: Any, y: Any, sample_weight: Any, **settings: Any) -> Self:
+    def resolve(cls, X: Features, y: ArrayLike, sample_weight: ArrayLike, **settings: Any) -> Self:
         """Check all that can be checked before any model is fitted."""
         check_same_order(X=X, y=y, sample_weight=sample_weight)
         X = as_table(X)
@@ -150,34 +214,44 @@ class RegressionProblem(Problem):
         weights = check_weights(sample_weight, n_rows(X))
         y = varying_target(y, n_rows(X), weights)
         check_group_rows(groups, weights, least=_FEWEST)
-        problem = cls(X, y, settings, groups, weights, _variance(y, weights))
+        tolerance = min(settings["tolerance"], _USUAL_TOLERANCE) * cls.choosing_share(settings)
+        counted = large_groups(groups, weights, tolerance)
+        counted |= counted.sum() < 2
+        problem = cls(X, y, settings, groups, weights, _variance(y, weights), counted)
         # Rows without weight could leave a group with nothing on one side of a split.
         return problem if weights is None else problem.take(np.flatnonzero(weights))
 
     @property
-    def row_weights(self) -> np.ndarray:
+    def small_groups(self) -> list[Any]:
+        """The groups that the reported gap leaves out."""
+        return [self.groups.names[group] for group in np.flatnonzero(~self.counted)]
+
+    @property
+    def row_weights(self) -> Array:
         """The weights, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @property
-    def strata(self) -> np.ndarray:
+    def strata(self) -> Array:
         """The groups, so that every split has some of each."""
         return self.groups.codes
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: Array) -> Self:
         """Some of the rows."""
         X, weights = take_rows(self.X, rows), take_rows(self.weights, rows)
         return replace(self, X=X, y=self.y[rows], groups=self.groups.take(rows), weights=weights)
 
-    def gap(self, predicted: np.ndarray) -> float:
+    def gap(self, predicted: Array) -> float:
         """The parity gap of predictions for these rows."""
-        return distribution_gap(predicted, self.groups.codes, len(self.groups), self.weights)
+        return distribution_gap(
+            predicted, self.groups.codes, len(self.groups), self.weights, counted=self.counted
+        )
 
-    def measure_model(self, model: Any, X: Any) -> tuple[np.ndarray, dict[str, float]]:
+    def measure_model(self, model: Estimator, X: Features) -> tuple[Array, dict[str, float]]:
         """`measure` a fitted model, which sees these rows as X."""
         return self.measure(predict_numbers(model, X))
 
-    def measure(self, predicted: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+    def measure(self, predicted: Array) -> tuple[Array, dict[str, float]]:
         """The predictions for these rows, and their measures."""
         error = np.average((predicted - self.y) ** 2, weights=self.weights)
         # A small test split can have one value throughout; the table's variance then stands in.
@@ -191,25 +265,27 @@ class RegressionProblem(Problem):
         }
 
 
-def _variance(y: np.ndarray, weights: np.ndarray | None) -> float:
+def _variance(y: Array, weights: Array | None) -> float:
     return float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
 
 
-def _groups(X: Any, sensitive_columns: Any) -> Groups:
+def _groups(X: Features, sensitive_columns: Any) -> Groups:
     if sensitive_columns is None:
         text = " is None; name the column of X that has the groups."
         raise InputError(Parameter("sensitive_columns"), text)
     return resolve_groups(X, sensitive_columns, None)
 
 
-def _check_group_sizes(rows: ScoredRows, constraint: Constraint) -> None:
-    negatives, positives = rows.tally(rows.actual).rows[:, [TN, TP]].T
-    counts = {SELECTION: np.maximum(negatives, positives), TPR: positives, FPR: negatives}
-    for rate in constraint.rates:
-        small = [rows.groups.names[group] for group in np.flatnonzero(counts[rate] < _FEWEST)]
-        if small:
-            raise InputError(
-                f"{rows.groups.source}: group {listing(small)} has fewer than {_FEWEST} "
-                f"{_COUNTED[rate]}, too few to train on, to choose a rule and to test it. Merge "
-                "small groups, or drop their rows."
-            )
+def _check_group_sizes(rows: ScoredRows, sizes: GroupSizes) -> None:
+    """Refuse a table in which a compared group cannot be on both sides of a split."""
+    for comparison in sizes.measured.comparisons:
+        binary = rows.one_vs_rest(comparison.label)
+        negatives, positives = comparison.pool(binary.tally(binary.actual)).rows[:, [0, -1]].T
+        counts = {SELECTION: np.maximum(negatives, positives), TPR: positives, FPR: negatives}
+        for rate in comparison.constraint.rates:
+            if small := [comparison.names[i] for i in np.flatnonzero(counts[rate] < _FEWEST)]:
+                raise InputError(
+                    f"{rows.groups.source}: group {listing(small)} has fewer than {_FEWEST} "
+                    f"{_COUNTED[rate]}, too few to train on, to choose a rule and to test it. "
+                    "Merge small groups, or drop their rows."
+                )

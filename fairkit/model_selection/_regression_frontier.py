@@ -98,6 +98,7 @@ def regression_frontier(
         sample_weight,
         sensitive_columns=sensitive_columns,
         tolerance=1.0,
+        test_size=test_size,
         prediction=prediction,
         cv=cv,
         drop_sensitive=drop_sensitive,
@@ -135,7 +136,9 @@ def _with_intervals(
     # Kolmogorov's bound on the largest deviation over all cut-offs, shared among the groups. With
     # two groups, one's deviation fixes the other's.
     n_free = len(test.groups) if len(test.groups) > 2 else 1
-    half = gap_noise(test.groups, weights).max() * np.sqrt(2 * np.log(2 * n_free / 0.05))
+    half = gap_noise(test.groups, weights)[test.counted].max() * np.sqrt(
+        2 * np.log(2 * n_free / 0.05)
+    )
     row = {"gap": gap, "gap_low": max(gap - half, 0.0), "gap_high": min(gap + half, 1.0)}
     losses = (predicted - test.y) ** 2
     for name, values in (("error", losses), ("price", losses - (free - test.y) ** 2)):

@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fairkit._meta.scoring import score_targets
+from fairkit._meta.base import fit_quietly
+from fairkit._meta.cross_fitting import score_values
 from fairkit._rules.barycenter import choose_transport
+from fairkit._rules.quantile_transport import blend
 from fairkit.inprocessing import DemographicParityRegressor
-from fairkit.model_selection._runner import Method, Trial, fit_blinded, fit_with_caveats
+from fairkit.model_selection._runner import Method, Trial, fit_blinded
 from fairkit.model_selection._splits import Split
 from fairkit.postprocessing import BarycenterRegressor
 
@@ -22,26 +24,18 @@ def at_any_tolerance(model: Any, split: Split) -> Callable[[float], Trial]:
     if isinstance(model, DemographicParityRegressor):
         return lambda tolerance: _run_reduction(model.set_params(tolerance=tolerance), split)
     train, test = split.train, split.test
-    scorer, held_out = score_targets(
-        model.estimator,
-        train.X,
-        train.y,
-        train.groups,
-        train.weights,
-        random_state=split.seed,
-        **train.scoring,
-    )
-    fit = choose_transport(held_out)
-    blend = partial(
-        fit.transport.blend, scorer.scores(test.X), test.groups.codes, scorer.draws(test.X)
-    )
+    training = train.training(model.estimator, split.seed)
+    fitted_model, held_out = score_values(training, train.groups, train.weights)
+    fit, scores = choose_transport(held_out), fitted_model.outcome.scores(test.X)
+    fair = fit.transport(scores, test.groups.codes, fitted_model.draws_of(test.X))
+    gap = partial(fit.gap, counted=train.counted)
 
     def trial(tolerance: float) -> Trial:
-        strength = _least_strength(fit.gap, tolerance)
-        fitted = {"train_gap": fit.gap(strength), "train_error": fit.error(strength)}
-        predicted, measures = test.measure(blend(strength))
-        caveats = list(fit.caveats(strength))
-        return Trial(predicted, measures, fitted | {"strength": strength}, caveats)
+        strength = _least_strength(gap, tolerance)
+        fitted = {"train_gap": gap(strength), "train_error": fit.error(strength)}
+        predicted, measures = test.measure(blend(scores, fair, strength))
+        found = list(fit.warnings(strength))
+        return Trial(predicted, measures, fitted | {"strength": strength}, found)
 
     return trial
 
@@ -58,10 +52,10 @@ def _least_strength(gap: Callable[[float], float], tolerance: float) -> float:
 
 
 def _run_reduction(model: DemographicParityRegressor, split: Split) -> Trial:
-    model, caveats = fit_with_caveats(model, split.train.X, split.train.y, split.train.weights)
+    model, found = fit_quietly(model, split.train.X, split.train.y, split.train.weights)
     fitted = {"train_gap": model.gap_, "train_error": model.cost_}
     predicted, measures = split.test.measure_model(model, split.test.X)
-    return Trial(predicted, measures, fitted, caveats)
+    return Trial(predicted, measures, fitted, found)
 
 
 def _run_barycenter(model: BarycenterRegressor, split: Split) -> Trial:

@@ -1,3 +1,4 @@
+from ._barycenter import BarycenterClassifier as BarycenterClassifier
 from ._barycenter import BarycenterRegressor as BarycenterRegressor
 from ._group_free import GroupFreeClassifier as GroupFreeClassifier
 from ._group_threshold import GroupThresholdClassifier as GroupThresholdClassifier

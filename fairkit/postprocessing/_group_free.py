@@ -1,33 +1,41 @@
 """Fair decisions where the group is known in training, but not when deciding."""
 
-import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags
 
-from fairkit._core.checks import check_choice, listing, show
-from fairkit._core.columns import as_table, column_names, drop_columns, n_rows, with_blanks
-from fairkit._core.constraints import Constraint
+from fairkit._core.checks import listing
+from fairkit._core.columns import (
+    as_table,
+    blanked,
+    column_at,
+    column_names,
+    drop_columns,
+    n_rows,
+    take_rows,
+)
+from fairkit._core.cost_table import CostSpecification, CostTable
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.fitting import is_frozen
 from fairkit._core.groups import Groups
-from fairkit._core.scored import ErrorCosts, ScoredRows
-from fairkit._meta.group_model import like
-from fairkit._meta.selections import check_not_moved, picked_positions
-from fairkit._meta.view import positions_of_groups, positions_read
-from fairkit._rules.attributes import bounded_attributes
-from fairkit._rules.choice import Choice
-from fairkit._rules.group_free import PriceSearch
+from fairkit._core.parallel import RandomState
+from fairkit._core.scored import ScoredRows
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.column_selection import check_not_moved
+from fairkit._meta.cross_fitting import CrossFittedModel, Training, score_rows
+from fairkit._meta.feature_mask import positions_of
+from fairkit._rules.search import RuleSettings
 from fairkit.postprocessing._rule_classifier import RuleClassifier
+
+_MOST_COLUMNS_CHECKED, _ROWS_CHECKED = 1_000, 5_000
 
 
 class GroupFreeClassifier(RuleClassifier):
-    """The cheapest fair rule that needs the group in `fit` only.
+    r"""The cheapest fair rule that needs the group in `fit` only.
 
-    It learns the outcome and the group from the other columns, and selects a row where the
-    expected saving exceeds a price on the row's expected effect on the gap. The prices are set
+    It learns the outcome and the group from the other columns, and takes the decision with the
+    least expected cost, plus offsets for the row's expected effect on the gap. The offsets are set
     so that the gap, as measured on rows that the models have not seen, meets the tolerance.
     Predictions are the same whether the sensitive columns are present, absent or wrong.
 
@@ -40,52 +48,89 @@ class GroupFreeClassifier(RuleClassifier):
     estimator : classifier
         Any classifier, Pipeline or ``FrozenEstimator``. It never sees the sensitive columns.
     sensitive_columns : name, position, index level, list of those, or callable, optional
-        Where the groups are in X: from 2 to 50. If None, pass ``sensitive_features=`` to `fit`. The
-        columns that a callable reads in a data frame are hidden too; those of an array cannot be.
+        Where the groups are in X: from 2 to 50. If None, pass ``sensitive_features=`` to `fit`. A
+        callable does not say which columns to hide, so it needs `hidden_columns`.
     constraint : str, default="demographic_parity"
         Which gap to bound; see :doc:`/constraints`.
-    tolerance : float, default=0.02
-        The largest gap allowed. The 80% rule is ``"disparate_impact"`` at 0.2.
+    tolerance : float, optional
+        The largest gap allowed: by default 0.2 for ``"disparate_impact"``, which is the 80% rule,
+        and otherwise 0.02.
     confidence : float, optional
         With about this probability the gap in the population is within the tolerance. It needs
-        unweighted, independent rows; too few are an error that says how many are needed.
+        unweighted, independent rows; too few are an error that says how many are needed. The
+        models are not refitted, so a number of folds as `cv` holds out half of the rows.
     fp_cost, fn_cost : number, mapping from group to number, column name or callable, default=1.0
         The cost of a false positive and of a false negative. A cost by group counts through the
         row's probability of each group. A cost by row must also be there at prediction.
-    capacity : float, optional
-        The largest share of rows that may be predicted positive.
+    capacity : float or mapping from decision to float, optional
+        The largest share of rows that may be predicted positive, or get a decision.
     intersect : bool, default=True
         With several sensitive columns, bound the gap between their combinations. If False, bound
         each column's own gap.
     group_estimator : classifier, optional
         Learns the group from the other columns. By default an unfitted copy of `estimator`.
     cv : int, splitter or float, default=5
-        Set the prices on out-of-fold scores, or hold out this share of the rows.
+        Set the offsets on out-of-fold scores, or hold out this share of the rows.
     pos_label : label, optional
         Defines false positives and negatives; by default ``classes_[1]``.
-    favorable_label : label, optional
-        The outcome that people want; by default `pos_label`.
+    favorable_label : label or decision, optional
+        The outcome that people want; by default `pos_label`. Among the decisions of `costs`, that
+        is the one named or else the cheapest for this label.
     key_column : name, position or index level, optional
         An id on which draws are keyed, hidden from the models. Without it, identical rows share a
         draw.
     random_state : int, optional
         Seeds the held-out share and the draws.
+    costs : mapping or DataFrame, optional
+        In place of those two, for any decisions and labels: ``{decision: cost}`` or
+        ``{decision: {true label: cost}}``, or a frame with a row per decision. Each cost is what
+        `fp_cost` can be, and a negative one is a gain. With several labels, the default is a cost
+        of 1 for each error.
+    hidden_columns : name, position or list of those, optional
+        Further columns to keep from both models, such as those that a callable makes groups from.
 
     Attributes
     ----------
     estimator_, group_estimator_ : classifier
-        The fitted models of the outcome and of the group.
-    classes_, groups_ : array, list
-        The labels and the groups, sorted.
-    gap_, cost_, constraint_met_ : float, float, bool
-        Measured on the rows that set the prices. With ``intersect=False``, the widest gap.
+        The fitted models of the outcome and of the group, whose scores decide.
+    offsets_ : ndarray of shape (n_decisions, n_groups, n_labels)
+        What the rule adds to the costs.
+    classes_, decisions_, groups_ : array, array, list
+        The labels, the decisions that `predict` gives, and the groups.
+    favorable_decision_, positive_decision_ : decision
+        The one that people want and, of two decisions for two labels, the one for `pos_label`.
+    hidden_columns_, required_columns_ : list
+        The columns that `estimator_` does not get, and those that new rows must have.
+    small_groups_ : list
+        The groups in which one row moves a rate by more than the tolerance. They do not set the
+        rule for the others.
+    gap_, cost_ : float
+        Measured on the rows that chose the rule. The gap leaves out `small_groups_`, unless fewer
+        than two groups would be left.
+    constraint_met_ : bool
+        Whether `gap_` is within the tolerance.
     gap_interval_ : tuple of float
-        A 95% interval for the gap, which does not allow for that choice.
+        A 95% interval for the gap, which does not allow for the choice of the rule.
+    drawn_share_ : float
+        The share of those rows for which a draw decides.
     favorable_decisions_ : DataFrame
-        Each group's ``rows``, and favourable decisions ``before`` and ``after`` the rule, with
-        the ``change``, on those rows.
+        Each group's ``rows``, and its favourable decisions at the same costs with no constraint
+        (``before``) and with it (``after``), and the ``change``.
     worse_off_ : dict
-        The groups that get fewer favourable decisions than before, and how many fewer.
+        The groups from which the constraint takes favourable decisions, and how many.
+
+    Notes
+    -----
+    A row gets the decision *d* that minimises
+    :math:`\sum_{g,y} P(g, y \mid x)\,(c(d, g, y) + o_{d,g,y})`, where *P* is `joint_proba`, *c*
+    the costs and *o* the `offsets_`: the Lagrange multipliers of the constraint and the capacity.
+
+    References
+    ----------
+    Menon and Williamson (2018), "The Cost of Fairness in Binary Classification".
+
+    Xian and Zhao (2024), "A Unified Post-Processing Framework for Group Fairness in
+    Classification".
 
     Examples
     --------
@@ -100,24 +145,28 @@ class GroupFreeClassifier(RuleClassifier):
     True
     """
 
+    _reads_group = False
+
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         sensitive_columns: Any = None,
         constraint: str = "demographic_parity",
-        tolerance: float = 0.02,
+        tolerance: float | None = None,
         confidence: float | None = None,
         fp_cost: Any = 1.0,
         fn_cost: Any = 1.0,
-        capacity: float | None = None,
+        capacity: Any = None,
         intersect: bool = True,
-        group_estimator: Any = None,
+        group_estimator: Estimator = None,
         cv: Any = 5,
         pos_label: Any = None,
         favorable_label: Any = None,
         key_column: Any = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
+        costs: Any = None,
+        hidden_columns: Any = None,
     ) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
@@ -134,81 +183,95 @@ class GroupFreeClassifier(RuleClassifier):
         self.favorable_label = favorable_label
         self.key_column = key_column
         self.random_state = random_state
+        self.costs = costs
+        self.hidden_columns = hidden_columns
 
-    def _dropped_columns(self, X: Any) -> Any:
-        if not callable(self.sensitive_columns):
-            return self._without_index_levels(self.sensitive_columns)
-        names = column_names(X) or []
-        read = positions_read(X, self.sensitive_columns, range(len(names))) if names else []
-        return [names[position] for position in read]
-
-    def _check_parameters(self, X: Any, rows: ScoredRows) -> None:
-        check_choice("intersect", self.intersect, (True, False))
-        for attribute in bounded_attributes(rows.groups, self.intersect):
-            Constraint(self.constraint).check_groups(attribute.names)
-        hidden = self._dropped_columns(X) or []
-        own = getattr(self.estimator, "feature_names_in_", []) if is_frozen(self.estimator) else []
-        read = [name for name in hidden if name in list(own)]
-        picked, positions = picked_positions(self.estimator, X), self._group_positions(X)
-        if read and (picked is None or set(picked) & set(positions)):
-            raise ValueError(
-                f"The frozen model was trained on {show(read[0])}, so it cannot decide without "
-                "it. Train it without that column, or use GroupThresholdClassifier."
+    def _hidden_positions(self, X: Features) -> list[int]:
+        if callable(self.sensitive_columns) and self.hidden_columns is None:
+            raise InputError(
+                Parameter("sensitive_columns"),
+                " is a callable, which does not say which columns the rule must not read. Name "
+                "those in ",
+                Parameter("hidden_columns"),
+                ", or give the groups' column by name or position.",
             )
-        check_not_moved(self.estimator, X, self._withheld_positions(X))
-        self._warn_of_copies(X, rows)
-        if not rows.costs.by_group and positions:
-            blind = with_blanks(drop_columns(X, positions), positions, column_names(X))
-            costs = ErrorCosts.resolve(self.fp_cost, self.fn_cost, rows.groups, blind)
-            for name in ("fp", "fn"):
-                if not np.array_equal(getattr(costs, name), getattr(rows.costs, name)):
+        named = positions_of(X, self.hidden_columns, "hidden_columns")
+        self._unknown = sorted({*self._sensitive_positions(X), *named})
+        return self._unknown + self._key_positions(X)
+
+    def _check_training(
+        self, training: Training, rows: ScoredRows, costs: CostSpecification, settings: RuleSettings
+    ) -> list[FairnessWarning]:
+        X = training.X
+        check_not_moved(self.estimator, X, training.hidden)
+        if self._unknown and not rows.costs.by_group:
+            blind = CostTable.resolve(costs, rows.groups, blanked(X, self._unknown), len(rows))
+            for decision, label in np.ndindex(blind.shape):
+                if (blind.cells[decision][label] != rows.costs.cells[decision][label]).any():
                     raise InputError(
-                        Parameter(f"{name}_cost"),
+                        Parameter(costs[decision][label][0]),
                         " reads a sensitive column, which the rule will not have. Give a cost "
                         "that depends on the group as a mapping from group to number.",
                     )
+        keys, read = self._column_keys(), training.mask.read
+        copies = _copies_of_group(
+            X, rows.groups.codes, list(range(len(keys))) if read is None else read
+        )
+        if not copies:
+            return []
+        text = (
+            f"Column {listing(keys[position] for position in copies)} is the group under another "
+            "name, and the rule reads it. Leave it out of the features, or name it in "
+        )
+        return [FairnessWarning(text, Parameter("hidden_columns"), ".", kind="reads_group")]
 
-    def _warn_of_copies(self, X: Any, rows: ScoredRows) -> None:
-        table = as_table(X)
-        if len(table.shape) != 2:
-            return
-        view = self._view(X).fitted_to(self.estimator, table)
-        seen = np.delete(np.arange(table.shape[1]), view.unseen_positions(self.estimator, table))
-        if copies := positions_of_groups(table, rows.groups.codes, seen.tolist()):
-            names = column_names(table) or range(table.shape[1])
-            text = (
-                f"Column {listing(names[position] for position in copies)} is the group under "
-                "another name, and the rule reads it. Leave it out of the features, or name it in "
-            )
-            caveat = FairnessWarning(text, Parameter("sensitive_columns"), ".", kind="reads_group")
-            warnings.warn(caveat, stacklevel=4)
+    def _score_rows(
+        self, training: Training, rows: ScoredRows, labels: list[Any]
+    ) -> tuple[CrossFittedModel, ScoredRows]:
+        return score_rows(
+            training,
+            rows,
+            labels,
+            learn_groups=True,
+            group_estimator=self.group_estimator,
+            refit=self.confidence is None,
+        )
 
-    def _scoring(self) -> dict[str, Any]:
-        learner = like(self.estimator) if self.group_estimator is None else self.group_estimator
-        return {"group_estimator": learner, "trust_refit": self.confidence is None}
-
-    def _choose(self, rows: ScoredRows, constraint: Constraint) -> Choice:
-        self.group_estimator_ = self._scorers[1].model.estimator_
-        search = PriceSearch(rows, constraint, capacity=self.capacity, intersect=self.intersect)
-        return search.choose(self.tolerance, self.confidence)
-
-    def _optional_positions(self, X: Any) -> list[int]:
-        self._blanked = self._group_positions(X)
-        return self._blanked
-
-    def _group_positions(self, X: Any) -> list[int]:
-        return replace(self._view(X), key_column=None).hidden_positions(X)
-
-    def _checked(self, X: Any) -> Any:
-        # Blanked even where they are given, so that not even a cost can read them.
-        X = super()._checked(X)
-        return with_blanks(drop_columns(X, self._blanked), self._blanked, column_names(X))
-
-    def _new_groups(self, X: Any, sensitive_features: Any) -> Groups:
+    def _new_groups(self, X: Features, given: Features, sensitive_features: ArrayLike) -> Groups:
         return Groups(np.zeros(n_rows(X), dtype=np.intp), self.groups_, [])
+
+    def _for_costs(self, X: Features, given: Features) -> Features:
+        """Not even a cost may read the sensitive columns, where they are given."""
+        costs = self._decisions.cost_specification(vars(self), self.groups_)
+        has_callable = any(callable(cost) for by_label in costs for _, cost in by_label)
+        if not has_callable:
+            return X
+        if given is X:
+            return blanked(X, self._unknown)
+        keys, present = self._column_keys(), set(column_names(given) or [])
+        absent = [p for p, key in enumerate(keys) if key not in present and p not in self._unknown]
+        return drop_columns(blanked(X, self._unknown), absent)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # Where the features say nothing of the group, closing a gap can cost any accuracy.
         tags.classifier_tags.poor_score = True
+        tags.classifier_tags.multi_class = True
         return tags
+
+
+def _copies_of_group(X: Features, codes: Array, among: list[int]) -> list[int]:
+    """The columns that are the group under another name: they vary, but never within a group."""
+    # From all over the table, which may be sorted by group.
+    rows = np.unique(np.linspace(0, len(codes) - 1, _ROWS_CHECKED).astype(int))
+    if len(rows) < 10 * (codes.max() + 1) or not 0 < len(among) <= _MOST_COLUMNS_CHECKED:
+        return []
+    sample, found = as_table(take_rows(X, rows)), []
+    for position in among:
+        cells = pd.Series(column_at(sample, position))
+        values = pd.factorize(cells.astype(str) if cells.dtype == object else cells)[0]
+        usual = np.zeros(codes.max() + 1, dtype=values.dtype)
+        usual[codes[rows]] = values
+        if np.ptp(values) and (values == usual[codes[rows]]).all():
+            found.append(position)
+    return found

@@ -2,27 +2,30 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from sklearn.utils import Tags
 
-from fairkit._core.checks import check_choice, show
-from fairkit._core.constraints import Constraint
+from fairkit._core.checks import show
+from fairkit._core.cost_table import CostSpecification
+from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import is_frozen, is_share
-from fairkit._core.groups import group_index
-from fairkit._core.parallel import draw_seeds
+from fairkit._core.parallel import RandomState
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.choice import Choice
-from fairkit._rules.thresholds import ThresholdSearch
+from fairkit._core.typing import Estimator
+from fairkit._meta.cross_fitting import Training
+from fairkit._rules.result import RuleResult
+from fairkit._rules.search import RuleSettings
+from fairkit._rules.threshold_rule import ThresholdRule
 from fairkit.postprocessing._rule_classifier import RuleClassifier
 
 
 class GroupThresholdClassifier(RuleClassifier):
-    """A threshold for each group that minimises financial cost under a constraint.
+    r"""The rule that minimises financial cost under a constraint, given each row's group.
 
-    For constraints on one rate and for the 80% rule, this is the exact optimum over all
-    thresholds. For equalized and average odds it is the optimum over mixtures of thresholds. A
-    draw is keyed on the row's content, so a row always gets the same answer. Read more in the
-    :doc:`guide </guides/fair-rules>`.
+    For two decisions it is a threshold for each group: the exact optimum over all thresholds or,
+    for equalized and average odds, over their mixtures. Read more in the
+    :doc:`guide </guides/fair-rules>`, and for more decisions or labels in
+    :doc:`/guides/several-decisions`.
 
     Parameters
     ----------
@@ -31,12 +34,12 @@ class GroupThresholdClassifier(RuleClassifier):
         `pos_label`, or else its ``decision_function``.
     sensitive_columns : name, position, index level, list of those, or callable, optional
         Where the groups are in X. If None, pass ``sensitive_features=`` to `fit` and `predict`.
-    constraint : str, default="demographic_parity"
-        ``"demographic_parity"``, ``"equal_opportunity"``, ``"predictive_equality"``,
-        ``"equalized_odds"``, ``"average_odds"`` or ``"disparate_impact"``. It holds across all
-        groups; ``"average_odds"`` needs exactly two.
-    tolerance : float, default=0.02
-        The largest gap allowed. The 80% rule is ``"disparate_impact"`` at 0.2.
+    constraint : str or callable, default="demographic_parity"
+        Which gap to bound; see :doc:`/constraints`. With two decisions and two labels it can also
+        be ``"predictive_parity"``, or a function of a group's ``(tp, fp, fn, tn)``.
+    tolerance : float, optional
+        The largest gap allowed: by default 0.2 for ``"disparate_impact"``, which is the 80% rule,
+        and otherwise 0.02.
     fp_cost, fn_cost : number, mapping from group to number, column name or callable, default=1.0
         The cost of a false positive and of a false negative.
     confidence : float, optional
@@ -49,13 +52,14 @@ class GroupThresholdClassifier(RuleClassifier):
         Unused with a frozen model, where all rows choose the rule.
     pos_label : label, optional
         Defines false positives and negatives; by default ``classes_[1]``.
-    favorable_label : label, optional
-        The outcome that people want; by default `pos_label`.
+    favorable_label : label or decision, optional
+        The outcome that people want; by default `pos_label`. Among the decisions of `costs`, that
+        is the one named or else the cheapest for this label.
     drop_sensitive : bool, default=False
         Hide the sensitive columns from the model. The rule still uses them.
     key_column : name, position or index level, optional
-        An id on which draws are keyed, hidden from the model. Without it, identical rows share a
-        draw.
+        An id on which draws are keyed, hidden from the model. Without it, rows that look the
+        same to the model share a draw.
     random_state : int, optional
         Seeds the held-out share, the draws, and the pilot rows of `confidence`.
     rank_by : {"auto", "score", "expected_cost"}, default="auto"
@@ -64,36 +68,70 @@ class GroupThresholdClassifier(RuleClassifier):
     randomize : "auto" or bool, default="auto"
         Whether a draw may split rows with tied scores. ``"auto"`` does so, with a warning, where
         that saves over 1%. Equalized and average odds always draw.
-    capacity : float, optional
-        The largest share of the choosing rows that may be predicted positive.
+    capacity : float or mapping from decision to float, optional
+        The largest share of the choosing rows that may be predicted positive, or get a decision.
+    costs : mapping or DataFrame, optional
+        In place of those two, for any decisions and labels: ``{decision: cost}`` or
+        ``{decision: {true label: cost}}``, or a frame with a row per decision. Each cost is what
+        `fp_cost` can be, and a negative one is a gain. With several labels, the default is a cost
+        of 1 for each error.
+    intersect : bool, default=True
+        With several sensitive columns, bound the gap between their combinations. If False, bound
+        each column's own gap.
 
     Attributes
     ----------
-    rank_by_ : str
-        The ranking that was taken.
-    thresholds_ : Series
-        Each group's threshold: a row ranked above it is positive. Infinite thresholds accept or
-        refuse a whole group. Where there is a draw, this is the likeliest threshold.
-    mixture_ : DataFrame
-        All of each group's ``threshold`` values, with their ``probability``.
-    expected_gap_, expected_cost_ : float
-        `gap_` and `cost_` averaged over the draws; equal to them where there are none.
-    constraint_met_ : bool
-        Whether `gap_` is within the tolerance. For a mixture it may be above by the noise of
-        independent draws.
     estimator_ : classifier
-        The fitted model. Where it scores otherwise than the folds did, their models predict.
-    classes_, groups_ : array, list
-        The labels and the groups, sorted.
+        The one fitted model, whose scores decide.
+    thresholds_ : Series
+        Each group's threshold: a row whose `score_samples` is above it is positive. Infinite ones
+        accept or refuse a whole group. Where there is a draw, this is the likeliest.
+    rank_by_ : str
+        Whether `score_samples` is the model's ``"score"``, or goes by ``"expected_cost"``.
+    mixture_ : DataFrame
+        All of each group's ``threshold`` values, with their ``probability``. A row takes the first
+        at which these add up to more than its `draws`.
+    expected_gap_, expected_cost_ : float
+        `gap_` and `cost_` averaged over a mixture's draws.
+    offsets_ : ndarray of shape (n_decisions, n_groups, n_labels)
+        In place of those five where no thresholds can state the rule: with more than two decisions
+        or labels, or ``intersect=False``. It is added to the costs; see `joint_proba`.
+    classes_, decisions_, groups_ : array, array, list
+        The labels, the decisions that `predict` gives, and the groups.
+    favorable_decision_, positive_decision_ : decision
+        The one that people want and, of two decisions for two labels, the one for `pos_label`.
+    hidden_columns_, required_columns_ : list
+        The columns that `estimator_` does not get, and those that new rows must have.
+    small_groups_ : list
+        The groups in which one row moves a rate by more than the tolerance. They do not set the
+        rule for the others.
     gap_, cost_ : float
-        Measured on the rows that chose the rule.
+        Measured on the rows that chose the rule. The gap leaves out `small_groups_`, unless fewer
+        than two groups would be left.
+    constraint_met_ : bool
+        Whether `gap_` is within the tolerance.
     gap_interval_ : tuple of float
-        A 95% interval for the gap, which does not allow for that choice.
+        A 95% interval for the gap, which does not allow for the choice of the rule.
+    drawn_share_ : float
+        The share of those rows for which a draw decides.
     favorable_decisions_ : DataFrame
-        Each group's ``rows``, and favourable decisions ``before`` and ``after`` the rule, with
-        the ``change``, on those rows.
+        Each group's ``rows``, and its favourable decisions at the same costs with no constraint
+        (``before``) and with it (``after``), and the ``change``.
     worse_off_ : dict
-        The groups that get fewer favourable decisions than before, and how many fewer.
+        The groups from which the constraint takes favourable decisions, and how many.
+
+    Notes
+    -----
+    For each group *g* it takes the threshold :math:`t_g` that minimises
+    :math:`\sum_i w_i\, c_i(\hat y_i, y_i)` with :math:`\hat y_i = [s_i > t_{g_i}]`, subject to
+    :math:`\max_g r_g - \min_g r_g \le` `tolerance` for the constraint's rates :math:`r_g`.
+
+    References
+    ----------
+    Hardt, Price and Srebro (2016), "Equality of Opportunity in Supervised Learning".
+
+    Xian and Zhao (2024), "A Unified Post-Processing Framework for Group Fairness in
+    Classification".
 
     Examples
     --------
@@ -113,11 +151,11 @@ class GroupThresholdClassifier(RuleClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         sensitive_columns: Any = None,
-        constraint: str = "demographic_parity",
-        tolerance: float = 0.02,
+        constraint: Any = "demographic_parity",
+        tolerance: float | None = None,
         confidence: float | None = None,
         fp_cost: Any = 1.0,
         fn_cost: Any = 1.0,
@@ -126,10 +164,12 @@ class GroupThresholdClassifier(RuleClassifier):
         favorable_label: Any = None,
         drop_sensitive: bool = False,
         key_column: Any = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         rank_by: str = "auto",
         randomize: bool | str = "auto",
-        capacity: float | None = None,
+        capacity: Any = None,
+        costs: Any = None,
+        intersect: bool = True,
     ) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
@@ -147,33 +187,34 @@ class GroupThresholdClassifier(RuleClassifier):
         self.rank_by = rank_by
         self.randomize = randomize
         self.capacity = capacity
+        self.costs = costs
+        self.intersect = intersect
 
-    def _check_parameters(self, X: Any, rows: ScoredRows) -> None:
-        Constraint(self.constraint).check_groups(rows.groups.names)
-        check_choice("rank_by", self.rank_by, ("auto", "score", "expected_cost"))
-        check_choice("randomize", self.randomize, ("auto", True, False))
+    def _check_training(
+        self, training: Training, rows: ScoredRows, costs: CostSpecification, settings: RuleSettings
+    ) -> list[FairnessWarning]:
         if self.confidence is not None and not is_frozen(self.estimator) and not is_share(self.cv):
-            raise ValueError(
-                f"confidence needs the final model's own scores on unseen rows, but "
-                f"cv={show(self.cv)} refits it. Hold out a share, such as cv=0.3, or pass a "
-                "fitted model in a FrozenEstimator."
+            raise InputError(
+                Parameter("confidence"),
+                f" needs the final model's own scores on unseen rows, but cv={show(self.cv)} "
+                "refits it. Hold out a share, such as cv=0.3, or pass a fitted model in a "
+                "FrozenEstimator.",
             )
+        return []
 
-    def _choose(self, rows: ScoredRows, constraint: Constraint) -> Choice:
-        pilot_seed = draw_seeds(self.random_state, 2)[1]
-        search = ThresholdSearch(
-            rows, constraint, capacity=self.capacity, rank_by=self.rank_by, randomize=self.randomize
-        )
-        choice = search.choose(self.tolerance, self.confidence, pilot_seed)
-        rule, index = choice.rule, group_index(rows.groups.names, rows.groups.columns)
-        likeliest = rule.thresholds[np.arange(len(index)), rule.probabilities.argmax(axis=1)]
-        self.thresholds_ = pd.Series(likeliest, index=index, name="threshold")
+    def _describe_rule(self, result: RuleResult) -> None:
+        super()._describe_rule(result)
+        rule = result.rule
+        if not isinstance(rule, ThresholdRule):
+            return
         used = rule.probabilities > 0
         self.mixture_ = pd.DataFrame(
             {"threshold": rule.thresholds[used], "probability": rule.probabilities[used]},
-            index=index.repeat(used.sum(axis=1)),
+            index=self.thresholds_.index.repeat(used.sum(axis=1)),
         )
-        self.rank_by_ = "score" if rule.ranking is None else "expected_cost"
-        self.expected_gap_ = constraint.gap(choice.expected)
-        self.expected_cost_ = choice.expected.mean_cost()
-        return choice
+        self.expected_gap_, self.expected_cost_ = result.expected_gap, result.expected_cost
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = True
+        return tags

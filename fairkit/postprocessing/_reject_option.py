@@ -4,12 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from fairkit._core.checks import check_choice, check_number, listing
-from fairkit._core.constraints import Constraint
+from fairkit._core.checks import check_choice, check_number
+from fairkit._core.cost_table import CostSpecification
+from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import protected_mask
+from fairkit._core.parallel import RandomState
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.choice import Choice
+from fairkit._core.typing import Estimator
+from fairkit._meta.cross_fitting import CrossFittedModel, Training, score_rows
 from fairkit._rules.reject_option import choose_band
+from fairkit._rules.result import RuleResult
+from fairkit._rules.search import RuleSettings
 from fairkit.postprocessing._rule_classifier import RuleClassifier
 
 
@@ -32,8 +37,9 @@ class RejectOptionClassifier(RuleClassifier):
         ``"demographic_parity"``, ``"equal_opportunity"``, ``"predictive_equality"``,
         ``"equalized_odds"``, ``"average_odds"`` or ``"disparate_impact"``. It holds across all
         groups, also those on one side; only ``"average_odds"`` compares the two sides.
-    tolerance : float, default=0.02
-        The largest gap allowed. The 80% rule is ``"disparate_impact"`` at 0.2.
+    tolerance : float, optional
+        The largest gap allowed: by default 0.2 for ``"disparate_impact"``, which is the 80% rule,
+        and otherwise 0.02.
     fp_cost, fn_cost : number, mapping from group to number, column name or callable, default=1.0
         The cost of a false positive and of a false negative.
     threshold : float or "auto", default=0.5
@@ -42,7 +48,7 @@ class RejectOptionClassifier(RuleClassifier):
         Half the band's width, applied as it is. By default it is searched.
     protected_group : group or list of groups, optional
         By default the one of two groups that the unadjusted model disadvantages, judged by the
-        constraint's own rates. Required with more than two groups.
+        constraint's own rates. Required with more than two large groups.
     cv : int, splitter or float, default=5
         Choose the rule on out-of-fold scores, or hold out this share and never refit.
         Unused with a frozen model, where all rows choose the rule.
@@ -53,27 +59,46 @@ class RejectOptionClassifier(RuleClassifier):
     drop_sensitive : bool, default=False
         Hide the sensitive columns from the model. The rule still uses them.
     random_state : int, optional
-        Seeds the held-out share, and which fold's model a row goes to.
+        Seeds the held-out share.
 
     Attributes
     ----------
     estimator_ : classifier
-        The fitted model. Where it scores otherwise than the folds did, their models predict.
-    classes_, groups_ : array, list
-        The labels and the groups, sorted.
+        The one fitted model, whose scores decide.
     threshold_, margin_ : float
         The band.
     protected_group_ : group or list of groups
         Who gets the favourable label in the band.
-    gap_, cost_, constraint_met_ : float, float, bool
-        Measured on the rows that chose the rule.
+    thresholds_ : Series
+        Each group's edge of the band: a row whose `score_samples` is above it is positive. A small
+        group has a threshold of its own.
+    classes_, decisions_, groups_ : array, array, list
+        The labels, the decisions that `predict` gives, and the groups.
+    favorable_decision_, positive_decision_ : decision
+        The one that people want and, of two decisions for two labels, the one for `pos_label`.
+    hidden_columns_, required_columns_ : list
+        The columns that `estimator_` does not get, and those that new rows must have.
+    small_groups_ : list
+        The groups in which one row moves a rate by more than the tolerance. They do not set the
+        rule for the others.
+    gap_, cost_ : float
+        Measured on the rows that chose the rule. The gap leaves out `small_groups_`, unless fewer
+        than two groups would be left.
+    constraint_met_ : bool
+        Whether `gap_` is within the tolerance.
     gap_interval_ : tuple of float
-        A 95% interval for the gap, which does not allow for that choice.
+        A 95% interval for the gap, which does not allow for the choice of the rule.
+    drawn_share_ : float
+        The share of those rows for which a draw decides.
     favorable_decisions_ : DataFrame
-        Each group's ``rows``, and favourable decisions ``before`` and ``after`` the rule, with
-        the ``change``, on those rows.
+        Each group's ``rows``, and its favourable decisions at the same costs with no constraint
+        (``before``) and with it (``after``), and the ``change``.
     worse_off_ : dict
-        The groups that get fewer favourable decisions than before, and how many fewer.
+        The groups from which the constraint takes favourable decisions, and how many.
+
+    References
+    ----------
+    Kamiran, Karim and Zhang (2012), "Decision Theory for Discrimination-Aware Classification".
 
     Examples
     --------
@@ -87,15 +112,13 @@ class RejectOptionClassifier(RuleClassifier):
     ('female', True)
     """
 
-    _needs_probabilities = True
-
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         sensitive_columns: Any = None,
         constraint: str = "demographic_parity",
-        tolerance: float = 0.02,
+        tolerance: float | None = None,
         fp_cost: Any = 1.0,
         fn_cost: Any = 1.0,
         threshold: float | str = 0.5,
@@ -105,7 +128,7 @@ class RejectOptionClassifier(RuleClassifier):
         pos_label: Any = None,
         favorable_label: Any = None,
         drop_sensitive: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
@@ -122,8 +145,10 @@ class RejectOptionClassifier(RuleClassifier):
         self.drop_sensitive = drop_sensitive
         self.random_state = random_state
 
-    def _check_parameters(self, X: Any, rows: ScoredRows) -> None:
-        groups = rows.groups
+    def _check_training(
+        self, training: Training, rows: ScoredRows, costs: CostSpecification, settings: RuleSettings
+    ) -> list[FairnessWarning]:
+        settings.constraint.check_linear("with a reject-option band")
         if isinstance(self.threshold, str):
             check_choice("threshold", self.threshold, ["auto"])
         else:
@@ -131,27 +156,25 @@ class RejectOptionClassifier(RuleClassifier):
         if self.margin is not None:
             check_number("margin", self.margin, low=0, high=1)
         if self.protected_group is not None:
-            protected_mask(self.protected_group, groups.names)
-        elif len(groups) > 2:
-            raise ValueError(
-                f"There are {len(groups)} groups ({listing(groups.names)}), so protected_group "
-                "must name those that the band favours. GroupThresholdClassifier needs no sides."
-            )
+            protected_mask(self.protected_group, self.groups_)
+        return []
 
-    def _choose(self, rows: ScoredRows, constraint: Constraint) -> Choice:
+    def _score_rows(
+        self, training: Training, rows: ScoredRows, labels: list[Any]
+    ) -> tuple[CrossFittedModel, ScoredRows]:
+        return score_rows(training, rows, labels, probabilities=True)
+
+    def _choose(self, rows: ScoredRows, settings: RuleSettings) -> RuleResult:
         named = self.protected_group
-        choice = choose_band(
+        result, band = choose_band(
             rows,
-            constraint,
-            self.tolerance,
+            settings.constraint,
+            settings.tolerance,
             protected=None if named is None else protected_mask(named, self.groups_),
             threshold=self.threshold,
             margin=self.margin,
         )
-        self.threshold_, self.margin_ = choice.threshold, choice.margin
-        names = [self.groups_[group] for group in np.flatnonzero(choice.protected)]
+        self.threshold_, self.margin_ = band.threshold, band.margin
+        names = [self.groups_[group] for group in np.flatnonzero(band.protected)]
         self.protected_group_ = names[0] if len(names) == 1 else names
-        return choice
-
-    def _own_threshold(self) -> float:
-        return 0.5 if self.threshold == "auto" else float(self.threshold)
+        return result

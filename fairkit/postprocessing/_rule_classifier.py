@@ -1,52 +1,56 @@
 """What the classifiers that put a rule on a model's scores have in common."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.metaestimators import available_if
 
-from fairkit._core.checks import check_number
-from fairkit._core.constraints import Constraint
-from fairkit._core.counts import FN, FP, TN, TP
-from fairkit._core.exceptions import FairnessWarning, Parameter
-from fairkit._core.groups import Groups, group_index, resolve_groups
-from fairkit._core.intervals import gap_interval
-from fairkit._core.labels import Labels
+from fairkit._core.columns import n_rows
+from fairkit._core.cost_table import CostSpecification, CostTable, costs_by_decision
+from fairkit._core.decisions import Decisions, resolve_labels
+from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.groups import Groups, group_index
+from fairkit._core.parallel import draw_seeds
 from fairkit._core.scored import ScoredRows
-from fairkit._meta.base import GroupClassifier
-from fairkit._meta.scoring import PositiveScores, Scorer, score_rows
-from fairkit._meta.view import positions_read
-from fairkit._rules.choice import Choice, ThresholdRule
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.base import GroupClassifier, warn_all
+from fairkit._meta.cross_fitting import CrossFittedModel, Training, score_rows
+from fairkit._meta.feature_mask import cost_positions
+from fairkit._rules.lagrangian.rule import LagrangianRule
+from fairkit._rules.result import RuleResult
+from fairkit._rules.search import RuleSettings
+from fairkit._rules.threshold_rule import ThresholdRule
+
+_NO_COSTS = CostTable([])
+
+
+def _has_rule(kind: type) -> Any:
+    """A method exists once the fit has made the kind of rule that it belongs to."""
+    return available_if(lambda self: isinstance(getattr(self, "_rule", None), kind))
 
 
 class RuleClassifier(GroupClassifier):
-    """Gets honest scores, lets a subclass choose thresholds on them, and measures the result."""
+    """Scores unseen rows, chooses a rule on them, and measures the result."""
 
-    estimator: Any
-    constraint: str
-    tolerance: float
-    fp_cost: Any
-    fn_cost: Any
+    estimator: Estimator
     cv: Any
-    pos_label: Any
-    favorable_label: Any
     random_state: Any
 
-    # Whether a decision_function must be squeezed into (0, 1).
-    _needs_probabilities = False
+    # Whether the rule reads each row's group when it decides.
+    _reads_group = True
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Features,
+        y: ArrayLike,
         *,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-        groups: Any = None,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
+        groups: ArrayLike = None,
         **fit_params: Any,
-    ) -> Any:
+    ) -> Self:
         """Fit the model, and choose the rule on scores of rows that it has not seen.
 
         Parameters
@@ -54,7 +58,7 @@ class RuleClassifier(GroupClassifier):
         X : array-like, data frame or sparse matrix
             Whatever the wrapped model takes.
         y : array-like of shape (n_rows,)
-            Any two labels.
+            The true labels.
         sample_weight : array-like of shape (n_rows,), optional
             Weighs the model's training, the rates and the costs.
         sensitive_features : array-like, optional
@@ -62,147 +66,187 @@ class RuleClassifier(GroupClassifier):
         groups : array-like of shape (n_rows,), optional
             For a `cv` such as ``GroupKFold``. These are not the sensitive groups.
         **fit_params
-            Passed to the wrapped model's `fit`.
+            Passed to the wrapped model's `fit`. Hidden columns are taken out of an ``eval_set``.
 
         Returns
         -------
         self
         """
-        self._check_limits()
-        labels = Labels.resolve(y, self.pos_label, self.favorable_label)
-        constraint = Constraint(self.constraint, labels.positive_is_favorable)
-        sensitive = self._fit_groups(X, y, sample_weight, sensitive_features)
-        costs = self.fp_cost, self.fn_cost
-        rows = ScoredRows.resolve(X, labels.actual(y), sensitive, sample_weight, *costs)
-        self._check_parameters(X, rows)
+        warn_all(self._fit(X, y, sample_weight, sensitive_features, groups, fit_params))
+        return self
 
-        scorer, rows = score_rows(
+    def predict(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
+        """Decide. A row's answer does not depend on the call, the batch or the order."""
+        rows = self._new_rows(X, sensitive_features)
+        return self.decisions_[self._order[self._rule.decide(rows).astype(np.intp)]]
+
+    def decision_function(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
+        """How far each row is from another decision.
+
+        Of two decisions, above zero means ``decisions_[1]``. With more there is a column for each,
+        and only that of the decision taken is above zero.
+        """
+        rows = self._new_rows(X, sensitive_features)
+        return self._rule.margins(rows) * (1 if self._order[0] == 0 else -1)
+
+    def draws(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
+        """The number in [0, 1) that decides for each row, or NaN where no draw matters."""
+        rows = self._new_rows(X, sensitive_features)
+        return self._rule.draws(rows)
+
+    @_has_rule(ThresholdRule)
+    def score_samples(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
+        """What `thresholds_` apply to: the score of `estimator_`, or the expected saving."""
+        return self._rule.ranked(self._new_rows(X, sensitive_features)).scores
+
+    @_has_rule(LagrangianRule)
+    def joint_proba(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
+        """The calibrated probability of each group and label, as rows by groups by labels."""
+        joint = self._rule.joint(self._new_rows(X, sensitive_features))
+        joint = joint if isinstance(joint, np.ndarray) else joint.toarray()
+        return self._by_group_and_class(joint.T)
+
+    def _fit(
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
+        cv_groups: ArrayLike = None,
+        fit_parameters: dict[str, Any] | None = None,
+    ) -> list[FairnessWarning]:
+        parameters = self.get_params(deep=False)
+        labels = resolve_labels(y, parameters, multiclass="costs" in parameters)
+        labels.check_frozen(self.estimator)
+        groups = self._fit_groups(X, y, sample_weight, sensitive_features)
+        decisions = Decisions.resolve(X, labels, groups, parameters)
+        settings = RuleSettings.resolve(
+            parameters, groups, decisions, reads_group=self._reads_group
+        )
+        costs = decisions.cost_specification(parameters, groups.names)
+        rows = ScoredRows.resolve(X, labels.actual(y), groups, sample_weight, costs)
+        training = Training(
             self.estimator,
             X,
             y,
-            rows,
-            labels,
-            cv=self.cv,
-            drop=self._dropped_columns(X),
-            key_column=getattr(self, "key_column", None),
+            self._hidden_positions(X),
+            self.cv,
+            key_column=parameters.get("key_column"),
             random_state=self.random_state,
-            cv_groups=groups,
-            params=fit_params,
-            costs=() if rows.costs.by_group else costs,
-            **self._scoring(),
+            cost_columns=cost_positions(X, costs),
+            cv_groups=cv_groups,
+            fit_parameters=fit_parameters or {},
         )
-        self.classes_, self._positive = labels.classes, labels.positive
-        self.estimator_, self._scorers = scorer.model, [scorer, *filter(None, [scorer.for_groups])]
-        choice = self._choose(rows, constraint)
-        self._rule = choice.rule
-        if not choice.rule.uses_costs:
-            read = self._sensitive_positions_read(X)
-            self._optional = [position for position in scorer.view.unkeyed if position not in read]
-        self._describe(choice, rows, constraint)
-        for caveat in choice.caveats:
-            warnings.warn(caveat, stacklevel=2)
-        return self
+        findings = self._check_training(training, rows, costs, settings)
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """Predict labels. A row's answer does not depend on the call, the batch or the order."""
-        margins = self.decision_function(X, sensitive_features=sensitive_features)
-        return self.classes_[(margins > 0).astype(np.intp)]
+        fitted, rows = self._score_rows(training, rows, decisions.labels)
+        result = self._choose(rows, settings)
+        self.classes_, self._decisions = labels.classes, decisions
+        self._keep_models(fitted, result.rule)
+        self._describe_decisions(result)
+        self._describe_rule(result)
+        return findings + result.warnings(guaranteed=settings.confidence is not None)
 
-    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """How far each score is from its row's threshold; above zero means ``classes_[1]``."""
-        X = self._checked(X)
-        scores = [scorer.scores(X) for scorer in self._scorers]
-        return self._margins(X, scores, sensitive_features) * (1 if self._positive else -1)
+    def _check_training(
+        self, training: Training, rows: ScoredRows, costs: CostSpecification, settings: RuleSettings
+    ) -> list[FairnessWarning]:
+        """Refuse what this kind of rule cannot do, before any model is fitted."""
+        raise NotImplementedError
 
-    def _check_limits(self) -> None:
-        check_number("tolerance", self.tolerance, low=0, high=1)
-        if (confidence := getattr(self, "confidence", None)) is not None:
-            check_number("confidence", confidence, low=0.5, high=1, exclusive=True)
-        if (capacity := getattr(self, "capacity", None)) not in (None, 1):
-            check_number("capacity", capacity, low=0, high=1, exclusive=True)
-        if self.constraint == "disparate_impact" and self.tolerance == 0.02:
-            text = (
-                "For disparate_impact, the default tolerance=0.02 is a 98% rule. The 80% rule is "
+    def _score_rows(
+        self, training: Training, rows: ScoredRows, labels: list[Any]
+    ) -> tuple[CrossFittedModel, ScoredRows]:
+        return score_rows(training, rows, labels)
+
+    def _choose(self, rows: ScoredRows, settings: RuleSettings) -> RuleResult:
+        pilot_seed = draw_seeds(self.random_state, 2)[1]
+        return settings.search(rows).choose(settings.tolerance, settings.confidence, pilot_seed)
+
+    def _keep_models(self, fitted: CrossFittedModel, rule: Any) -> None:
+        training = fitted.training
+        self.estimator_, self._reader, self._rule = (
+            fitted.outcome.model,
+            fitted.outcome.reader,
+            rule,
+        )
+        self._draw_key = fitted.draw_key if rule.is_random else None
+        required = list(training.cost_columns) if rule.uses_costs else []
+        if rule.is_random:
+            required += self._key_positions(training.X)
+        if fitted.group is None:
+            required += self._sensitive_positions(training.X)
+        else:
+            self.group_estimator_, self._group_reader = fitted.group.model, fitted.group.reader
+            read = fitted.group.reader.mask.read
+            required += range(len(self._column_keys())) if read is None else read
+        self._keep_mask(training.mask, required)
+
+    def _describe_decisions(self, result: RuleResult) -> None:
+        names, rows = self._decisions.names, result.rows
+        self.decisions_ = self.classes_
+        if set(names) != set(self.classes_.tolist()):
+            given = list(costs_by_decision(self.costs))
+            is_mixed = len(set(map(type, given))) > 1
+            self.decisions_ = np.array(given, dtype=object if is_mixed else None)
+        self._order = np.array([self.decisions_.tolist().index(name) for name in names])
+        self.favorable_decision_ = names[self._decisions.favorable]
+        if self._decisions.is_binary:
+            self.positive_decision_ = names[1]
+
+        self.gap_, self.constraint_met_ = result.gap, result.met
+        self.gap_interval_ = result.sizes.measured.gap_interval(result.counts)
+        self.cost_ = rows.mean_cost(result.decisions)
+        self.small_groups_, self.drawn_share_ = result.sizes.small_groups, result.drawn_share
+        before, after = (
+            np.bincount(
+                rows.groups.codes[given == self._decisions.favorable], None, len(rows.groups)
             )
-            caveat = FairnessWarning(text, Parameter("tolerance", 0.2), ".", kind="strict_ratio")
-            warnings.warn(caveat, stacklevel=3)
-
-    def _check_parameters(self, X: Any, rows: ScoredRows) -> None:
-        raise NotImplementedError
-
-    def _scoring(self) -> dict[str, Any]:
-        """What this kind of rule asks of `score_rows`."""
-        return {"probabilities": self._needs_probabilities}
-
-    def _optional_positions(self, X: Any) -> list[int]:
-        return []
-
-    def _sensitive_positions_read(self, X: Any) -> list[int]:
-        """The columns that the groups come from. A cost may come from one of them too."""
-        if not callable(self.sensitive_columns):
-            return self._sensitive_positions(X)
-        return positions_read(X, self.sensitive_columns, self._scorers[0].view.unkeyed)
-
-    def _choose(self, rows: ScoredRows, constraint: Constraint) -> Choice:
-        """Choose the rule, and set the attributes that only this kind of rule has."""
-        raise NotImplementedError
-
-    def _margins(
-        self,
-        X: Any,
-        scores: list[np.ndarray],
-        sensitive_features: Any = None,
-        draws: Any = None,
-        as_group: int | None = None,
-    ) -> np.ndarray:
-        """How far each row is on the positive side, given what each of `_scorers` says of it."""
-        rows = self._new_rows(X, scores, sensitive_features)
-        if as_group is not None:
-            codes = np.full_like(rows.groups.codes, as_group)
-            rows = replace(rows, groups=replace(rows.groups, codes=codes))
-        return self._rule.margins(rows if draws is None else replace(rows, draws=draws.take))
-
-    def _drawn(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
-        """Which rows' decisions depend on their draws."""
-        scores = [scorer.scores(X) for scorer in self._scorers]
-        return self._rule.drawn(self._new_rows(X, scores, sensitive_features))
-
-    def _new_rows(self, X: Any, scores: list[np.ndarray], sensitive_features: Any) -> ScoredRows:
-        groups, costs = self._new_groups(X, sensitive_features), (self.fp_cost, self.fn_cost)
-        unknown = np.zeros(len(groups.codes), dtype=bool)
-        rows = ScoredRows.resolve(
-            X, unknown, groups, None, *(costs if self._rule.uses_costs else (0, 0))
+            for given in (result.unconstrained, result.decisions)
         )
-        draws, group_scores = self._scorers[0].draws_of(X), scores[1] if len(scores) > 1 else None
-        return replace(rows, scores=scores[0], draws=draws, group_scores=group_scores)
-
-    def _new_groups(self, X: Any, sensitive_features: Any) -> Groups:
-        return resolve_groups(X, self.sensitive_columns, sensitive_features, known=self.groups_)
-
-    def _own_threshold(self) -> float:
-        """Where the model decides when left to itself."""
-        return 0.5 if self._needs_probabilities or hasattr(self.estimator_, "predict_proba") else 0
-
-    def _describe(self, choice: Choice, rows: ScoredRows, constraint: Constraint) -> None:
-        self.gap_, self.constraint_met_ = choice.gap, choice.met
-        self.gap_interval_ = gap_interval(constraint, choice.compared, 0.95)
-        self.cost_ = choice.tally.mean_cost()
-
-        cells = [FP, TP] if constraint.positive_is_favorable else [TN, FN]
-        unadjusted = rows.counts(rows.scores > self._own_threshold())
-        before, after = (counts[:, cells].sum(axis=1) for counts in (unadjusted, choice.tally.rows))
         self.favorable_decisions_ = pd.DataFrame(
-            {"rows": unadjusted.sum(1), "before": before, "after": after, "change": after - before},
+            {
+                "rows": rows.groups.sizes(),
+                "before": before,
+                "after": after,
+                "change": after - before,
+            },
             index=group_index(rows.groups.names, rows.groups.columns),
         )
         losses = zip(rows.groups.names, (before - after).tolist(), strict=True)
         self.worse_off_ = {name: loss for name, loss in losses if loss > 0}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_score_limits" in state:  # pickled before models had scorers
-            old, labels = self.__dict__, self.classes_.tolist()
-            read = PositiveScores(labels[self._positive], labels, self._needs_probabilities)
-            self._scorers = [Scorer(self.estimator_, read, self._view(None), old.pop("_seed", 0))]
-            rule = old.get("_rule") or ThresholdRule.single(old.pop("_thresholds"), (0, 1))
-            self._rule = replace(rule, limits=old.pop("_score_limits"))
+    def _describe_rule(self, result: RuleResult) -> None:
+        rule, groups = result.rule, result.rows.groups
+        if isinstance(rule, LagrangianRule):
+            self.offsets_ = self._by_group_and_class(rule.offsets[np.argsort(self._order)])
+        else:
+            index = group_index(groups.names, groups.columns)
+            self.thresholds_ = pd.Series(rule.likeliest, index=index, name="threshold")
+            self.rank_by_ = "score" if rule.ranking is None else "expected_cost"
+
+    def _by_group_and_class(self, by_cell: Array) -> Array:
+        """With the last axis, of cells, as groups by labels in the order of `classes_`."""
+        codes = [self._decisions.labels.index(label) for label in self.classes_.tolist()]
+        return by_cell.reshape(len(by_cell), len(self.groups_), -1)[..., codes]
+
+    def _new_rows(self, X: Features, sensitive_features: ArrayLike) -> ScoredRows:
+        """The rows with all that the rule reads. Their labels are unknown."""
+        X, given = self._align(X)
+        groups, n = self._new_groups(X, given, sensitive_features), n_rows(X)
+        costs = _NO_COSTS
+        if self._rule.uses_costs:
+            specification = self._decisions.cost_specification(vars(self), self.groups_)
+            costs = CostTable.resolve(specification, groups, self._for_costs(X, given), n)
+        scores = self._reader(self.estimator_, X)
+        rows = ScoredRows(scores, np.zeros(n, dtype=bool), groups, None, costs)
+        if self._draw_key is not None:
+            rows = replace(rows, draws=self._draw_key.by_position(X))
+        if not self._reads_group:
+            rows = replace(rows, group_scores=self._group_reader(self.group_estimator_, X))
+        return rows
+
+    def _new_groups(self, X: Features, given: Features, sensitive_features: ArrayLike) -> Groups:
+        return self._predict_groups(X, given, sensitive_features)
+
+    def _for_costs(self, X: Features, given: Features) -> Features:
+        return given

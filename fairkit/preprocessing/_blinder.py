@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fairkit._core.columns import as_table, drop_columns
+from fairkit._meta.feature_mask import positions_of
 from fairkit.preprocessing._base import ColumnRemover
 
 
@@ -44,7 +45,7 @@ class Blinder(ColumnRemover):
         self._check_features(X, reset=True)
         if isinstance(X, np.ndarray) and X.dtype.kind == "c":
             raise ValueError("Complex data not supported in X.")
-        self._removed = self._sensitive_positions(X)
+        self._removed = positions_of(X, self.sensitive_columns, "sensitive_columns")
         return self
 
     def transform(self, X: Any) -> Any:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from fairkit._core.checks import check_number, check_weights, listing
+from fairkit._core.column_values import as_numbers, feature_names, holds_numbers
 from fairkit._core.columns import as_table, column_at, column_names, drop_columns
-from fairkit._core.encoding import as_numbers, feature_names, holds_numbers
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import Groups, group_index
 from fairkit.preprocessing._base import ColumnRemover
@@ -40,6 +40,10 @@ class ProxyRemover(ColumnRemover):
     groups_ : list
         The groups seen in `fit`.
 
+    Notes
+    -----
+    Feature *x* of a row in group *g* becomes ``x - strength * (mean(x | g) - mean(x))``.
+
     Examples
     --------
     >>> import pandas as pd
@@ -64,7 +68,7 @@ class ProxyRemover(ColumnRemover):
         X = _dense_table(X)
         groups = self._fit_groups(X, y, sample_weight, sensitive_features)
         weights = check_weights(sample_weight, X.shape[0])
-        self._removed = [] if callable(self.sensitive_columns) else self._sensitive_positions(X)
+        self._removed = self._sensitive_positions(X)
         names = feature_names(X)
         kept = [position for position in range(len(names)) if position not in self._removed]
         self._adjusted = [position for position in kept if holds_numbers(column_at(X, position))]
@@ -89,7 +93,8 @@ class ProxyRemover(ColumnRemover):
     def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
         """Return the shifted features, in the same kind of container as X."""
         X = _dense_table(X)
-        codes = self._predict_groups(X, sensitive_features).codes
+        self._check_features(X, reset=False)
+        codes = self._predict_groups(X, X, sensitive_features).codes
         shifted = {
             position: as_numbers(column_at(X, position), name) - shifts.to_numpy()[codes]
             for position, (name, shifts) in zip(self._adjusted, self.shifts_.items(), strict=True)

@@ -7,6 +7,7 @@ simulated, and their predictions are stored beside the models as plain lists.
 """
 
 import gzip
+import operator
 import pickle
 import subprocess
 import sys
@@ -18,12 +19,13 @@ import joblib
 import numpy as np
 import pandas as pd
 import sklearn
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fairkit
 from fairkit.metrics import make_cost_scorer, make_fairness_scorer
@@ -36,6 +38,7 @@ def fitted_models(X, amounts):
     seeded = hidden | {"random_state": 0}
     classifier, regressor = LogisticRegression(), LinearRegression()
     frozen = FrozenEstimator(LogisticRegression().fit(X[["a", "b"]], labels))
+    forest = RandomForestClassifier(5, min_samples_leaf=3, random_state=0)
     search = GridSearchCV(
         fairkit.GroupThresholdClassifier(classifier, cv=0.3, **seeded),
         {"tolerance": [0.1]},
@@ -64,6 +67,15 @@ def fitted_models(X, amounts):
             classifier, sensitive_columns="group", fn_cost={"x": 2, "y": 3}
         ),
         fairkit.GroupFreeClassifier(DecisionTreeClassifier(max_depth=2), sensitive_columns="group"),
+        fairkit.GroupFreeClassifier(forest, sensitive_columns="group", fp_cost="b", capacity=0.4),
+        fairkit.GroupFreeClassifier(
+            frozen, sensitive_columns=operator.itemgetter("group"), pos_label="no"
+        ),
+        fairkit.GroupThresholdClassifier(
+            forest, constraint="equalized_odds", fn_cost="b", **seeded
+        ),
+        fairkit.GroupThresholdClassifier(forest, key_column="b", **seeded),
+        fairkit.RejectOptionClassifier(forest, **seeded),
         make_pipeline(fairkit.Blinder("group"), classifier),
         search,
     ]
@@ -73,6 +85,7 @@ def fitted_models(X, amounts):
         fairkit.DemographicParityRegressor(prediction="mean", **seeded),
         fairkit.BarycenterRegressor(regressor, **seeded),
         fairkit.BarycenterRegressor(regressor, cv=0.5, **seeded),
+        fairkit.BarycenterRegressor(DecisionTreeRegressor(max_depth=3), **seeded),
     ]
     return [m.fit(X, labels) for m in on_labels] + [m.fit(X, amounts) for m in on_amounts]
 
@@ -87,14 +100,16 @@ def saved_by_compare(X, amounts):
     runs = [f"{task} --model {model}" for task in tasks for model in ("xgboost", "lasso", "mlp")]
     runs.append("--target amount --drop label --task regression --methods reduction --model lasso")
     runs.append(f"{tasks[0]} --model lasso --no-group-at-decision --methods group_free")
+    runs.append(f"{tasks[0]} --model lasso --no-group-at-decision --methods without_proxies")
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(Path(folder) / "table.csv", index=False)
         for run in runs:
             command = f"-m fairkit compare table.csv --sensitive group --splits 2 --jobs 1 {run}"
             subprocess.run([sys.executable, *command.split()], cwd=folder, check=True)
             path = Path(folder) / "fairkit-compare" / "fair_model.joblib"
-            yield run, path.read_bytes(), joblib.load(path)
-            path.unlink()
+            if path.exists():
+                yield run, path.read_bytes(), joblib.load(path)
+                path.unlink()
 
 
 if __name__ == "__main__":

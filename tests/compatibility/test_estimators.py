@@ -18,6 +18,7 @@ import fairkit
 SERIES = ".".join(sklearn.__version__.split(".")[:2])
 FILES = sorted((Path(__file__).parent / "estimators").glob(f"*-sklearn-{SERIES}.*"))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+ROUTED = pytest.mark.filterwarnings("ignore:This stored model sends each row")
 
 
 def load(path):
@@ -31,18 +32,25 @@ def test_a_release_was_stored_under_this_scikit_learn():
     )
 
 
+@ROUTED
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_stored_estimators_answer_as_they_did(path):
     stored = load(path)
     for model, method, expected in stored["models"]:
         found = np.ravel(getattr(model, method)(pd.DataFrame(stored["rows"]))).tolist()
         assert found == pytest.approx(expected), model
+        saved_again = pickle.loads(pickle.dumps(model))
+        assert (
+            np.ravel(getattr(saved_again, method)(pd.DataFrame(stored["rows"]))).tolist() == found
+        )
     for run, file, expected in stored.get("files", []):
         found = joblib.load(io.BytesIO(file)).predict(pd.DataFrame(stored["rows"])).tolist()
         assert found == pytest.approx(expected), run
 
 
+@ROUTED
 def test_every_estimator_is_stored():
     stored = {type(model) for path in FILES for model, _, _ in load(path)["models"]}
     public = (getattr(fairkit, name) for name in fairkit.__all__)
-    assert {c for c in public if inspect.isclass(c) and issubclass(c, BaseEstimator)} <= stored
+    estimators = {c for c in public if inspect.isclass(c) and issubclass(c, BaseEstimator)}
+    assert estimators - stored == {fairkit.BarycenterClassifier}  # which no release has had

@@ -20,7 +20,7 @@ CONSTRAINTS = [
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     """Makes the searches' coarse pass matter in cases small enough for brute force."""
-    monkeypatch.setattr("fairkit._rules.band._BLOCK", 3)
+    monkeypatch.setattr("fairkit._rules.band_solver._BLOCK", 3)
 
 
 def best_of(oracle, case, constraint, decisions, favorable):

@@ -2,7 +2,7 @@
 
 With the window of rates fixed, this is a knapsack in which each group takes one state. The search
 starts from all windows at once, and splits them wherever the knapsack's answer fits in none
-(branch and bound). A price on each selected row bounds what a knapsack can achieve.
+(branch and bound). A Lagrange multiplier on the capacity bounds what a knapsack can achieve.
 """
 
 import heapq
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairkit._core.constraints import ROUNDING
-from fairkit._rules.curve import Curve, cost_rounding
+from fairkit._core.typing import Array
+from fairkit._rules.curve import Curve, cost_rounding, value_range
 
 # Past these the search keeps only its most promising branches. Brute force stays far below both.
 _MOST_PARTIAL_SUMS = 1_000
@@ -22,11 +23,11 @@ _MOST_BRANCHES = 1_000
 class _Options:
     """A group's states that are cheaper than all that select fewer, or sums of such states."""
 
-    states: np.ndarray
-    cost: np.ndarray
-    taken: np.ndarray
+    states: Array
+    cost: Array
+    taken: Array
 
-    def where(self, kept: np.ndarray) -> "_Options":
+    def where(self, kept: Array) -> "_Options":
         return _Options(self.states[kept], self.cost[kept], self.taken[kept])
 
     def undominated(self) -> "_Options":
@@ -43,10 +44,10 @@ class Knapsack:
     def __init__(
         self,
         curves: list[Curve],
-        selected: list[np.ndarray],
+        selected: list[Array],
         capacity: float,
-        lows: np.ndarray,
-        highs: np.ndarray,
+        lows: Array,
+        highs: Array,
     ) -> None:
         self.states: list[int] | None = None
         self.bound = self.cost = np.inf
@@ -56,11 +57,13 @@ class Knapsack:
             if span.start >= span.stop:
                 return
             options = _Options(np.arange(span.start, span.stop), curve.cost[span], taken[span])
+            # Only a measure that is not linear can fall as more rows are selected.
+            options = options.where(np.argsort(options.taken, kind="stable"))
             self._options.append(options.undominated())
         self._rounding = cost_rounding(self._options)
         within = self._sum([0] * len(curves))
         if within[1] <= self._room:
-            self._find_price(within, self._sum([-1] * len(curves)))
+            self._find_multiplier(within, self._sum([-1] * len(curves)))
 
     def solve(self, ceiling: float = np.inf) -> None:
         """Make `states` the best answer, if that costs less than `ceiling`."""
@@ -68,16 +71,19 @@ class Knapsack:
         if self.states is None or allowed <= self._rounding:
             return
         allowed += self._rounding
-        near = [own.where(self._excess(own) <= allowed) for own in self._options]
-        order = np.argsort([len(own.cost) for own in near], kind="stable")
+        near = [choices.where(self._excess(choices) <= allowed) for choices in self._options]
+        order = np.argsort([len(choices.cost) for choices in near], kind="stable")
         *firsts, last = (near[group] for group in order)
         sums, history = _Options(np.zeros(1, np.intp), np.zeros(1), np.zeros(1)), []
-        for own in firsts:
-            cost, taken = np.add.outer(sums.cost, own.cost), np.add.outer(sums.taken, own.taken)
+        for choices in firsts:
+            cost, taken = (
+                np.add.outer(sums.cost, choices.cost),
+                np.add.outer(sums.taken, choices.taken),
+            )
             sums = _Options(np.arange(cost.size), cost.ravel(), taken.ravel())
             sums = sums.where(self._excess(sums) <= allowed)
             sums = sums.where(np.lexsort([sums.cost, sums.taken])).undominated()
-            if own is not firsts[-1]:
+            if choices is not firsts[-1]:
                 sums = sums.where(np.sort(np.argsort(self._excess(sums))[:_MOST_PARTIAL_SUMS]))
             history.append(sums.states)
         fitting = last.taken.searchsorted(self._room - sums.taken, "right") - 1
@@ -89,61 +95,61 @@ class Knapsack:
                 best, position = divmod(pairs[best], len(near[group].cost))
                 self.states[group] = int(near[group].states[position])
 
-    def _find_price(self, within: tuple, beyond: tuple) -> None:
+    def _find_multiplier(self, within: tuple, beyond: tuple) -> None:
         """Move along the hull of cost against selection until it straddles the capacity."""
-        self._price = 0.0
+        self._multiplier = 0.0
         if beyond[1] <= self._room:
             within = beyond
         while within is not beyond:
-            self._price = (within[0] - beyond[0]) / (beyond[1] - within[1])
-            found = self._sum([self._excess(own).argmin() for own in self._options])
-            if found[0] - within[0] + self._price * (found[1] - within[1]) >= -self._rounding:
+            self._multiplier = (within[0] - beyond[0]) / (beyond[1] - within[1])
+            found = self._sum([self._excess(choices).argmin() for choices in self._options])
+            if found[0] - within[0] + self._multiplier * (found[1] - within[1]) >= -self._rounding:
                 break
             within, beyond = (found, beyond) if found[1] <= self._room else (within, found)
         self.cost, taken, self.states = within
-        self.bound = self.cost - self._price * (self._room - taken)
+        self.bound = self.cost - self._multiplier * (self._room - taken)
 
-    def _excess(self, options: _Options) -> np.ndarray:
-        priced = options.cost + self._price * options.taken
-        return priced - priced.min()
+    def _excess(self, options: _Options) -> Array:
+        penalized = options.cost + self._multiplier * options.taken
+        return penalized - penalized.min()
 
     def _sum(self, positions: list) -> tuple[float, float, list[int]]:
         chosen = list(zip(self._options, positions, strict=True))
-        cost = sum(own.cost[position] for own, position in chosen)
-        taken = sum(own.taken[position] for own, position in chosen)
-        return cost, taken, [int(own.states[position]) for own, position in chosen]
+        cost = sum(choices.cost[position] for choices, position in chosen)
+        taken = sum(choices.taken[position] for choices, position in chosen)
+        return cost, taken, [int(choices.states[position]) for choices, position in chosen]
 
 
 def cheapest_within_capacity(
     curves: list[Curve],
-    selected: list[np.ndarray],
+    selected: list[Array],
     capacity: float,
     window: tuple[float, float],
-    allowances: np.ndarray | None = None,
+    allowances: Array | None = None,
 ) -> list[int] | None:
     """`cheapest_states`, among the rules that select at most `capacity` of the rows."""
     slope, offset = window
-    reaches = np.zeros(len(curves)) if allowances is None else allowances
+    margins = np.zeros(len(curves)) if allowances is None else allowances
     best, least = None, np.inf
 
-    def misfit(states: list[int]) -> tuple[float, float]:
+    def admitted_starts(states: list[int]) -> tuple[float, float]:
         """The latest and the earliest start that the states admit. They are fair if it is later."""
         rates = np.array([c.low[0][state] for c, state in zip(curves, states, strict=True)])
-        return (rates - reaches).min(), ((rates + reaches).max() - offset) / slope - ROUNDING / 100
+        return (rates - margins).min(), ((rates + margins).max() - offset) / slope - ROUNDING / 100
 
-    branches, visited = [(-np.inf, -1.0, 1.0)], 0
+    branches, visited = [(-np.inf, *value_range(curves, margins))], 0
     while branches and branches[0][0] < least:
         _, first, last = heapq.heappop(branches)
-        ends = first + reaches, slope * last + offset - reaches
+        ends = first + margins, slope * last + offset - margins
         knapsack, visited = Knapsack(curves, selected, capacity, *ends), visited + 1
         if knapsack.states is None or knapsack.bound >= least:
             continue
-        latest, earliest = misfit(knapsack.states)
+        latest, earliest = admitted_starts(knapsack.states)
         if latest >= earliest:
             if knapsack.cost < least:
                 best, least = list(knapsack.states), knapsack.cost
             knapsack.solve(least)
-            latest, earliest = misfit(knapsack.states)
+            latest, earliest = admitted_starts(knapsack.states)
         if latest >= earliest:
             if knapsack.cost < least:
                 best, least = knapsack.states, knapsack.cost

@@ -1,4 +1,4 @@
-"""The first step of the models that earlier releases saved."""
+"""The first step of the models that `fairkit compare` saved in earlier releases."""
 
 from typing import Any
 

@@ -8,55 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairkit._core.checks import show
-from fairkit._core.columns import as_table, column_at, column_names
+from fairkit._core.column_values import as_measurement, as_words, feature_names, is_measurement
+from fairkit._core.columns import as_table, column_at
 
 _MOST_CATEGORIES = 100
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty", "complex")
-
-
-def feature_names(X: Any) -> list[Any]:
-    """The names of a table's columns; x0, x1 and so on for an array."""
-    return column_names(X) or [f"x{position}" for position in range(X.shape[1])]
-
-
-def holds_numbers(column: Any) -> bool:
-    """Whether a column is a measurement, as opposed to text or categories."""
-    return pd.api.types.infer_dtype(column, skipna=True) in _NUMERIC
-
-
-def as_numbers(column: Any, name: Any) -> np.ndarray:
-    """A column as floats, with NaN where it is blank."""
-    if column.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in column {show(name)}.")
-    try:
-        numbers = pd.Series(column).to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {show(name)} held numbers in fit, but now: {error}.") from error
-    if np.isinf(numbers).any():
-        raise ValueError(f"Column {show(name)} contains infinity. Cap it, or leave it blank (NaN).")
-    return numbers
-
-
-def as_measurement(column: Any, name: Any) -> np.ndarray:
-    """As `as_numbers`, but dates and durations are taken too, in seconds."""
-    if column.dtype.kind not in "mM":
-        return as_numbers(column, name)
-    times = pd.Series(column)
-    elapsed = times - pd.Timestamp(0, tz=times.dt.tz) if column.dtype.kind == "M" else times
-    return elapsed.dt.total_seconds().to_numpy()
-
-
-def is_measurement(column: Any) -> bool:
-    """Whether `as_measurement` suits a column."""
-    return column.dtype.kind in "mM" or holds_numbers(column)
-
-
-def as_words(column: Any) -> pd.Series:
-    """A column of categories as text, with "" where it is blank."""
-    # Through objects, so that the category 1 is not "1.0" beside a blank.
-    values = pd.Series(column).astype(object)
-    return values.astype("str").mask(values.isna(), "")
 
 
 class TableEncoder:
@@ -67,7 +22,7 @@ class TableEncoder:
 
     def __init__(self, X: Any, weights: np.ndarray, whole: Collection[int] = ()) -> None:
         X = as_table(X)
-        self._columns: list[_Numbers | _Categories] = []
+        self._columns: list[NumberEncoding | CategoryEncoding] = []
         self._largest = None
         if sparse.issparse(X):
             largest = abs(_filled(X)[weights > 0]).max(axis=0).toarray().ravel()
@@ -76,10 +31,10 @@ class TableEncoder:
         for position, name in enumerate(feature_names(X)):
             column = column_at(X, position)
             if is_measurement(column):
-                self._columns.append(_Numbers.learn(column, name, weights))
+                self._columns.append(NumberEncoding.learn(column, name, weights))
             else:
                 most = len(column) if position in whole else _MOST_CATEGORIES
-                self._columns.append(_Categories.learn(column, weights, most))
+                self._columns.append(CategoryEncoding.learn(column, weights, most))
 
     def encode(self, X: Any) -> Any:
         """An array or, where there are categories, a sparse matrix with a row per row of X."""
@@ -93,14 +48,17 @@ class TableEncoder:
 
 
 @dataclass(frozen=True)
-class _Numbers:
+class NumberEncoding:
+    """Scales a column of numbers, and flags its blanks."""
+
     name: Any
     mean: float
     scale: float
     had_blanks: bool
 
     @classmethod
-    def learn(cls, column: Any, name: Any, weights: np.ndarray) -> "_Numbers":
+    def learn(cls, column: Any, name: Any, weights: np.ndarray) -> "NumberEncoding":
+        """From the training rows."""
         numbers = as_measurement(column, name)
         blank, counted = np.isnan(numbers), weights > 0
         had_blanks = bool(blank[counted].any())
@@ -112,6 +70,7 @@ class _Numbers:
         return cls(name, float(mean), float(scale), had_blanks)
 
     def encode(self, column: Any) -> np.ndarray:
+        """One column, or two."""
         numbers = as_measurement(column, self.name)
         # arcsinh is nearly linear in the bulk, and keeps an outlier from swamping the rest.
         scaled = np.arcsinh(np.nan_to_num((numbers - self.mean) / self.scale))
@@ -120,16 +79,19 @@ class _Numbers:
 
 
 @dataclass(frozen=True)
-class _Categories:
+class CategoryEncoding:
+    """An indicator for each common value of a column."""
+
     common: list[str]
 
     @classmethod
-    def learn(cls, column: Any, weights: np.ndarray, most: int) -> "_Categories":
+    def learn(cls, column: Any, weights: np.ndarray, most: int) -> "CategoryEncoding":
+        """From the training rows, with at most `most` values."""
         counts = as_words(column)[weights > 0].value_counts().sort_index()
         return cls(sorted(counts[counts > 1].nlargest(most).index))
 
     def encode(self, column: Any) -> Any:
-        # Rare and unseen values share the first column.
+        """Sparse indicators. Rare and unseen values share the first."""
         codes = pd.Index(self.common, dtype="str").get_indexer(as_words(column)) + 1
         n = len(codes)
         shape = n, len(self.common) + 1

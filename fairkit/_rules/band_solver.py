@@ -12,7 +12,7 @@ import numpy as np
 
 from fairkit._core.constraints import ROUNDING, Constraint
 from fairkit._core.scored import ScoredRows
-from fairkit._rules.choice import score_limits
+from fairkit._core.typing import Array
 from fairkit._rules.curve import (
     Curve,
     CurveBuilder,
@@ -20,13 +20,14 @@ from fairkit._rules.curve import (
     halfway,
     sparse_range_minima,
 )
+from fairkit._rules.threshold_rule import score_limits
 
 # A coarse pass looks at every so-manyth state.
 _BLOCK = 128
 
 
 def cheapest_margin(
-    rows: ScoredRows, raised: np.ndarray, constraint: Constraint, tolerance: float, centre: float
+    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float, centre: float
 ) -> float:
     """The cheapest of all margins that meet the tolerance; with none, the fairest."""
     up, down = _sides(rows, raised, constraint)
@@ -35,11 +36,11 @@ def cheapest_margin(
     raising = _margins_to_raise(up.scores[n_up:], centre)
     lowering = _margins_to_lower(down.scores[:n_down][::-1], centre)
 
-    def states(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def states(margins: Array) -> tuple[Array, Array]:
         raises, drops = (np.searchsorted(at, margins, side="right") for at in (raising, lowering))
         return n_up + raises, n_down - drops
 
-    def least_gaps(first: tuple[np.ndarray, ...], last: tuple[np.ndarray, ...]) -> np.ndarray:
+    def least_gaps(first: tuple[Array, ...], last: tuple[Array, ...]) -> Array:
         """No margin from that of `first` to that of `last` has a smaller gap; exact if equal."""
         gaps = np.zeros(len(first[0]))
         for m in range(len(constraint.measures)):
@@ -68,7 +69,7 @@ def cheapest_margin(
 
 
 def cheapest_centre(
-    rows: ScoredRows, raised: np.ndarray, constraint: Constraint, tolerance: float, margin: float
+    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float, margin: float
 ) -> float:
     """The cheapest of all centres for a given margin."""
     shifted = replace(
@@ -81,7 +82,7 @@ def cheapest_centre(
 
 
 def cheapest_band(
-    rows: ScoredRows, raised: np.ndarray, constraint: Constraint, tolerance: float
+    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float
 ) -> tuple[float, float]:
     """The lower and upper edge of the cheapest of all bands, wherever its centre is.
 
@@ -90,17 +91,17 @@ def cheapest_band(
     up, down = _sides(rows, raised, constraint)
     slope, offset = constraint.window(tolerance)
     up_costs, down_costs = (_costs_where_alike(side, slope, offset) for side in (up, down))
-    down_scores, down_reaches = -down.scores, [slope * low + offset for low in down.low]
+    down_scores, down_tops = -down.scores, [slope * low + offset for low in down.low]
 
-    def admitted(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def admitted(states: Array) -> tuple[Array, Array]:
         """The run of the lowered side's states that goes with each of the raised side's."""
         # The upper edge must not lie below the lower one.
         floors = np.where(states < len(up.scores), up.scores.take(states, mode="clip"), -np.inf)
         starts, stops = np.zeros_like(states), np.searchsorted(down_scores, -floors) + 1
-        for m, reaches in enumerate(down_reaches):
-            up_reaches = slope * up.low[m][states] + offset
-            starts = np.maximum(starts, np.searchsorted(reaches, up.high[m][states]))
-            stops = np.minimum(stops, np.searchsorted(down.high[m], up_reaches, side="right"))
+        for m, tops in enumerate(down_tops):
+            up_tops = slope * up.low[m][states] + offset
+            starts = np.maximum(starts, np.searchsorted(tops, up.high[m][states]))
+            stops = np.minimum(stops, np.searchsorted(down.high[m], up_tops, side="right"))
         return starts, stops
 
     # Runs only move one way, so a block of states can do no better than all its runs together.
@@ -125,7 +126,7 @@ def cheapest_band(
     return float(lower), float(upper)
 
 
-def _costs_where_alike(side: Curve, slope: float, offset: float) -> np.ndarray:
+def _costs_where_alike(side: Curve, slope: float, offset: float) -> Array:
     """A side's costs; infinite where its own groups are too far apart."""
     costs = side.cost
     for low, high in zip(side.low, side.high, strict=True):
@@ -134,7 +135,7 @@ def _costs_where_alike(side: Curve, slope: float, offset: float) -> np.ndarray:
     return costs
 
 
-def _sides(rows: ScoredRows, raised: np.ndarray, constraint: Constraint) -> tuple[Curve, Curve]:
+def _sides(rows: ScoredRows, raised: Array, constraint: Constraint) -> tuple[Curve, Curve]:
     builder = CurveBuilder(rows, constraint)
     row_is_raised = raised[rows.groups.codes]
     return (
@@ -143,27 +144,27 @@ def _sides(rows: ScoredRows, raised: np.ndarray, constraint: Constraint) -> tupl
     )
 
 
-def _margins_to_raise(scores: np.ndarray, centre: float) -> np.ndarray:
+def _margins_to_raise(scores: Array, centre: float) -> Array:
     """For each score up to the centre, the least float m with ``score > centre - m``."""
     # That subtraction first rounds below the score half a float's spacing past it.
     guess = (centre - scores) + _half_step_down(scores)
     return _least_float(guess, lambda margins, rows: scores[rows] > centre - margins)
 
 
-def _margins_to_lower(scores: np.ndarray, centre: float) -> np.ndarray:
+def _margins_to_lower(scores: Array, centre: float) -> Array:
     """For each score above the centre, the least float m with ``score <= centre + m``."""
     guess = (scores - centre) - _half_step_down(scores)
     return _least_float(guess, lambda margins, rows: scores[rows] <= centre + margins)
 
 
-def _half_step_down(scores: np.ndarray) -> np.ndarray:
+def _half_step_down(scores: Array) -> Array:
     """Half the distance from each score to the float below it."""
     bits = np.abs(scores).view(np.int64)  # neighbouring positive floats have neighbouring bits
     neighbours = (bits + np.where(scores > 0, -1, 1)).view(float)
     return np.abs(neighbours - bits.view(float)) / 2
 
 
-def _least_float(guess: np.ndarray, holds: Callable[[np.ndarray, Any], np.ndarray]) -> np.ndarray:
+def _least_float(guess: Array, holds: Callable[[Array, Any], Array]) -> Array:
     """Correct guesses that are a few floats off, so that the search and `predict` agree."""
     bits = np.abs(guess).view(np.int64)
     every = slice(None)
@@ -178,9 +179,7 @@ def _least_float(guess: np.ndarray, holds: Callable[[np.ndarray, Any], np.ndarra
     return bits.view(float)
 
 
-def _cheapest_or_fairest(
-    costs: np.ndarray, gaps: np.ndarray, tolerance: float, rounding: float
-) -> int:
+def _cheapest_or_fairest(costs: Array, gaps: Array, tolerance: float, rounding: float) -> int:
     costs = np.where(gaps <= max(tolerance, gaps.min()) + ROUNDING, costs, np.inf)
     cheapest = np.flatnonzero(costs <= costs.min() + rounding)
     return int(cheapest[gaps[cheapest].argmin()])

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from fairkit._core.scored import ScoredRows
+from fairkit._core.typing import Array
 
 # No probability is taken to be closer than this to 0 or 1.
 _SURE = 1e-6
@@ -24,9 +25,9 @@ class Calibration:
     """
 
     is_probability: bool
-    knots: np.ndarray | None = None
-    log_odds: np.ndarray | None = None
-    offsets: np.ndarray | None = None
+    knots: Array | None = None
+    log_odds: Array | None = None
+    offsets: Array | None = None
 
     @classmethod
     def fit(cls, rows: ScoredRows, *, by_group: bool) -> "Calibration":
@@ -70,7 +71,7 @@ class Calibration:
         penalty = (len(knots) + n_offsets - 1) * np.log(len(z)) / 2
         return fitted if likelihood(fitted) - likelihood(cls(True)) > penalty else cls(True)
 
-    def __call__(self, scores: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+    def __call__(self, scores: Array, codes: Array | None = None) -> Array:
         """Each row's probability of the positive label."""
         if self.knots is not None and self.log_odds is not None:
             z = _stretched(scores) if self.is_probability else scores
@@ -94,15 +95,19 @@ class Correction:
     bias the probabilities just where the rule departs from the order of the scores.
     """
 
-    #: Of a constant, the log odds so far, and each of `_clues`.
-    terms: np.ndarray
+    #: Of a constant, the log odds so far, and each of `_covariates`.
+    terms: Array
+    #: The label whose probability it corrects.
+    label: int = 1
 
     @classmethod
-    def fit(cls, rows: ScoredRows, p: np.ndarray) -> "Correction | None":
-        """None unless the labels call for it."""
+    def fit(cls, rows: ScoredRows, p: Array, label: int = 1) -> "Correction | None":
+        """None unless the labels call for it. The rows have `label` as their positive."""
         if rows.actual.all() or not rows.actual.any():
             return None
-        design, weights = _clues(rows, p), rows.shares() * len(p)
+        design, weights = _covariates(rows, p, label), rows.shares() * len(p)
+        if design.shape[1] == 1:
+            return None
         model = LogisticRegression(solver="newton-cholesky")
         losses = []
         for columns in (design[:, :1], design):
@@ -111,19 +116,22 @@ class Correction:
         # Costs seldom tell anything, so they need clear proof. For the groups, Akaike's will do.
         needed = np.log(len(p)) if rows.group_scores is None else design.shape[1] - 1
         is_clear = losses[0] - losses[1] > needed
-        return cls(np.append(model.intercept_, model.coef_)) if is_clear else None
+        return cls(np.append(model.intercept_, model.coef_), label) if is_clear else None
 
-    def __call__(self, rows: ScoredRows, p: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: ScoredRows, p: Array) -> Array:
         """The corrected probabilities."""
-        return expit(self.terms[0] + _clues(rows, p) @ self.terms[1:]).clip(_SURE, 1 - _SURE)
+        log_odds = self.terms[0] + _covariates(rows, p, self.label) @ self.terms[1:]
+        return expit(log_odds).clip(_SURE, 1 - _SURE)
 
 
-def _clues(rows: ScoredRows, p: np.ndarray) -> np.ndarray:
+def _covariates(rows: ScoredRows, p: Array, label: int) -> Array:
     columns = [logit(p)]
     if not rows.costs.by_group:
-        # A cost by group is averaged over the groups, which the rule may not know.
-        fp, fn = (costs.mean(axis=0) for costs in rows.costs.groups_by_rows())
-        share = np.divide(fn, fp + fn, out=np.full(len(p), 0.5), where=fp + fn > 0)
+        # What is at stake under each label. The rule may not know the group, so those are averaged.
+        means = [[cell.mean(axis=0) for cell in by_label] for by_label in rows.costs.cells]
+        stakes = np.ptp([[np.broadcast_to(cost, len(p)) for cost in row] for row in means], axis=0)
+        total = stakes.sum(axis=0)
+        share = np.divide(stakes[label], total, out=np.full(len(p), 0.5), where=total > 0)
         columns.append(logit(share.clip(1e-3, 1 - 1e-3)))
     if rows.group_scores is not None:
         columns.append(_stretched(rows.group_scores[:, 1:].clip(1e-3, 1 - 1e-3)))
@@ -131,54 +139,98 @@ def _clues(rows: ScoredRows, p: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class GroupCalibration:
-    """Each group's probability, given a model's scores for the groups, and given the outcome.
+class LabelCalibration:
+    """Each label's probability: one against the rest, normalised (Zadrozny and Elkan, 2002).
 
-    Its log odds are linear in the model's probability and the logarithm of that, in the outcome's
-    log odds and in the outcome. The last two catch what the model of the groups missed.
+    Of two labels, only the positive one is calibrated.
+    """
+
+    calibrations: list[Calibration]
+    corrections: list[Correction | None]
+
+    @classmethod
+    def fit(cls, rows: ScoredRows) -> "LabelCalibration":
+        """With an offset for each group, if the rule is told the groups."""
+        calibrations, corrections = [], []
+        for label in _calibrated_labels(rows):
+            binary = rows.one_vs_rest(label)
+            calibrations.append(Calibration.fit(binary, by_group=rows.group_scores is None))
+            p = calibrations[-1](binary.scores, rows.groups.codes)
+            corrections.append(Correction.fit(binary, p, label))
+        return cls(calibrations, corrections)
+
+    def __call__(self, rows: ScoredRows) -> Array:
+        """The probabilities, as labels by rows."""
+        found = []
+        for scores, calibration, correction in zip(
+            np.atleast_2d(rows.scores.T), self.calibrations, self.corrections, strict=True
+        ):
+            p = calibration(scores, rows.groups.codes)
+            found.append(p if correction is None else correction(rows, p))
+        return np.array([1 - found[0], found[0]]) if len(found) == 1 else found / np.sum(found, 0)
+
+
+def _calibrated_labels(rows: ScoredRows) -> range:
+    return range(1, 2) if rows.scores.ndim == 1 else range(rows.scores.shape[1])
+
+
+@dataclass(frozen=True)
+class GroupCalibration:
+    """Each group's probability, given a model's scores for the groups, and given the label.
+
+    Its log odds are linear in the model's probability and the logarithm of that, in the labels'
+    log odds and in the label. The last two catch what the model of the groups missed.
     """
 
     #: The weights of the model's log probability, and of its probability.
-    scales: np.ndarray
-    #: Rows: a constant, the outcome's log odds, and the outcome. A column for each group.
-    terms: np.ndarray
+    scales: Array
+    #: A column for each group. Rows: a constant, and then for each label but the first its log
+    #: odds, and for each such label its indicator.
+    terms: Array
 
     @classmethod
-    def fit(cls, rows: ScoredRows, p: np.ndarray) -> "GroupCalibration":
+    def fit(cls, rows: ScoredRows, p: Array) -> "GroupCalibration":
         """By maximum likelihood, with a prior that keeps small groups' terms near zero."""
+        assert rows.group_scores is not None
         (n, n_groups), codes, weights = rows.group_scores.shape, rows.groups.codes, rows.shares()
-        scores = _both_scales(rows.group_scores).reshape(2, -1)
-        design, own = np.array([np.ones(n), _stretched(p), rows.actual]), (codes, np.arange(n))
-        prior = np.array([[0.01], [1.0], [1.0]]) / n
+        scores, observed = _both_scales(rows.group_scores).reshape(2, -1), (codes, np.arange(n))
+        indicators = rows.actual == np.arange(1, len(p))[:, None]
+        design = np.vstack([np.ones(n), _stretched(p[1:]), indicators])
+        prior = np.append(0.01, np.ones(len(design) - 1))[:, None] / n
         # Scaled so that the loss bends about alike in every direction.
         units = 1 / np.sqrt(np.bincount(codes, weights, n_groups) + 1 / n)
 
-        def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            terms = values[2:].reshape(3, n_groups) * units
+        def loss(values: Array) -> tuple[float, Array]:
+            terms = values[2:].reshape(-1, n_groups) * units
             chances = softmax((values[:2] @ scores).reshape(-1, n) + terms.T @ design, axis=0)
-            value = (prior * terms**2).sum() / 2 - weights @ np.log(chances[own] + 1e-300)
-            chances[own] -= 1
+            value = (prior * terms**2).sum() / 2 - weights @ np.log(chances[observed] + 1e-300)
+            chances[observed] -= 1
             chances *= weights
             slopes = (design @ chances.T + prior * terms) * units
             return value, np.append(scores @ chances.ravel(), slopes)
 
-        start = np.append(1.0, np.zeros(3 * n_groups + 1))
-        bounds = [(0, None)] * 2 + [(None, None)] * (3 * n_groups)
+        start = np.append(1.0, np.zeros(len(design) * n_groups + 1))
+        bounds = [(0, None)] * 2 + [(None, None)] * (len(start) - 2)
         found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 0.01 / n}).x
-        return cls(found[:2], found[2:].reshape(3, n_groups) * units)
+        return cls(found[:2], found[2:].reshape(-1, n_groups) * units)
 
-    def __call__(self, scores: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The chance of each group with a positive label, and with a negative: groups by rows."""
-        (constant, slope, outcome), (logs, plain) = self.terms[:, :, None], _both_scales(scores)
-        log_odds = self.scales[0] * logs + self.scales[1] * plain + constant + slope * _stretched(p)
-        return p * softmax(log_odds + outcome, axis=0), (1 - p) * softmax(log_odds, axis=0)
+    def __call__(self, scores: Array, p: Array) -> Array:
+        """The chance of each group and label, as groups by labels by rows."""
+        constant, slopes, by_label = np.split(self.terms, [1, len(p)])
+        logs, plain = _both_scales(scores)
+        log_odds = self.scales[0] * logs + self.scales[1] * plain + constant.T
+        log_odds += slopes.T @ _stretched(p[1:])
+        joint = np.empty((len(log_odds), *p.shape))
+        for label, shift in enumerate([0 * constant[0], *by_label]):
+            joint[:, label] = p[label] * softmax(log_odds + shift[:, None], axis=0)
+        return joint
 
 
-def _both_scales(scores: np.ndarray) -> np.ndarray:
+def _both_scales(scores: Array) -> Array:
     """Logarithms suit a smooth model, and the probabilities one that often says 0."""
     return np.ascontiguousarray([np.log(scores.T + 1e-4), 4 * scores.T])
 
 
-def _stretched(probabilities: np.ndarray) -> np.ndarray:
+def _stretched(probabilities: Array) -> Array:
     """Log odds, with the far tails pulled in, so that scores of 0 and 1 do not rule the fit."""
     return 4 * np.arcsinh(logit(np.clip(probabilities, 1e-12, 1 - 1e-12)) / 4)

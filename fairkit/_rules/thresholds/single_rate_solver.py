@@ -6,28 +6,35 @@ the window, each group takes its cheapest state in it, so all that is left is to
 
 import numpy as np
 
-from fairkit._rules.curve import Curve, cost_rounding, range_minima, sparse_range_minima
+from fairkit._core.typing import Array
+from fairkit._rules.curve import (
+    Curve,
+    cost_rounding,
+    range_minima,
+    sparse_range_minima,
+    value_range,
+)
 
 _N_BINS = 2048
 
 
 def cheapest_states(
-    curves: list[Curve], window: tuple[float, float], allowances: np.ndarray | None = None
+    curves: list[Curve], window: tuple[float, float], allowances: Array | None = None
 ) -> list[int] | None:
     """Each group's state in the cheapest fair rule; None if there is no such rule.
 
     A group's rate must stay in the window even if it is off by the group's allowance.
     """
     slope, offset = window
-    reaches = np.zeros(len(curves)) if allowances is None else allowances
-    first, last = _promising_starts(curves, window, reaches)
+    margins = np.zeros(len(curves)) if allowances is None else allowances
+    first, last = _promising_starts(curves, window, margins)
     pieces = []
-    for curve, reach in zip(curves, reaches, strict=True):
+    for curve, margin in zip(curves, margins, strict=True):
         # A little wider than needed, so that rounding cannot drop a state at the edge.
-        span = [first + reach - 1e-9, slope * last + offset - reach + 1e-9]
+        span = [first + margin - 1e-9, slope * last + offset - margin + 1e-9]
         begin, end = np.searchsorted(curve.low[0], span)
         rates = curve.low[0][begin:end]
-        pieces.append((begin, rates - reach, rates + reach, curve.cost[begin:end]))
+        pieces.append((begin, rates - margin, rates + margin, curve.cost[begin:end]))
 
     # Some cheapest window starts at a rate that it uses. Each group's cost changes only where
     # one of its own states enters or leaves, so the totals are one running sum of changes.
@@ -57,23 +64,23 @@ def cheapest_states(
 
 
 def _promising_starts(
-    curves: list[Curve], window: tuple[float, float], reaches: np.ndarray
+    curves: list[Curve], window: tuple[float, float], margins: Array
 ) -> tuple[float, float]:
-    """A range that holds the best start. It only saves time: what it leaves out is dearer.
+    """A range that holds the best start. It only saves time: what it leaves out is more expensive.
 
     Windows that start in one bin cost at least the best of all that they can reach between
     them, and the window that starts on the bin's edge is a real candidate.
     """
     slope, offset = window
     n_bins = min(_N_BINS, max(1, sum(len(curve.cost) for curve in curves) // (8 * len(curves))))
-    edges = np.linspace(-reaches.max(), 1, n_bins + 1)
+    edges = np.linspace(*value_range(curves, margins), n_bins + 1)
     ends = slope * edges + offset
     at_least, achieved = np.zeros((2, n_bins))
-    for curve, reach in zip(curves, reaches, strict=True):
+    for curve, margin in zip(curves, margins, strict=True):
         begins = np.searchsorted(
-            curve.low[0], [edges[:-1] + reach - 1e-9, edges[:-1] + reach + 1e-9]
+            curve.low[0], [edges[:-1] + margin - 1e-9, edges[:-1] + margin + 1e-9]
         )
-        stops = np.searchsorted(curve.low[0], [ends[1:] - reach + 1e-9, ends[:-1] - reach - 1e-9])
+        stops = np.searchsorted(curve.low[0], [ends[1:] - margin + 1e-9, ends[:-1] - margin - 1e-9])
         widest, surest = sparse_range_minima(curve.cost, begins.ravel(), stops.ravel()).reshape(
             2, -1
         )

@@ -11,13 +11,15 @@ from sklearn.utils import _safe_indexing
 
 from fairkit._core.checks import show
 from fairkit._core.columns import as_keys, as_table, column_names
+from fairkit._core.typing import Estimator, Features
 
 
-def picked_positions(estimator: Any, X: Any) -> list[int] | None:
+def picked_positions(estimator: Estimator, X: Features) -> list[int] | None:
     """The columns that the model's first step lets through; None if it does not pick any."""
-    step = _first_selector(estimator)
+    step = first_selector(estimator)
     if step is None:
         return None
+    X = as_table(X)
     listed: set[int] = set()
     dropped: set[int] = set()
     for _, transformer, columns in step.transformers:
@@ -27,9 +29,9 @@ def picked_positions(estimator: Any, X: Any) -> list[int] | None:
     return sorted(listed)
 
 
-def check_not_named(estimator: Any, X: Any, hidden: list[int]) -> None:
+def check_not_named(estimator: Estimator, X: Features, hidden: list[int]) -> None:
     """Refuse a model that asks by name for a column which it will not be given."""
-    step, names = _first_selector(estimator), column_names(X)
+    step, names = first_selector(estimator), column_names(X)
     if step is None or names is None:
         return
     asked = [key for *_, keys in step.transformers for key in as_keys(keys) if isinstance(key, str)]
@@ -41,9 +43,9 @@ def check_not_named(estimator: Any, X: Any, hidden: list[int]) -> None:
             )
 
 
-def check_not_moved(estimator: Any, X: Any, hidden: list[int]) -> None:
+def check_not_moved(estimator: Estimator, X: Features, hidden: list[int]) -> None:
     """Refuse a model that would pick other columns once the `hidden` ones are taken out."""
-    step, n = _first_selector(estimator), as_table(X).shape[1]
+    step, n = first_selector(estimator), as_table(X).shape[1]
     if step is None or not hidden:
         return
     kept = np.delete(np.arange(n), hidden)
@@ -62,7 +64,8 @@ def check_not_moved(estimator: Any, X: Any, hidden: list[int]) -> None:
             )
 
 
-def _first_selector(estimator: Any) -> ColumnTransformer | None:
+def first_selector(estimator: Estimator) -> ColumnTransformer | None:
+    """The ColumnTransformer that X reaches first, through any wrappers, if there is one."""
     while not isinstance(estimator, ColumnTransformer):
         if isinstance(estimator, Pipeline):
             estimator = estimator.steps[0][1]
@@ -73,7 +76,7 @@ def _first_selector(estimator: Any) -> ColumnTransformer | None:
     return estimator
 
 
-def _positions(columns: Any, X: Any) -> list[int]:
+def _positions(columns: Any, X: Features) -> list[int]:
     numbered = pd.DataFrame([range(X.shape[1])], columns=column_names(X))
     picked = _safe_indexing(numbered, columns(X) if callable(columns) else columns, axis=1)
     return np.ravel(picked).tolist()

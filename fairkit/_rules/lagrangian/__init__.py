@@ -1,0 +1,1 @@
+"""Rules by Lagrange multipliers: any decisions and labels, with or without the group."""

@@ -1,0 +1,1 @@
+"""The exact search for a threshold for each group."""
