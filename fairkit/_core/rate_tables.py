@@ -31,6 +31,12 @@ _COUNTS = {
 def group_table(tally: ConfusionCounts, confidence: float) -> pd.DataFrame:
     """`group_report` from counts."""
     tail = (1 - check_number("confidence", confidence, low=0, high=1, exclusive=True)) / 2
+    _warn_of_undefined(tally, list(RATES))
+    return pd.DataFrame(rate_columns(tally, tail), index=group_index(tally.names, tally.columns))
+
+
+def rate_columns(tally: ConfusionCounts, tail: float) -> dict[str, np.ndarray]:
+    """The counts, then the rates, then their intervals, with probability `tail` on each side."""
     table = {"count": tally.rows.sum(axis=1)}
     table.update({name: tally.rows[:, cell] for name, cell in _COUNTS.items()})
     bounds = {}
@@ -41,8 +47,7 @@ def group_table(tally: ConfusionCounts, confidence: float) -> pd.DataFrame:
         with np.errstate(invalid="ignore"):
             table["cost"] = tally.cost.sum(axis=1) / tally.weight.sum(axis=1)
         bounds["cost_low"], bounds["cost_high"] = cost_interval(tally, tail)
-    _warn_of_undefined(tally, list(RATES))
-    return pd.DataFrame(table | bounds, index=group_index(tally.names, tally.columns))
+    return table | bounds
 
 
 def gap_table(tally: ConfusionCounts, favorable: bool, confidence: float) -> pd.DataFrame:

@@ -1,36 +1,29 @@
-"""An audit, from a table to its result."""
+"""The public function that audits a table of decisions."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fairkit.auditing._combined import check_gap, combined_gaps, combined_groups
-from fairkit.auditing._comparisons import compare_groups
-from fairkit.auditing._controls import check_controls, odds_ratios
-from fairkit.auditing._counting import Counts, count
-from fairkit.auditing._direction import describe_setup, question_direction, question_score
-from fairkit.auditing._impact import Impact, rate_table
-from fairkit.auditing._kinds import Kinds
-from fairkit.auditing._periods import order_segments
+from fairkit.auditing._analysis import analyze
 from fairkit.auditing._result import AuditResult
-from fairkit.auditing._rows import Rows
-from fairkit.auditing._segments import compare_segments
 from fairkit.auditing._settings import Settings
+from fairkit.auditing._sources import open_source
 
 
 def audit(
     data: Any,
     *,
-    sensitive: str | Sequence[str],
+    sensitive: str | Sequence[str] | None = None,
+    group_probabilities: Sequence[str] | None = None,
     decision: str | None = None,
     target: str | None = None,
     score: str | None = None,
-    threshold: float | None = None,
-    top: float | None = None,
+    threshold: float | str | None = None,
+    top: float | str | None = None,
+    count: str | None = None,
     reference_group: Any = None,
     min_group_size: int = 30,
     controls: str | Sequence[str] | None = None,
@@ -53,37 +46,46 @@ def audit(
 ) -> AuditResult:
     """Audit decisions or scores: how each group fares, and which gaps are more than chance.
 
-    No model is needed, and no true outcome. A file of any length is read in constant memory,
-    except with `controls`. :func:`~fairkit.reports.save_report` writes the result as a report.
+    No model is needed, and no true outcome. Everything is computed from counts, so the table can
+    have any length, except with `controls`.
+    :func:`~fairkit.reports.save_report` writes the result as a report.
     Read more in the :doc:`guide </guides/audit>`.
 
     Parameters
     ----------
-    data : DataFrame or path
-        A row per decision.
+    data : DataFrame, path or lazy frame
+        A row per decision: a data frame, a file, a folder of Parquet files, or a Dask, DuckDB, lazy
+        polars or Spark frame, whose :doc:`engine does the counting </guides/clusters>`.
     sensitive : str or list of str
-        The columns of groups. Each is audited alone, and then their combinations. A blank is
-        counted as an unknown group.
+        The columns of groups. Each is audited alone, and then their combinations. A blank, a
+        spreadsheet's error value and such words as "Unknown" count as an unknown group.
+    group_probabilities : list of str, optional
+        In place of `sensitive`: a column for each group, named after it, with each row's
+        probability of being in that group.
     decision : str, optional
-        The column of decisions. Give this, or `score`, or both.
+        The column of decisions: labels, or amounts such as interest rates. Give this, or `score`,
+        or both.
     target : str, optional
         The column of true outcomes, for error rates, AUC and calibration.
     score : str, optional
         A column of scores. Without `decision`, `threshold` or `top`, a score above the median of
         all rows is a positive decision.
-    threshold : float, optional
-        A score of this or more is a positive decision.
-    top : int or float, optional
-        Select this many of the highest scores or, below 1, this share. All who tie with the last
-        are selected too.
+    threshold : float or str, optional
+        A score of this or more, such as 0.15 or "15%", is a positive decision.
+    top : int, float or str, optional
+        Select this many of the highest scores, or a share such as 0.1 or "10%". All who tie with
+        the last are selected too.
+    count : str, optional
+        The column that says how many people a row stands for.
     reference_group : value, list or dict, optional
         The group that the others are compared with, such as ``"White"`` or
-        ``{"race": "White", "sex": "Male"}``. By default it is the most favoured that is not small.
+        ``{"race": "White", "sex": "Male"}``. By default it is the most favoured of those that
+        have enough rows to compare with.
     min_group_size : int, default=30
         A rate with fewer rows than this in its denominator is listed, but sets no finding.
     controls : str or list of str, optional
-        Legitimate factors to hold constant in a logistic regression of the decision. They take
-        at most 2,000,000 rows.
+        Legitimate factors to hold constant in a regression of the decision. They take at most
+        2,000,000 rows, and no lazy frame.
     by : str, optional
         A column of months, branches or jobs, within each of which the gaps are measured.
     period : {"day", "week", "month", "quarter", "year"}, optional
@@ -96,12 +98,12 @@ def audit(
         "Yes" or else that of the higher code. Here and in the next two, a code names its label.
     favorable_label : label, optional
         The outcome that people want to have predicted; by default the positive one. Without a
-        target it is a value of `decision` or, for scores alone, "high" or "low".
+        target it is a value of `decision` or, for scores alone and amounts, "high" or "low".
     positive_decision : value or list, optional
         The values of `decision` that are positive. By default they are those that spell the
         positive outcome or, without a target, such values as 1, yes and hired.
     weight : str, optional
-        A column of row weights.
+        A column of sampling weights. Unlike a `count`, they add no precision.
     fp_cost, fn_cost : float, dict or str, optional
         The cost of a false positive and of a false negative: a number, a number for each group,
         or a column's name.
@@ -112,7 +114,7 @@ def audit(
         The :doc:`constraint </constraints>` whose gap `max_gap` bounds, and whose rates `by`
         follows.
     max_gap : float, optional
-        The largest gap that passes, between any two combinations of the sensitive columns.
+        The largest gap that passes, between any two groups that are large enough to judge.
     latest : bool, default=False
         Check `max_gap` on the latest value of `by` alone.
     drop_missing : bool, default=False
@@ -127,6 +129,24 @@ def audit(
     -------
     AuditResult
 
+    Notes
+    -----
+    The impact ratio of group g is P(favourable | g) / P(favourable | reference). Rates have
+    Wilson's intervals, which are combined for a gap [1]_ and, on the log scale, for a ratio. Two
+    rates are compared by Fisher's exact test, and Bonferroni's method shares the level among all
+    tests. Amounts have Welch's intervals.
+
+    With probabilities p, the groups' rates are the least-squares solution β of y ≈ p'β [2]_, with
+    a sandwich covariance and Fieller's intervals for ratios. The weighted estimate is Σ p y / Σ p.
+
+    References
+    ----------
+    .. [1] Newcombe (1998). Interval estimation for the difference between independent
+       proportions: comparison of eleven methods. Statistics in Medicine 17, 873-890.
+    .. [2] McCartan, Fisher, Goldin, Ho and Imai (2025). Estimating racial disparities when race is
+       not observed. Journal of the American Statistical Association.
+       doi:10.1080/01621459.2025.2526695
+
     Examples
     --------
     >>> import pandas as pd
@@ -140,11 +160,13 @@ def audit(
     """
     settings = Settings(
         sensitive=_several(sensitive),
+        group_probabilities=_several(group_probabilities),
         decision=decision,
         target=target,
         score=score,
         threshold=threshold,
         top=top,
+        count=count,
         reference_group=reference_group,
         min_group_size=min_group_size,
         controls=_several(controls),
@@ -163,14 +185,11 @@ def audit(
         latest=latest,
         drop_missing=drop_missing,
     )
-    with (
-        warnings.catch_warnings(record=True, action="always") as caught,
-        closing(Rows(data, settings, verbose, **reading)) as rows,
-    ):
-        result = _analyze(rows, settings)
-    for text, warning in {str(entry.message): entry.message for entry in caught}.items():
-        if isinstance(warning, UserWarning):
-            result.warnings.append(text)
+    notes: list[Warning] = []
+    with closing(open_source(data, settings, verbose, warn=notes.append, **reading)) as source:
+        result = analyze(source, notes)
+    for text, warning in {str(note): note for note in notes}.items():
+        result.warnings.append(text)
         warnings.warn(warning, stacklevel=2)
     return result
 
@@ -178,73 +197,3 @@ def audit(
 def _several(values: Any) -> list[Any]:
     values = values if pd.api.types.is_list_like(values) else [values]
     return list(dict.fromkeys(value for value in values if value is not None))
-
-
-def _analyze(rows: Rows, settings: Settings) -> AuditResult:
-    kinds = Kinds(rows, settings)
-    counts, favorable = count(rows, kinds, settings), kinds.positive_is_favorable
-    combined = kinds.attributes[-1].tally(counts.tally)
-    combined_table = combined_groups(combined, favorable, settings)
-    question_direction(kinds, counts.tally.pooled(), settings)
-    impacts = [Impact(attribute, kinds, counts, settings) for attribute in kinds.attributes]
-    if rows.controls is not None:
-        _add_controls(impacts, rows.controls[kinds.position[rows.kinds] >= 0], counts)
-    groups = _stack(impact.table for impact in impacts)
-    question_score(groups, kinds, settings)
-    result = AuditResult(
-        groups[groups["n"] > 0].reset_index(drop=True),
-        *compare_groups(impacts, settings),
-        overall=rate_table(counts.tally.pooled(), settings).astype(object).iloc[0].rename("all"),
-        combined=combined_table,
-        gaps=combined_gaps(combined, favorable, settings),
-        pos_label=kinds.labels[1],
-        favorable_label=kinds.labels[favorable],
-        setup=describe_setup(kinds, counts, rows.controls, settings),
-        source=rows.table.path,
-        settings=settings,
-        n_pairs=sum(impact.n_pairs(len(impact.large)) for impact in impacts),
-        median=counts.median,
-        threshold=counts.threshold,
-    )
-    if settings.score is not None:
-        result.thresholds = _stack(
-            i.labelled(i.scores.thresholds(i.references, favorable)) for i in impacts
-        )
-        if settings.target is not None:
-            result.calibration = _stack(
-                i.labelled(i.scores.calibration(settings.tail)) for i in impacts
-            )
-    latest = None
-    if settings.by is not None:
-        codes, names = order_segments(kinds.values[settings.by], settings.period, settings.latest)
-        _add_segments(result, [compare_segments(i, counts.tally, codes, names) for i in impacts])
-        if settings.latest:
-            latest = names[-1]
-            combined = kinds.attributes[-1].tally(counts.tally, only=codes == len(names) - 1)
-    if settings.max_gap is not None:
-        result.check = check_gap(combined, favorable, settings, latest)
-    return result
-
-
-def _add_controls(impacts: list[Impact], controls: pd.DataFrame, counts: Counts) -> None:
-    complete = check_controls(controls)
-    by_row = [values[complete] for values in counts.by_row]
-    for impact in impacts:
-        impact.table = impact.table.join(odds_ratios(impact, controls[complete], *by_row))
-
-
-def _add_segments(result: AuditResult, tables: list[tuple[pd.DataFrame, pd.DataFrame]]) -> None:
-    result.segments, tests = map(_stack, zip(*tables, strict=True))
-    settings, judged = result.settings, ~tests["is_small"]
-    n_tests = np.where(judged, (judged & tests["p"].notna()).sum(), len(tests))
-    tests["p_adjusted"] = np.minimum(tests["p"] * n_tests * settings.n_questions, 1)
-    tests["varies"] = judged & (tests["p_adjusted"] < 1 - settings.confidence)
-    is_opposite = tests["gap"].round(9) * tests["within_gap"] < 0
-    n_pairs = result.n_pairs * tests["rate"].nunique()
-    tests["is_reversed"] = judged & is_opposite & (tests["within_p"] * n_pairs < settings.level)
-    result.variation = tests
-
-
-def _stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    tables = list(tables)
-    return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)

@@ -1,184 +1,256 @@
-"""Like for like: each group's odds of a positive decision, with other factors held constant."""
+"""Like for like: each group against the reference, with other factors held constant.
+
+Decisions get a logistic regression and amounts a linear one. Rows that agree in group, decision and
+controls are fitted as one.
+"""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import expit, ndtr, ndtri
+from scipy import linalg
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit.auditing._impact import Impact
+from fairkit._core.typing import Array
+from fairkit.auditing._attributes import MEAN, Attribute
+from fairkit.auditing._counting import MOMENTS, Counts
+from fairkit.auditing._estimates import columns
+from fairkit.auditing._groups import Bonferroni, GroupEstimates
 
 MAX_TERMS = 500
+# The design is dense, and fitting holds a few copies of it.
+MAX_DESIGN = 100_000_000
 # At log odds beyond this, a row's decision is as good as certain, and the row says nothing more.
 _CERTAIN = 15
-_MOST_STEPS = 80
 
 
-def check_controls(controls: pd.DataFrame) -> np.ndarray:
-    """Which rows have all their controls. Refuses what cannot be fitted."""
-    complete = np.ones(len(controls), dtype=bool)
-    for name, column in controls.items():
-        if pd.api.types.is_numeric_dtype(column):
-            complete &= np.isfinite(column.to_numpy(float, na_value=np.nan))
-            continue
-        complete &= column.notna().to_numpy()
-        if (count := column.nunique()) > min(MAX_TERMS, max(20, len(column) / 2)):
-            text = f": {show(name)} has {count:,} different values, like an id. Merge them."
-            raise InputError(Parameter("controls"), text)
-    if not complete.any():
-        raise InputError(Parameter("controls"), ": every row lacks one of them; use fewer.")
-    if not complete.all():
-        _warn(
-            f"The odds ratios leave out {(~complete).sum():,} of {len(complete):,} rows, which "
-            "lack a value for a control."
-        )
-    return complete
+class Fit(NamedTuple):
+    """Coefficients and standard errors, NaN where the rows leave them open."""
+
+    coefficients: Array
+    errors: Array
+    n_separated: int = 0
 
 
-def odds_ratios(
-    impact: Impact,
-    controls: pd.DataFrame,
-    kind: np.ndarray,
-    decided: np.ndarray,
-    weight: np.ndarray,
-) -> pd.DataFrame:
-    """Raw and adjusted odds ratios against the reference group, for the rows of `impact.table`.
+class Controls:
+    """The rows that have a value for every control. `counts` has a cell for each row."""
 
-    One logistic regression holds all the attribute's groups, so they share the controls' effects.
-    """
-    attribute, n_groups = impact.attribute, len(impact.attribute.groups)
-    groups = attribute.codes[kind]
-    used = (groups < n_groups) & (weight > 0)
-    groups, decided, weight = groups[used], decided[used], weight[used].astype(float)
-    held = controls.loc[used, [name for name in controls if name not in attribute.columns]]
-    others = np.delete(np.arange(n_groups), impact.reference)
-    blocks = [_indicators(groups, n_groups)[:, others], sparse.csr_array(np.ones((len(groups), 1)))]
-    terms = [_terms(column) for _, column in held.items()]
-    n_terms = sum(block.shape[1] for block in [*blocks, *terms])
+    def __init__(
+        self,
+        values: pd.DataFrame,
+        counts: Counts,
+        attributes: list[Attribute],
+        notes: list[Warning],
+    ) -> None:
+        values, self._notes = values.loc[counts.cells.sums["row"]], notes
+        rows = counts.cells.sums["rows"].to_numpy()
+        self.is_number = {name: pd.api.types.is_numeric_dtype(values[name]) for name in values}
+        complete = np.ones(len(values), dtype=bool)
+        for name, column in values.items():
+            if self.is_number[name]:
+                complete &= np.isfinite(column.to_numpy(float, na_value=np.nan))
+                continue
+            complete &= column.notna().to_numpy()
+            if (count := column.nunique()) > min(MAX_TERMS, max(20, rows.sum() / 2)):
+                text = f": {show(name)} has {count:,} different values, like an id. Merge them."
+                raise InputError(Parameter("controls"), text)
+        if not complete.any():
+            raise InputError(Parameter("controls"), ": every row lacks one of them; use fewer.")
+        if not complete.all():
+            self._warn(
+                f"The comparison with controls leaves out {rows[~complete].sum():,.0f} of "
+                f"{rows.sum():,.0f} rows, which lack a value for one."
+            )
+        self._values, self._counts = values[complete], counts.subset(complete)
+        for attribute in attributes:
+            held = self._held(attribute)
+            sizes = (1 if self.is_number[n] else self._values[n].nunique() - 1 for n in held)
+            if (n_terms := len(attribute.groups) + sum(sizes)) > MAX_TERMS:
+                raise InputError(
+                    Parameter("controls"),
+                    f": their values and the groups by {attribute.name} are {n_terms:,} terms, and "
+                    f"the limit is {MAX_TERMS}. Merge some values, or use fewer columns.",
+                    n_terms=n_terms,
+                )
 
-    estimates = np.full((2, 2, n_groups + 1), np.nan)
-    if n_terms > MAX_TERMS:
-        _warn(
-            f"No odds ratios by {attribute.name}: its groups and the controls' values are "
-            f"{n_terms:,} terms, and the limit is {MAX_TERMS}."
-        )
-    elif len(groups):
-        estimates[:, :, impact.reference] = 0
-        for model, design in enumerate([blocks, [*blocks, *terms]]):
-            *fit, n_certain = _logistic(sparse.hstack(design, format="csr"), decided, weight)
-            estimates[model][:, others] = np.array(fit)[:, : len(others)]
-        _explain_gaps(impact, estimates[:, 0, :-1], n_certain, np.bincount(groups, None, n_groups))
+    def adjust(self, groups: GroupEstimates, tests: Bonferroni) -> pd.DataFrame:
+        """The raw and the adjusted comparison, for the rows of an attribute's table of groups.
 
-    table, z = {}, -ndtri(impact.settings.tail)
-    for name, (log, error) in zip(("odds_ratio", "adjusted_odds_ratio"), estimates, strict=True):
+        One regression holds all the attribute's groups, so they share the controls' effects.
+        """
+        attribute, reference, tail = groups.attribute, groups.reference, groups.settings.tail
+        raw, adjusted = (self._fit(groups, held) for held in ([], self._held(attribute)))
+        self._explain_gaps(groups, raw, adjusted)
+        positions, table = np.arange(len(attribute.labels)), {}
         with np.errstate(all="ignore"):
-            table[name] = np.exp(log)
-            table[f"{name}_low"], table[f"{name}_high"] = np.exp([log - z * error, log + z * error])
-            table[f"{name}_p"] = 2 * ndtr(-np.abs(log / error))
-    table["adjusted_coefficient"], table["adjusted_se"] = estimates[1]
-    table["is_reversed"] = estimates[0, 0].round(9) * estimates[1, 0].round(9) < 0
-    return pd.DataFrame(table)
+            if groups.main == MEAN:
+                gap, error, df = *adjusted[:2], groups[MEAN].df(positions, reference)  # type: ignore[attr-defined]
+                half, name = (
+                    np.where(error == 0, 0, -stdtrit(df, tail) * error),
+                    "adjusted_mean_gap",
+                )
+                table = columns(name, (gap, gap - half, gap + half))
+                table[f"{name}_p"] = 2 * stdtr(df, -np.abs(gap / error))
+            else:
+                for name, (log, error, _) in (
+                    ("odds_ratio", raw),
+                    ("adjusted_odds_ratio", adjusted),
+                ):
+                    half = -ndtri(tail) * error
+                    table |= columns(name, tuple(np.exp([log, log - half, log + half])))
+                    table[f"{name}_p"] = 2 * ndtr(-np.abs(log / error))
+                table["adjusted_coefficient"] = adjusted.coefficients
+        large = groups.large(groups.main)
+        is_judged = np.isin(positions, large) & (reference in large)
+        table["adjusted_se"] = adjusted.errors
+        table["adjusted_is_clear"] = is_judged & tests.is_clear(table[f"{name}_p"])
+        table["is_reversed"] = raw.coefficients.round(9) * adjusted.coefficients.round(9) < 0
+        return pd.DataFrame(table)
 
+    def _held(self, attribute: Attribute) -> list[Any]:
+        return [name for name in self._values if name not in attribute.columns]
 
-def _indicators(codes: np.ndarray, count: int) -> Any:
-    rows = np.arange(len(codes))
-    return sparse.csr_array((np.ones(len(codes)), (rows, codes)), shape=(len(codes), count))
+    def _fit(self, groups: GroupEstimates, held: list[Any]) -> Fit:
+        """The coefficient of each group, with the reference's at zero."""
+        counts, attribute = self._counts, groups.attribute
+        codes, k = attribute.codes(counts.cells), len(attribute.groups)
+        used = (codes < k) & (counts.cells.sums["weight"] > 0).to_numpy()
+        found = np.full((2, k + 1), np.nan)
+        if groups.reference not in codes[used]:
+            return Fit(*found)
+        names = ["rows", "weight", "weight_squared"]
+        if groups.main == MEAN:
+            names += [f"amount{suffix}" for suffix in MOMENTS]
+        keys = [codes, counts.decided, *(self._values[name].to_numpy() for name in held)]
+        sums = counts.cells.sums.loc[used, names].groupby([key[used] for key in keys]).sum()
+        codes, decided, *controls = map(sums.index.get_level_values, range(len(keys)))
 
-
-def _terms(column: pd.Series) -> Any:
-    """A number is one term, on a standard scale. Any other column has a term for each value."""
-    if not pd.api.types.is_numeric_dtype(column):
-        codes, values = pd.factorize(column)
-        return _indicators(codes, len(values))[:, 1:]
-    numbers = column.to_numpy(float)[:, None]
-    if len(numbers) and np.ptp(numbers):
-        return sparse.csr_array((numbers - numbers.mean()) / numbers.std())
-    return sparse.csr_array((len(numbers), 0))
-
-
-def _logistic(X: Any, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Coefficients and standard errors by Newton's method, and how many rows are separated.
-
-    Where some terms foretell the decision, their coefficients run to infinity and those rows drop
-    out. The other rows still settle the other coefficients. What they leave open is NaN.
-    """
-    weight, sign = weight / weight.mean(), np.where(y, -1.0, 1.0)
-
-    def loss(coefficients: np.ndarray) -> float:
-        return weight @ np.logaddexp(0, sign * (X @ coefficients))
-
-    def gram(row_weights: np.ndarray) -> np.ndarray:
-        return (X.T @ X.multiply(row_weights[:, None]).tocsr()).toarray()
-
-    coefficients = np.zeros(X.shape[1])
-    current = loss(coefficients)
-    for _ in range(_MOST_STEPS):
-        p = expit(X @ coefficients)
-        inverse = np.linalg.pinv(gram(weight * p * (1 - p)), 1e-15, hermitian=True)
-        step = inverse @ (X.T @ (weight * (y - p)))
-        while (reached := loss(coefficients + step)) > current + 1e-9 and np.abs(step).max() > 1e-9:
-            step /= 2
-        coefficients, gain, current = coefficients + step, current - reached, reached
-        if gain < 1e-8:
-            break
-
-    log_odds = X @ coefficients
-    p, is_open = expit(log_odds), sign * log_odds > -_CERTAIN
-    values, vectors = np.linalg.eigh(gram(is_open * 1.0))
-    is_flat = values <= 1e-11 * values.max()
-    is_settled = np.abs(vectors[:, is_flat]).max(axis=1, initial=0) < 1e-6
-    basis = vectors[:, ~is_flat]
-    information = basis.T @ gram(is_open * weight * p * (1 - p)) @ basis
-    covariance = basis @ np.linalg.inv(information) @ basis.T
-    if np.ptp(weight):  # weights that differ need the sandwich
-        covariance = covariance @ gram(is_open * (weight * (y - p)) ** 2) @ covariance
-    is_separated = (
-        is_flat.any()
-        and not is_open.all()
-        and (
-            len(basis.T) < np.linalg.matrix_rank(gram(np.ones(len(y))), rtol=1e-11, hermitian=True)
+        others = np.delete(np.arange(k), groups.reference)
+        is_number = [self.is_number[name] for name in held]
+        X = _design(codes.to_numpy(), others, list(zip(controls, is_number, strict=True)))
+        fit = (
+            _linear(X, sums) if groups.main == MEAN else _logistic(X, decided.to_numpy(bool), sums)
         )
-    )
-    errors = np.sqrt(np.abs(covariance.diagonal()))
-    fit = np.where(is_settled, [coefficients, errors], np.nan)
-    return fit[0], fit[1], int((~is_open).sum()) if is_separated else 0
+        found[:, groups.reference] = 0
+        found[:, others] = np.array(fit[:2])[:, 1 : len(others) + 1]
+        return Fit(found[0], found[1], fit.n_separated)
+
+    def _explain_gaps(self, groups: GroupEstimates, raw: Fit, adjusted: Fit) -> None:
+        """Say why a comparison is undefined."""
+        attribute = groups.attribute
+        name, labels = attribute.name, np.array(attribute.labels[:-1], dtype=object)
+        no_raw, no_adjusted = (np.isnan(fit.coefficients[:-1]) for fit in (raw, adjusted))
+        sizes = attribute.sizes(self._counts)[:-1]
+        separation = (
+            f"the controls foretell the decision in {adjusted.n_separated:,} of {sizes.sum():,} "
+            "rows (separation)"
+        )
+        weights = self._counts.total("weight", attribute.codes(self._counts.cells), len(sizes) + 1)
+        is_empty = no_raw & ((weights[:-1] == 0) | (weights[groups.reference] == 0))
+        if is_empty.any():
+            self._warn(
+                f"No comparison with controls by {name} for {listing(labels[is_empty])}: the "
+                "group, or the reference group, has no rows with a weight and all the controls."
+            )
+        if (is_alike := no_raw & ~is_empty).any():
+            self._warn(
+                f"No odds ratio by {name} for {listing(labels[is_alike])}: everyone in the group, "
+                "or in the reference group, got the same decision (separation)."
+            )
+        if (lost := no_adjusted & ~no_raw).any():
+            cause = separation if adjusted.n_separated else "the controls give away the group"
+            self._warn(
+                f"No adjusted comparison by {name} for {listing(labels[lost])}: {cause}, so no "
+                "like cases are left to compare. Leave out the control that does so."
+            )
+        elif adjusted.n_separated and not no_raw.any():
+            self._warn(f"The adjusted odds ratios by {name} rest on the other rows: {separation}.")
+
+    def _warn(self, text: str) -> None:
+        self._notes.append(FairnessWarning(text, kind="controls"))
 
 
-def _explain_gaps(impact: Impact, logs: np.ndarray, n_certain: int, sizes: np.ndarray) -> None:
-    """Say why an odds ratio is undefined. `logs` holds the raw and the adjusted ones."""
-    name, labels = impact.attribute.name, np.array(impact.labels[:-1], dtype=object)
-    no_raw, no_adjusted = np.isnan(logs)
-    n_rows, is_empty = sizes.sum(), no_raw & ((sizes == 0) | (sizes[impact.reference] == 0))
-    if is_empty.any():
-        _warn(
-            f"No odds ratio by {name} for {listing(labels[is_empty])}: the group, or the reference "
-            "group, has no rows with a weight and all the controls."
+def _design(groups: Array, others: Array, controls: list[tuple[pd.Index, bool]]) -> Array:
+    """An intercept, the groups, each number standardised, and each category but the first."""
+    blocks = [np.ones((len(groups), 1), dtype=bool), groups[:, None] == others]
+    for values, is_number in controls:
+        if is_number:
+            numbers = values.to_numpy(float)[:, None]
+            blocks.append(
+                (numbers - numbers.mean()) / (numbers.std() if np.ptp(numbers) else np.inf)
+            )
+        else:
+            codes, categories = pd.factorize(values)
+            blocks.append(codes[:, None] == np.arange(1, len(categories)))
+    if len(groups) * (n_terms := sum(block.shape[1] for block in blocks)) > MAX_DESIGN:
+        raise InputError(
+            Parameter("controls"),
+            f": {len(groups):,} different rows times {n_terms} terms is over the limit of "
+            f"{MAX_DESIGN:,}. Round the numbers among them, or audit a sample.",
         )
-    if (is_alike := no_raw & ~is_empty).any():
-        _warn(
-            f"No odds ratio by {name} for {listing(labels[is_alike])}: everyone in the group, or "
-            "in the reference group, got the same decision (separation)."
-        )
-    if (lost := no_adjusted & ~no_raw).any():
-        cause = (
-            f"the controls foretell the decision in {n_certain:,} of {n_rows:,} rows (separation)"
-            if n_certain
-            else "the controls give away the group"
-        )
-        _warn(
-            f"No adjusted odds ratio by {name} for {listing(labels[lost])}: {cause}, so no like "
-            "cases are left to compare. Leave out the control that does so."
-        )
-    elif n_certain and not no_raw.any():
-        _warn(
-            f"The controls foretell the decision in {n_certain:,} of {n_rows:,} rows (separation). "
-            f"The adjusted odds ratios by {name} rest on the other rows."
-        )
+    return np.hstack(blocks, dtype=float)
 
 
-def _warn(text: str) -> None:
-    warnings.warn(FairnessWarning(text, kind="controls"), stacklevel=3)
+def _aliasing(X: Array) -> tuple[Array, Array]:
+    """A largest set of independent columns, and which coefficients do not hang on that choice."""
+    gram = X.T @ X
+    null = linalg.null_space(gram, rcond=1e-11)
+    independent = linalg.qr(gram, mode="r", pivoting=True)[1][: len(gram) - null.shape[1]]
+    return np.sort(independent), np.abs(null).max(axis=1, initial=0) < 1e-6
+
+
+def _logistic(X: Array, y: Array, sums: pd.DataFrame) -> Fit:
+    """Where some terms foretell the decision, those rows drop out, and the others are refitted."""
+    from statsmodels.genmod.families import Binomial
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    found, n_separated = np.full((2, X.shape[1]), np.nan), 0
+    while len(X):
+        independent, is_estimable = _aliasing(X)
+        design = X if len(independent) == X.shape[1] else X[:, independent]
+        scale = sums["rows"].sum() / sums["weight"].sum()
+        weights, squares = (
+            scale * sums["weight"].to_numpy(),
+            scale**2 * sums["weight_squared"].to_numpy(),
+        )
+        # Separation is diagnosed below, and reported by the audit.
+        with warnings.catch_warnings(action="ignore"):
+            model = GLM(y.astype(float), design, Binomial(), var_weights=weights, hasconst=True)
+            result = model.fit(scale=1.0)
+        is_open = np.where(y, 1, -1) * (design @ result.params) < _CERTAIN
+        if not is_open.all() and len(_aliasing(X[is_open])[0]) < len(independent):
+            n_separated += int(sums["rows"][~is_open].sum())
+            X, y, sums = X[is_open], y[is_open], sums[is_open]
+            continue
+        covariance = result.cov_params()
+        if not np.allclose(squares, weights):  # weights that differ need the sandwich
+            covariance = _sandwich(design, covariance, squares * (y - result.fittedvalues) ** 2)
+        found[:, independent] = result.params, np.sqrt(covariance.diagonal())
+        found[:, ~is_estimable] = np.nan
+        break
+    return Fit(found[0], found[1], n_separated)
+
+
+def _linear(X: Array, sums: pd.DataFrame) -> Fit:
+    """Least squares with HC2 errors, which without controls are those of Welch's test."""
+    from statsmodels.regression.linear_model import WLS
+
+    found, (independent, is_estimable) = np.full((2, X.shape[1]), np.nan), _aliasing(X)
+    design = X if len(independent) == X.shape[1] else X[:, independent]
+    weights, squares = sums["weight"].to_numpy(), sums["weight_squared"].to_numpy()
+    total, by_weight, squared = (sums[f"amount{suffix}"].to_numpy() for suffix in MOMENTS)
+    result = WLS(total / weights, design, weights, hasconst=True).fit()
+    fitted, inverse = result.fittedvalues, result.normalized_cov_params
+    residuals = np.maximum(squared - 2 * fitted * by_weight + fitted**2 * squares, 0)
+    leverage = np.einsum("ij,ij->i", design @ inverse, design) * squares / weights
+    covariance = _sandwich(design, inverse, residuals / np.maximum(1 - leverage, 1e-6))
+    found[:, independent] = result.params, np.sqrt(np.maximum(covariance.diagonal(), 0))
+    found[:, ~is_estimable] = np.nan
+    return Fit(found[0], found[1])
+
+
+def _sandwich(X: Array, bread: Array, squared_residuals: Array) -> Array:
+    return bread @ (X.T * squared_residuals) @ X @ bread

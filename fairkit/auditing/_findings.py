@@ -1,14 +1,12 @@
-"""An audit's findings in words. They are made from its tables alone, so the figures agree."""
+"""An audit's findings in words. They are read from its tables alone, so the two agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fairkit._core.constraints import is_within
 from fairkit._io.text import format_relation
-from fairkit.auditing._combined import FOUR_FIFTHS
+from fairkit.auditing._groups import IN_DOUBT, MET, NOT_MET
 
 _MOST_OF_A_KIND = 3
 # Each rate's name, and what it means.
@@ -35,24 +33,33 @@ def findings(result: Any) -> list[str]:
     """The answer first, then what qualifies it, in order of weight."""
     writer = _Writer(result)
     first, *gaps = writer.gaps()
-    reversals, adjusted = writer.like_for_like()
-    turned, varying = writer.segments()
-    rule, unjudged = list(writer.eighty_percent_rule()), list(writer.unjudged())
-    opening = [first, *reversals, *turned]
-    if not result.comparisons["is_clear"].any() and (clear := opening[1:] or writer.clear_adjusted):
-        # A gap that shows only like for like is still the finding.
-        adjusted = [text for text in adjusted if text != clear[0]]
-        rest = [text for text in opening[1:] if text != clear[0]]
-        opening = [clear[0], f"In the plain rates, n{first[1:]}", *rest]
-    return [
-        *opening,
-        *gaps,
-        *rule,
-        *adjusted,
-        *varying,
-        *unjudged,
-        *writer.cost(),
-    ]
+    reversals, adjusted, unclear = writer.like_for_like()
+    turned, varying, steady = writer.segments()
+    breaches, rules = writer.four_fifths()
+    lines = [first, *reversals, *turned, *breaches, *varying, *gaps, *adjusted]
+    if not result.comparisons["is_clear"].any() and len(lines) > 1:
+        # A gap that shows only like for like, or only at some times, is still the finding.
+        lines[:2] = lines[1], f"Over all rows, n{first[1:]}"
+    return [*lines, *rules, *unclear, *steady, *writer.unjudged(), *writer.cost()]
+
+
+def describe_check(result: Any) -> str:
+    """How the check of `max_gap` went."""
+    check = result.check
+    outcome, side = ("Passed", "within") if check["passed"] else ("Failed", "above")
+    where = "" if result.settings.by is None else " over all rows"
+    if check["period"] is not None:
+        where = f" in {check['period']}"
+    text = (
+        f"{outcome}: the {check['constraint']} gap{where} is {check['gap']:.4f}, {side} the limit "
+        f"of {check['max_gap']:g}. It is between {check['highest_group']} and "
+        f"{check['lowest_group']}"
+    )
+    is_chance = not check["passed"] and check["p_adjusted"] >= result.settings.level
+    text += ", and could be chance." if is_chance else "."
+    if check["small_groups"]:
+        text += f" Left out, with too few rows to show a gap: {_names(check['small_groups'])}."
+    return text
 
 
 class _Writer:
@@ -60,7 +67,6 @@ class _Writer:
         self.result, self.settings = result, result.settings
         self.interval = f"{100 * self.settings.confidence:g}% interval"
         self._explained: set[str] = set()
-        self.clear_adjusted: list[str] = []
         groups = result.groups
         self.judged = groups[~groups["is_small"] & ~groups["is_unknown"]]
         self.references = groups[groups["is_reference"]].set_index("attribute")
@@ -75,13 +81,15 @@ class _Writer:
         clear = table[table["is_clear"]].drop_duplicates(["attribute", "rate"])
         if clear.empty:
             row = next(table.sort_values("z", ascending=False, kind="stable").itertuples())
-            count = self.result.n_comparisons
-            chance = ", which could be chance" + f" among {count:,} comparisons" * (count > 1)
-            return [
+            text = (
                 "No gap between groups is larger than chance could explain, which is no proof "
-                f"that there is none. The nearest to one is by {row.attribute}. "
-                f"{self._gap(row).removesuffix('.')}{chance * bool(row.gap)}."
-            ]
+                f"that there is none. The nearest to one is by {row.attribute}. {self._gap(row)}"
+            )
+            if not row.gap:
+                return [text]
+            count = self.result.n_comparisons
+            among = f" among {count:,} comparisons" if count > 1 else ""
+            return [f"{text.removesuffix('.')}, which could be chance{among}."]
         found: list[str] = []
         for pair, rows in clear.groupby(["attribute", "group", "other_group"], sort=False):
             sentences = [self._gap(row) for row in rows.itertuples()]
@@ -92,133 +100,160 @@ class _Writer:
                 found += [" ".join([lead, *sentences[:2]]), *sentences[2:]]
         return found
 
-    def eighty_percent_rule(self) -> Iterator[str]:
+    def four_fifths(self) -> tuple[list[str], list[str]]:
+        """The attributes that breach the 80% rule, and the others."""
+        breaches: list[str] = []
+        others: list[str] = []
+        if (table := self.result.four_fifths) is None:
+            return breaches, others
         for attribute, groups in self.judged.groupby("attribute", sort=False):
-            reference = self.references.loc[attribute]
-            others = groups[~groups["is_reference"]].sort_values("impact_ratio", kind="stable")
-            if others.empty:
-                continue
-            if reference["is_small"]:
-                yield f"The 80% rule is not judged for {attribute}: its reference group is small."
-            elif others["impact_ratio"].isna().all():
-                yield (
-                    f"The 80% rule cannot be checked for {attribute}: nobody in the reference "
-                    f"group, {reference['group']}, gets the favourable decision."
+            rows = table[table["attribute"] == attribute]
+            if len(rows):
+                is_breach = rows["verdict"].iloc[0] == NOT_MET
+                (breaches if is_breach else others).append(self._verdict(rows, groups))
+            elif len(groups) > 1:
+                others.append(
+                    f"The 80% rule cannot be checked for {attribute}: nobody in its larger groups "
+                    "gets the favourable decision."
                 )
-            else:
-                yield self._rule(attribute, others, reference["group"])
+        return breaches, others
 
-    def _rule(self, attribute: Any, others: pd.DataFrame, reference: Any) -> str:
-        below = others[~is_within(FOUR_FIFTHS, others["impact_ratio"])]
-        clear = below[below["p"] * self.result.n_comparisons < self.settings.level]
-        row = (others if clear.empty else clear).iloc[0]
-        figures = (
-            f"group {row['group']} gets the favourable decision at {row['impact_ratio']:.1%} of "
-            f"the rate of group {reference} ({self.interval} {row['impact_ratio_low']:.1%} to "
-            f"{row['impact_ratio_high']:.1%})"
+    def _verdict(self, rows: pd.DataFrame, groups: pd.DataFrame) -> str:
+        row = rows.iloc[0]
+        end = f"to {row['ratio_high']:.1%}" if row["ratio_high"] < float("inf") else "or more"
+        text = (
+            f"The 80% rule is {row['verdict']} for {row['attribute']}: group {row['group']} gets "
+            f"the favourable decision at {row['ratio']:.1%} of the rate of group "
+            f"{row['other_group']} ({self.interval} {row['ratio_low']:.1%} {end})."
         )
-        if len(below) and clear.empty:
-            return f"The 80% rule is in doubt for {attribute}: {figures}, which could be chance."
-        scope = ", against the reference group" * bool(others["impact_ratio"].max() > 1)
-        text = f"The 80% rule is {'not ' * bool(len(below))}met for {attribute}{scope}: {figures}."
-        if len(below):
-            text += (
-                f" At that group's rate, {row['shortfall']:,.0f} more of them would have got it."
-            )
-        if row["impact_ratio_low"] < FOUR_FIFTHS < row["impact_ratio_high"]:
+        if row["verdict"] == NOT_MET:
+            text += f" At that group's rate, {row['shortfall']:,.0f} more would have got it."
+            if len(rows) > 1:
+                pairs = rows["group"].iloc[1:] + " against " + rows["other_group"].iloc[1:]
+                text += f" Nor is it met for {_names(pairs, _MOST_OF_A_KIND)}."
+        elif row["verdict"] == IN_DOUBT:
             text += " The interval includes 80%, so these rows do not settle it."
-        if len(clear) > 1:
-            text += f" Also under 80%, and behind by more than chance: {_names(clear.iloc[1:])}."
+            if len(met := groups[groups["four_fifths"] == MET]):
+                reference = self.references.loc[row["attribute"], "group"]
+                text += f" Against {reference}, it is met for {_names(met['group'])}."
         return text
 
-    def like_for_like(self) -> tuple[list[str], list[str]]:
-        """The groups that the controls turn round, and the other findings of the controls."""
-        if "adjusted_odds_ratio" not in self.judged:
-            return [], []
+    def like_for_like(self) -> tuple[list[str], list[str], list[str]]:
+        """The groups that the controls turn round, the other clear ones, and those not clear."""
+        if "adjusted_is_clear" not in self.judged:
+            return [], [], []
+        p = "adjusted_mean_gap_p" if self.settings.is_amount else "adjusted_odds_ratio_p"
         large = self.references.index[~self.references["is_small"]]
-        rows = self.judged[self.judged["attribute"].isin(large)]
-        rows = rows.dropna(subset="adjusted_odds_ratio_p")
+        rows = self.judged[self.judged["attribute"].isin(large)].dropna(subset=p)
         if rows.empty:
-            return [], ["No like-for-like comparison could be made; the warnings say why."]
-        limit = self.settings.level / self.result.n_pairs
-        least = rows[["adjusted_odds_ratio_p", "odds_ratio_p"]].min(axis="columns")
-        is_turned = rows["is_reversed"] & (least < 2 * self.settings.tail)
-        rows = rows.assign(
-            holds=rows["adjusted_odds_ratio_p"] < limit,
-            is_combined=~rows["attribute"].isin(self.settings.sensitive),
-        )[(least < limit) | is_turned].sort_values(["is_combined", "adjusted_odds_ratio_p"])
-        reversals: list[str] = []
-        others: list[str] = []
-        for row in rows.itertuples():
-            text = (
-                f"Like for like, by {row.attribute}: the odds of a positive decision for "
-                f"{row.group} are {row.adjusted_odds_ratio:.2f} times those for "
-                f"{self.references.loc[row.attribute, 'group']} ({self.interval} "
+            return [], [], ["No like-for-like comparison could be made; the warnings say why."]
+        is_combined = ~rows["attribute"].isin(self.settings.sensitive)
+        rows = rows.assign(is_combined=is_combined).sort_values(["is_combined", p])
+        is_clear, was_clear = rows["adjusted_is_clear"], rows["p_adjusted"] < self.settings.level
+        kinds = (
+            is_clear & rows["is_reversed"],
+            is_clear & ~rows["is_reversed"],
+            was_clear & ~is_clear,
+        )
+        reversals, clear, explained = (
+            [self._adjusted(row) for row in rows[kind].head(_MOST_OF_A_KIND).itertuples()]
+            for kind in kinds
+        )
+        if not (reversals or clear or explained):
+            explained = ["Like for like, no group differs by more than chance could explain."]
+        return reversals, clear, explained
+
+    def _adjusted(self, row: Any) -> str:
+        reference = self.references.loc[row.attribute, "group"]
+        if self.settings.is_amount:
+            adjusted = (
+                row.adjusted_mean_gap,
+                row.adjusted_mean_gap_low,
+                row.adjusted_mean_gap_high,
+            )
+            figures = (
+                f"the {self._name('mean')} for {row.group} minus that for {reference} is "
+                f"{self._signed(*adjusted)} with the controls held constant, and "
+                f"{self._signed(row.mean_gap)} without."
+            )
+        else:
+            figures = (
+                f"the odds of a positive decision for {row.group} are "
+                f"{row.adjusted_odds_ratio:.2f} times those for {reference} ({self.interval} "
                 f"{row.adjusted_odds_ratio_low:.2f} to {row.adjusted_odds_ratio_high:.2f}) with "
                 f"the controls held constant, and {row.odds_ratio:.2f} times without."
             )
-            if row.is_reversed:
-                text += " The two point in opposite directions"
-                text += " (Simpson's paradox)." if row.holds else "."
-            if not row.holds:
-                text += " Allowing for all comparisons, the adjusted difference could be chance."
-            else:
-                self.clear_adjusted.append(text)
-            if len(others) < _MOST_OF_A_KIND or row.is_reversed:
-                (reversals if row.is_reversed and row.holds else others).append(text)
-        nothing = ["Like for like, no group's odds differ by more than chance could explain."]
-        return reversals[:_MOST_OF_A_KIND], others[: 2 * _MOST_OF_A_KIND] if len(rows) else nothing
+        text = f"Like for like, by {row.attribute}: {figures}"
+        if not row.adjusted_is_clear:
+            return f"{text} Allowing for all comparisons, the adjusted difference could be chance."
+        if row.is_reversed:
+            return f"{text} The two point in opposite directions (Simpson's paradox)."
+        return text
 
-    def segments(self) -> tuple[list[str], list[str]]:
-        """The gaps that turn round within segments, and whether gaps differ between them."""
+    def segments(self) -> tuple[list[str], list[str], list[str]]:
+        """The gaps that turn round within segments, those that vary, and else that none does."""
         if self.result.variation is None:
-            return [], []
-        by, table = self.settings.by, self.result.variation
+            return [], [], []
+        by, table = self.settings.period or self.settings.by, self.result.variation
         table = table[~table["is_small"]]
         turned = [
             f"By {row.attribute}, the {self._name(row.rate)} for {row.group} minus that for "
-            f"{row.reference} is {100 * row.gap:+.1f} points over all rows, but "
-            f"{_points(row.within_gap, row.within_gap_low, row.within_gap_high, self.interval)} "
-            f"within the same {by}. The two point in opposite directions (Simpson's paradox)."
+            f"{row.reference} is {self._signed(row.gap)} over all rows, but "
+            f"{self._signed(row.within_gap, row.within_gap_low, row.within_gap_high)} within the "
+            f"same {by}. The two point in opposite directions (Simpson's paradox)."
             for row in table[table["is_reversed"]].head(_MOST_OF_A_KIND).itertuples()
         ]
-        if table["p"].isna().all():
-            return turned, [f"There are too few rows to tell whether the gaps differ by {by}."]
-        varying = []
-        for row in table[table["varies"]].sort_values("p").head(_MOST_OF_A_KIND).itertuples():
-            gaps = self.result.segments
-            for key in ("attribute", "group", "rate"):
-                gaps = gaps[gaps[key] == getattr(row, key)]
-            text = (
-                f"The gap between {row.group} and {row.reference} in the {self._name(row.rate)} "
-                f"differs by {by} more than chance could explain (adjusted p "
-                f"{format_relation(row.p_adjusted)})."
+        if table["p_adjusted"].isna().all():
+            return turned, [], [f"There are too few rows to tell whether the gaps differ by {by}."]
+        rows = table[table["varies"]]
+        rows = rows.assign(is_combined=~rows["attribute"].isin(self.settings.sensitive))
+        rows = rows.sort_values(
+            ["is_combined", "is_leading", "p_adjusted"], ascending=[True, False, True]
+        )
+        rows = rows.drop_duplicates(["attribute", "group", "rate"])
+        varying = [self._variation(row, by) for row in rows.head(_MOST_OF_A_KIND).itertuples()]
+        steady = [] if varying else [f"The gaps differ by {by} no more than chance could explain."]
+        return turned, varying, steady
+
+    def _variation(self, row: Any, by: Any) -> str:
+        text = (
+            f"The gap between {row.group} and {row.reference} in the {self._name(row.rate)} "
+            f"differs by {by} more than chance could explain (adjusted p "
+            f"{format_relation(row.p_adjusted)})."
+        )
+        if row.has_changed:
+            return (
+                f"{text} The first minus the second is {self._signed(row.gap_before)} on average "
+                f"before {row.change_at}, and {self._signed(row.gap_after)} from then on."
             )
-            if len(gaps := gaps[~gaps["is_small"]].sort_values("gap")) > 1:
-                low, high = (f"{100 * gaps['gap'].iloc[i]:+.1f}" for i in (0, -1))
-                places = gaps["segment"].iloc[[0, -1]].tolist()
-                text += f" The first minus the second runs from {low} points ({places[0]}) to "
-                text += f"{high} ({places[1]})."
-            varying.append(text)
-        return turned, varying or [f"The gaps differ by {by} no more than chance could explain."]
+        gaps = self.result.segments
+        for key in ("attribute", "group", "reference", "rate"):
+            gaps = gaps[gaps[key] == getattr(row, key)]
+        if len(gaps := gaps[~gaps["is_small"]].sort_values("gap")) < 2:
+            return text
+        low, high = gaps.iloc[0], gaps.iloc[-1]
+        return (
+            f"{text} The first minus the second runs from {self._signed(low['gap'])} "
+            f"({low['segment']}) to {self._signed(high['gap'])} ({high['segment']})."
+        )
 
     def unjudged(self) -> Iterator[str]:
         """What the findings leave out."""
         groups, size = self.result.groups, self.settings.min_group_size
-        compared = set(self.result.comparisons["rate"])
-        for rate, constraint, outcomes in (
-            ("false_negative_rate", "equal_opportunity", "positive"),
-            ("false_positive_rate", "predictive_equality", "negative"),
-        ):
-            if compared and rate not in compared and constraint in self.result.gaps.index:
-                name = "true positive rate" if outcomes == "positive" else "false positive rate"
-                text = f"The {name} is not judged: no two groups have {size} {outcomes} outcomes"
-                gap, low, high = self.result.gaps.loc[constraint, ["gap", "gap_low", "gap_high"]]
-                figures = f"; its gap is {gap:.3f} ({low:.3f} to {high:.3f}), which could be chance"
-                yield f"{text}{figures * bool(low == 0)}."
-        if len(self.result.comparisons):
+        if compared := set(self.result.comparisons["rate"]):
+            for rate, name, outcomes in (
+                ("false_negative_rate", "true positive rate", "positive"),
+                ("false_positive_rate", "false positive rate", "negative"),
+            ):
+                if rate in groups and rate not in compared:
+                    cause = f"no two groups have {size} {outcomes} outcomes"
+                    yield f"The {name} is not judged: {cause}."
             for attribute, small in groups[groups["is_small"]].groupby("attribute", sort=False):
-                yield f"Too small to judge by {attribute}, with under {size} rows: {_names(small)}."
+                names = _names(small["group"])
+                if self.settings.group_probabilities:
+                    yield f"Too uncertain to judge, as if from under {size} rows: {names}."
+                else:
+                    yield f"Too small to judge by {attribute}, with under {size} rows: {names}."
         for row in groups[groups["is_unknown"]].itertuples():
             name = row.attribute
             yield f"The {name} is unknown in {row.n:,} rows, which are in no comparison by {name}."
@@ -231,25 +266,38 @@ class _Writer:
             yield f"Errors cost {cost} per row ({low} to {high})."
 
     def _name(self, rate: str) -> str:
-        """A rate's name, with its meaning the first time."""
+        """A measure's name, with its meaning the first time."""
+        if rate == "mean":
+            return f"mean {self.settings.decision}"
         name, meaning = _RATES[rate]
+        if rate == "favorable_rate" and self.settings.favorable_label is None:
+            meaning = self.result.positive_rule  # nobody said that this is what people want
         is_new = meaning and rate not in self._explained
         self._explained.add(rate)
         return f"{name} ({meaning})" if is_new else name
 
     def _gap(self, row: Any) -> str:
-        low, high = np.sort(np.array([row.gap_low, row.gap_high]) * (-1 if row.gap < 0 else 1))
+        sign = -1 if row.gap < 0 else 1
+        low, high = map(self.result.format_gap, sorted([sign * row.gap_low, sign * row.gap_high]))
+        write = self.result.format_gap if self.settings.is_amount else "{:.1%}".format
         return (
-            f"The {self._name(row.rate)} is {row.group_rate:.1%} for {row.group} and "
-            f"{row.other_rate:.1%} for {row.other_group}, a gap of {100 * abs(row.gap):.1f} points "
-            f"({self.interval} {100 * low:.1f} to {100 * high:.1f})."
+            f"The {self._name(row.rate)} is {write(row.group_rate)} for {row.group} and "
+            f"{write(row.other_rate)} for {row.other_group}, a gap of "
+            f"{self.result.format_gap(abs(row.gap))}{self._unit} ({self.interval} {low} to {high})."
         )
 
+    def _signed(self, gap: float, *ends: float) -> str:
+        text, *written = (self.result.format_gap(value, signed=True) for value in (gap, *ends))
+        return f"{text}{self._unit}" + (
+            f" ({self.interval} {' to '.join(written)})" if ends else ""
+        )
 
-def _points(gap: float, low: float, high: float, interval: str) -> str:
-    return f"{100 * gap:+.1f} ({interval} {100 * low:+.1f} to {100 * high:+.1f})"
+    @property
+    def _unit(self) -> str:
+        return "" if self.settings.is_amount else " points"
 
 
-def _names(groups: pd.DataFrame, most: int = 6) -> str:
-    more = f" and {len(groups) - most:,} more" * (len(groups) > most)
-    return ", ".join(map(str, groups["group"].iloc[:most])) + more
+def _names(names: Iterable[Any], most: int = 6) -> str:
+    names = list(names)
+    shown = ", ".join(map(str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

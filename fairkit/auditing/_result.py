@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._core.groups import group_label
-from fairkit.auditing._combined import eighty_percent_rule
-from fairkit.auditing._findings import findings
+from fairkit._io.text import decimals, printable
+from fairkit.auditing._findings import describe_check, findings
+from fairkit.auditing._groups import IN_DOUBT, MET, NOT_MET
 from fairkit.auditing._settings import Settings
 
 
@@ -20,35 +20,45 @@ from fairkit.auditing._settings import Settings
 class AuditResult:
     """The tables and findings of :func:`audit`. Printing it gives the findings.
 
-    A column with an interval has its ends in the columns ``_low`` and ``_high``. Tables that the
-    input does not allow are None. Read more in the :doc:`guide </guides/audit>`.
+    A column with an interval has its ends in the columns ``_low`` and ``_high``. Every
+    ``p_adjusted`` allows for all the audit's tests. Tables that the input does not allow are None.
+    Read more in the :doc:`guide </guides/audit>`.
 
     Attributes
     ----------
     groups : DataFrame
         A row per ``attribute`` and ``group``: each sensitive column alone, then their
         combinations. ``n``, ``share`` (of all rows), ``selection_rate`` and ``favorable_rate``
-        describe the group. ``impact_ratio``, ``p`` (Fisher's exact test), ``p_adjusted`` and
-        ``shortfall`` compare it with the one that ``is_reference``. ``is_small`` and
-        ``is_unknown`` mark rows that set no finding. A target adds the columns of
-        :func:`~fairkit.metrics.group_report`. A score adds ``scoring_rate``, ``scoring_ratio``,
-        ``mean_score``, ``smd`` and, with a target, ``auc``. Controls add ``odds_ratio``,
-        ``adjusted_odds_ratio``, its ``adjusted_coefficient`` and ``adjusted_se``, and
-        ``is_reversed``.
+        describe the group. ``impact_ratio``, its ``four_fifths`` verdict, ``p``, ``p_adjusted``
+        and ``shortfall`` compare it with the one that ``is_reference``. ``nyc_impact_ratio`` is
+        to the most favoured of all. ``is_small`` and ``is_unknown`` mark rows that set no finding.
+
+        - A target adds the columns of :func:`~fairkit.metrics.group_report`.
+        - A score adds ``scoring_rate``, ``scoring_ratio``, ``nyc_scoring_ratio``, ``mean_score``,
+          ``smd`` and, with a target, ``auc``.
+        - Controls add ``odds_ratio``, ``adjusted_odds_ratio``, its ``adjusted_coefficient`` and
+          ``adjusted_se``, ``adjusted_is_clear`` and ``is_reversed``.
+        - Amounts have ``mean`` and ``mean_gap`` in place of the rates and ratios, and
+          ``adjusted_mean_gap`` in place of the odds ratios.
+        - Probabilities add ``weighted_favorable_rate`` and ``weighted_impact_ratio``, or
+          ``weighted_mean`` and ``weighted_mean_gap``.
     comparisons : DataFrame
         The pairs of groups that are furthest apart, the clearest first, with a row per ``rate``.
-        ``is_clear`` marks the gaps that are more than chance.
+        ``is_clear`` marks the gaps that are more than chance, and ``is_widest`` each attribute's
+        widest gap in a rate.
+    four_fifths : DataFrame or None
+        The 80% rule between any two groups that are not small. An attribute has a row for each
+        group whose ``verdict`` is "not met", or else one for the pair that is nearest to it, which
+        is "in doubt" or "met". ``ratio`` is the rate of ``group`` over that of ``other_group``.
+    gaps : DataFrame
+        Each constraint's widest ``gap``, with the ``attribute`` and the groups that set it.
     n_comparisons, n_pairs : int
-        How many comparisons those were picked from, which their ``p_adjusted`` allows for, and
-        between how many pairs of groups.
+        How many gaps the comparisons were picked from, and between how many pairs of groups.
     overall : Series
         The counts and rates of all rows.
-    combined, gaps : DataFrame
-        :func:`~fairkit.metrics.group_report` and :func:`~fairkit.metrics.gap_report` for the
-        combinations of all sensitive columns, small groups included.
     check : dict or None
-        With `max_gap`: ``constraint``, ``gap``, ``max_gap``, ``passed``, the ``period`` that was
-        checked, and the ``small_groups`` that set the gap.
+        With `max_gap`: ``constraint``, ``max_gap``, ``passed``, the ``period`` that was checked,
+        the columns of `gaps`, and the ``small_groups`` that were left out.
     median, threshold : float or None
         The median score, and the lowest score that is a positive decision.
     thresholds : DataFrame or None
@@ -56,18 +66,22 @@ class AuditResult:
     calibration : DataFrame or None
         Each group's ``mean_score`` and ``base_rate`` in up to ten bands of scores.
     segments : DataFrame or None
-        Each group's ``gap`` to the reference group for each value of `by`.
+        The ``gap`` of ``group`` to ``reference`` for each value of `by`.
     variation : DataFrame or None
-        For each group, whether that gap ``varies`` by more than chance (``chi_sq``, ``df``, ``p``
-        and ``p_adjusted``), and the ``within_gap`` that the values of `by` share.
+        For each of those pairs, whether the gap ``varies`` by more than chance (``chi_sq``,
+        ``df``, ``p`` and ``p_adjusted``), and the ``within_gap`` that the values of `by` share.
+        Over time, ``has_changed`` says whether it went from ``gap_before`` to ``gap_after`` at
+        ``change_at``. ``is_leading`` marks the pairs that the findings name.
     pos_label, favorable_label : object
         The labels as they were read.
+    positive_rule : str
+        What makes a decision positive, as in "hired is 1".
     setup, warnings : list of str
         How the table was read, and the warnings that were raised.
     settings : object
         The parameters of :func:`audit`, as attributes.
     source : Path or None
-        The file.
+        The file or the folder.
 
     Examples
     --------
@@ -80,16 +94,17 @@ class AuditResult:
 
     groups: pd.DataFrame
     comparisons: pd.DataFrame
-    n_comparisons: int
-    overall: pd.Series
-    combined: pd.DataFrame
+    four_fifths: pd.DataFrame | None
     gaps: pd.DataFrame
+    n_comparisons: int
+    n_pairs: int
+    overall: pd.Series
     pos_label: Any
     favorable_label: Any
+    positive_rule: str
     setup: list[str]
     source: Path | None
     settings: Settings
-    n_pairs: int
     check: dict[str, Any] | None = None
     median: float | None = None
     threshold: float | None = None
@@ -100,7 +115,7 @@ class AuditResult:
     warnings: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return "\n".join(filter(None, [self.check_in_words, *self.findings]))
+        return "\n".join(map(printable, filter(None, [self.check_in_words, *self.findings])))
 
     @cached_property
     def findings(self) -> list[str]:
@@ -110,26 +125,12 @@ class AuditResult:
     @property
     def check_in_words(self) -> str:
         """How the check of `max_gap` went; empty without one."""
-        if (check := self.check) is None:
-            return ""
-        result, side = ("Passed", "within") if check["passed"] else ("Failed", "above")
-        where = " over all rows" * (self.settings.by is not None)
-        where = where if check["period"] is None else f" in {check['period']}"
-        small = " and ".join(map(group_label, check["small_groups"]))
-        return (
-            f"{result}: the {check['constraint']} gap{where} is {check['gap']:.4f}, {side} the "
-            f"limit of {check['max_gap']:g}."
-        ) + f" It rests on few rows of {small}." * bool(small)
+        return "" if self.check is None else describe_check(self)
 
     def to_json(self) -> str:
         """Give the figures and findings as JSON, in which what is undefined is null."""
-        combined = zip(self.combined.index, self.combined.to_dict("records"), strict=True)
-        tables = {
-            "attributes": self.groups,
-            "comparisons": self.comparisons,
-            "segments": self.segments,
-            "variation": self.variation,
-        }
+        names = ("groups", "comparisons", "four_fifths", "segments", "variation")
+        tables = {name: getattr(self, name) for name in names}
         result = {
             "table": self.source and self.source.name,
             "rows": self.overall["count"],
@@ -140,9 +141,8 @@ class AuditResult:
             "findings": self.findings,
             "setup": self.setup,
             "overall": self.overall.to_dict(),
-            "groups": [{"group": name, **row} for name, row in combined],
             "gaps": self.gaps.to_dict("index"),
-            "eighty_percent_rule": eighty_percent_rule(self.combined, self.gaps),
+            "eighty_percent_rule": self._worst_verdict(),
             "median": self.median,
             "threshold": self.threshold,
             **{name: None if t is None else t.to_dict("records") for name, t in tables.items()},
@@ -155,6 +155,29 @@ class AuditResult:
         """Write an amount with about three digits of the overall cost per row."""
         size = np.log10(self.overall["cost"] or 1)
         return f"{amount:,.{int(np.clip(2 - np.floor(size), 2, 8))}f}"
+
+    def format_gap(self, gap: float, *, signed: bool = False) -> str:
+        """Write a gap: between rates in points, and between amounts as precisely as it is known."""
+        sign = "+" if signed else ""
+        if not self.settings.is_amount:
+            return f"{100 * gap:{sign}z.1f}"
+        width = float(np.nan_to_num(self.overall["mean_high"] - self.overall["mean_low"]))
+        # Two figures of the overall mean's interval, and two more than four of the mean at most.
+        digits = min(decimals(100 * width), decimals(abs(self.overall["mean"])) + 2)
+        return f"{gap:{sign}z,.{digits}f}"
+
+    def _worst_verdict(self) -> dict[str, Any] | None:
+        if (table := self.four_fifths) is None:
+            return None
+        ranks = table["verdict"].map([NOT_MET, IN_DOUBT, MET].index)
+        rows = table.assign(rank=ranks).sort_values(["rank", "ratio_high"])
+        worst = rows.iloc[0] if len(rows) else {}
+        names = ("verdict", "ratio", "ratio_low", "ratio_high", "attribute", "group", "other_group")
+        return {
+            **{name: worst.get(name) for name in names},
+            "met": {NOT_MET: False, MET: True}.get(worst.get("verdict", IN_DOUBT)),
+            "groups_below": rows.loc[rows["verdict"] == NOT_MET, "group"].tolist(),
+        }
 
 
 def _plain(value: Any) -> Any:

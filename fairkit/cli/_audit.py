@@ -27,17 +27,25 @@ _groups, _decisions, _outcomes, _further, _check = map(
 @reads_table
 def audit(
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A row per decision, in a file of any length.")
+        Path,
+        typer.Argument(
+            metavar="TABLE",
+            help="A row per decision, in a file of any length or a folder of Parquet files.",
+        ),
     ],
     sensitive: Annotated[
-        list[str], _groups("COLUMN", "The groups. Several are audited alone, then combined.")
-    ],
+        list[str] | None, _groups("COLUMN", "The groups. Several are audited alone, then combined.")
+    ] = None,
+    group_probabilities: Annotated[
+        list[str] | None,
+        _groups("COLUMN,COLUMN", "In place of --sensitive: each group's column of probabilities."),
+    ] = None,
     reference_group: Annotated[
         list[str] | None,
         _groups(
             "GROUP",
             "The group to compare the others with, as White or race=White; repeat for each column.",
-            show_default="the most favoured",
+            show_default="the most favoured of the larger groups",
         ),
     ] = None,
     cut: Annotated[
@@ -46,7 +54,9 @@ def audit(
     min_group_size: Annotated[
         int, _groups("N", "A rate from fewer rows is listed, but sets no finding.")
     ] = 30,
-    decision: Annotated[str | None, _decisions("COLUMN", "The decisions.")] = None,
+    decision: Annotated[
+        str | None, _decisions("COLUMN", "The decisions: labels, or amounts such as a rate.")
+    ] = None,
     positive_decision: Annotated[
         list[str] | None,
         _decisions(
@@ -59,7 +69,8 @@ def audit(
         str | None, _decisions("COLUMN", "Scores. Alone, those above the median are selected.")
     ] = None,
     threshold: Annotated[
-        float | None, _decisions("X", "A score of this or more is a positive decision.")
+        str | None,
+        _decisions("X", "A score of this or more, as 0.15 or 15%, is a positive decision."),
     ] = None,
     top: Annotated[
         str | None,
@@ -69,7 +80,7 @@ def audit(
         str | None,
         _decisions(
             "VALUE",
-            "The outcome that people want predicted. Without outcomes: a decision, high or low.",
+            "The outcome that people want predicted. Without outcomes: a decision, or high or low.",
             show_default="the positive one",
         ),
     ] = None,
@@ -88,7 +99,10 @@ def audit(
     period: Annotated[
         str | None, _further("day|week|month|quarter|year", "Gather the dates of --by.")
     ] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Row weights.")] = None,
+    count: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many people a row stands for.")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Sampling weights.")] = None,
     confidence: Annotated[float, typer.Option(metavar="X", help="The intervals' coverage.")] = 0.95,
     drop_missing: Annotated[
         bool, typer.Option("--drop-missing", help="Leave out rows with a blank, and count them.")
@@ -122,19 +136,25 @@ def audit(
     from fairkit import auditing, reports
     from fairkit._io.writing import check_folder
 
-    check_folder(out)
+    check_folder(out, ["report.html", "groups.csv", "gaps.csv", "audit.json"], table)
     known = [name for name in (target, decision, score) if name]
+
+    def columns(typed: list[str] | None) -> list[str]:
+        return split_columns(typed, table if table.is_file() else None, expect=known, **reading)
+
     result = auditing.audit(
         table,
-        sensitive=split_columns(sensitive, table, expect=known, **reading),
+        sensitive=columns(sensitive),
+        group_probabilities=columns(group_probabilities),
         decision=decision,
         target=target,
         score=score,
         threshold=threshold,
-        top=None if top is None else _number("--top", top),
+        top=top,
+        count=count,
         reference_group=reference_group,
         min_group_size=min_group_size,
-        controls=split_columns(controls, table, expect=known, **reading),
+        controls=columns(controls),
         by=by,
         period=period and as_word(period),
         cuts=_cuts(cut or []),
@@ -160,8 +180,8 @@ def audit(
         raise typer.Exit(0 if result.check["passed"] else 1)
 
 
-def _cuts(typed: list[str]) -> dict[str, list[float]]:
-    cuts: dict[str, list[float]] = {}
+def _cuts(typed: list[str]) -> dict[str, list[str]]:
+    cuts: dict[str, list[str]] = {}
     for text in typed:
         name, _, points = text.rpartition("=")
         if not name:
@@ -171,16 +191,5 @@ def _cuts(typed: list[str]) -> dict[str, list[float]]:
         for point in points.split(","):
             if len(point) > 1 and point.startswith("0") and point.isdigit():
                 raise ValueError(f"--cut: write the numbers in {text!r} without thousands marks.")
-            cuts.setdefault(name.strip(), []).append(_number("--cut", point))
+            cuts.setdefault(name.strip(), []).append(point)
     return cuts
-
-
-def _number(option: str, typed: str) -> float:
-    text = typed.strip()
-    try:
-        number = float(text.removesuffix("%"))
-    except ValueError:
-        raise ValueError(f"{option}: {typed!r} is not a number such as 40, 0.1 or 10%.") from None
-    if text.endswith("%") and not 0 < number < 100:
-        raise ValueError(f"{option}: a share must be above 0% and below 100%; got {typed!r}.")
-    return number / 100 if text.endswith("%") else number

@@ -8,12 +8,14 @@ import pandas as pd
 
 from fairkit._core.checks import check_choice, check_integer
 from fairkit._core.columns import as_keys
+from fairkit._core.counts import RATES as SHARES
 from fairkit._core.groups import resolve_groups
-from fairkit._io.fonts import fit_fonts
-from fairkit._meta.predicting import predict_with_groups
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit._meta.predicting import predict_with_groups, unwrap
 from fairkit.metrics import group_report
 from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels
-from fairkit.plotting._style import GREY, color
+from fairkit.plotting._style import GREY, color, plain
+from fairkit.plotting.fonts import set_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,12 +62,12 @@ class GroupRatesDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: Estimator,
+        X: Features,
+        y: ArrayLike,
         *,
         sensitive_columns: Any = None,
-        sensitive_features: Any = None,
+        sensitive_features: ArrayLike = None,
         **options: Any,
     ) -> "GroupRatesDisplay":
         """Draw the rates of a fitted classifier's predictions for X.
@@ -78,8 +80,7 @@ class GroupRatesDisplay:
         GroupRatesDisplay
         """
         if sensitive_columns is None and sensitive_features is None:
-            model = getattr(estimator, "best_estimator_", estimator)
-            sensitive_columns = getattr(model, "sensitive_columns", None)
+            sensitive_columns = getattr(unwrap(estimator), "sensitive_columns", None)
         groups = resolve_groups(X, sensitive_columns, sensitive_features)
         predicted = predict_with_groups(estimator, X, sensitive_features)
         return cls.from_predictions(y, predicted, sensitive_features=groups.values(), **options)
@@ -87,10 +88,10 @@ class GroupRatesDisplay:
     @classmethod
     def from_predictions(
         cls,
-        y_true: Any,
-        y_pred: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
         *,
-        sensitive_features: Any,
+        sensitive_features: ArrayLike,
         rates: str | Sequence[str] = RATES,
         max_groups: int = 30,
         ax: "Axes | Sequence[Axes] | None" = None,
@@ -123,20 +124,21 @@ class GroupRatesDisplay:
         self.errorbars_ = {}
         for position, rate in enumerate(rates):
             panel = self.axes_[0 if together else position]
-            offset = 0.7 * ((position + 0.5) / len(rates) - 0.5) * together
+            offset = 0.7 * ((position + 0.5) / len(rates) - 0.5) if together else 0
             self.errorbars_[rate] = _draw_rate(panel, rows, rate, offset, color(position))
             if not together:
                 panel.set_title(_title(rate), fontsize="medium")
-        for panel in self.axes_:
+        for panel, rate in zip(self.axes_, rates, strict=False):
             panel.margins(x=0.12)
-            panel.set_xlim(left=-0.03 * panel.get_xlim()[1])
+            if rate in (*SHARES, "cost"):
+                panel.set_xlim(left=-0.03 * panel.get_xlim()[1])
             panel.locator_params(axis="x", nbins=5)
         if together:
             self.axes_[0].legend(frameon=False, fontsize="small")
         if len(rows) < len(self.report):
             self.axes_[0].set_xlabel(f"The {len(rows)} largest of {len(self.report):,} groups")
         label_rows(self.axes_, rows.index)
-        fit_fonts(self.figure_)
+        set_fonts(self.figure_)
         return self
 
     def _chosen(self) -> tuple[list[str], pd.DataFrame]:
@@ -155,11 +157,12 @@ def _draw_rate(ax: "Axes", rows: pd.DataFrame, rate: str, offset: float, hue: st
     values, places = rows[rate].to_numpy(), np.arange(len(rows)) + offset
     reach = np.maximum([values - rows[f"{rate}_low"], rows[f"{rate}_high"] - values], 0)
     for place in places[np.isnan(values)]:
-        ax.text(0, place, "undefined", color=GREY, fontsize="small", va="center")
-    if rate != "cost":
+        style: Any = {"color": GREY, "fontsize": "small", "va": "center"}
+        ax.text(0.03, place, "undefined", transform=ax.get_yaxis_transform(), **style)
+    if rate in SHARES:
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     return ax.errorbar(values, places, xerr=reach, fmt="o", color=hue, ms=5, label=_title(rate))
 
 
 def _title(rate: str) -> str:
-    return "Cost per row" if rate == "cost" else rate.replace("_", " ").capitalize()
+    return "Cost per row" if rate == "cost" else plain(rate.replace("_", " ").capitalize())

@@ -1,9 +1,8 @@
 """An audit as text, as an HTML report and as files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
-from fairkit._core.groups import group_label
 from fairkit._io.text import paragraph, text_table
 from fairkit.auditing import AuditResult
 from fairkit.plotting import AuditDisplay, GroupRatesDisplay
@@ -12,72 +11,80 @@ from fairkit.reports._audit_tables import (
     comparison_table,
     gap_table,
     group_tables,
-    segment_tables,
+    variation_table,
 )
 from fairkit.reports.page import Report, new_figure
 
-_MOST_GROUPS_PRINTED, _MOST_GROUPS_LISTED, _MOST_GROUPS_DRAWN = 40, 200, 30
+# The CSV files have the rest.
+_MOST_GROUPS, _MOST_PAIRS = 30, 8
+_TABLES = (
+    "groups",
+    "comparisons",
+    "four_fifths",
+    "thresholds",
+    "calibration",
+    "segments",
+    "variation",
+)
 _CAPTIONS = {
     "thresholds": "Each group's impact ratio if a score of the threshold or more were the positive "
-    "decision. Unless a reference group was named, it is the most favoured at each threshold.",
+    "decision. Unless a reference group was named, it is chosen anew at each threshold.",
     "calibration": "The share of positive outcomes in each band of scores, with intervals. Where "
     "the lines part, one score means different things for different groups.",
-    "segments": "Each group's gap to the reference group, with intervals.",
+    "segments": "The gaps of the largest groups, and of those in the findings, with intervals.",
 }
 
 
 def files(audit: AuditResult) -> dict[str, Any]:
     """The report, the tables and the JSON."""
-    combined, gaps = audit.combined, audit.gaps.copy()
-    names = [f"{name} (group)" if name in combined else name for name in combined.index.names]
-    for end in ("highest_group", "lowest_group"):
-        gaps[end] = gaps[end].map(group_label, na_action="ignore")
-    more = ("comparisons", "thresholds", "calibration", "segments", "variation")
     return {
         "report.html": _page(audit).html(),
-        "attributes.csv": audit.groups,
-        "groups.csv": combined.rename_axis(index=names).reset_index(),
-        "gaps.csv": gaps.reset_index(),
-        **{f"{name}.csv": getattr(audit, name) for name in more},
+        **{f"{name}.csv": getattr(audit, name) for name in _TABLES},
+        "gaps.csv": audit.gaps.reset_index(),
         "audit.json": f"{audit.to_json()}\n",
     }
 
 
 def text(audit: AuditResult) -> str:
     """How the table was read, the main tables, and last the findings, which stay on screen."""
-    tables = []
+    tables: list[Table | None] = []
     for attribute in audit.groups["attribute"].unique():
-        tables += group_tables(audit, attribute, _MOST_GROUPS_PRINTED, brief=True)
-        if audit.segments is not None and attribute in audit.settings.sensitive:
-            tables += segment_tables(audit, attribute, _MOST_GROUPS_PRINTED // 5)
+        tables += group_tables(audit, attribute, _MOST_GROUPS, brief=True)
+        if _is_single(audit, attribute):
+            tables.append(variation_table(audit, attribute, _MOST_PAIRS))
     parts = [_subtitle(audit), paragraph(" ".join(audit.setup))]
     for table in _explained_once([*tables, gap_table(audit)], set()):
         parts.append(text_table(table.cells, title=table.title, n_labels=table.n_labels))
-        parts += [paragraph(table.note)] if table.note else []
+        if table.note:
+            parts.append(paragraph(table.note))
     first, *more = audit.findings
     return "\n\n".join([*parts, first, "\n".join(f"- {finding}" for finding in more)]).rstrip()
 
 
 def _subtitle(audit: AuditResult) -> str:
     source = f"{audit.source.name}: " if audit.source else ""
-    columns = " and ".join(map(str, audit.settings.sensitive))
-    return f"{source}{audit.overall['count']:,} rows, by {columns}."
+    unit = "rows" if audit.settings.count is None else "people"
+    columns = " and ".join(map(str, audit.settings.sensitive)) or "probabilities of their groups"
+    return f"{source}{audit.overall['count']:,} {unit}, by {columns}."
 
 
-def _explained_once(tables: Iterable[Table], said: set[str]) -> Iterator[Table]:
-    for table in tables:
-        yield table._replace(note="") if table.note in said else table
-        said.add(table.note)
+def _is_single(audit: AuditResult, attribute: Hashable) -> bool:
+    """Whether an attribute is not the combination of several, whose groups are too many to draw."""
+    return len(audit.settings.sensitive) < 2 or attribute in audit.settings.sensitive
+
+
+def _explained_once(tables: Iterable[Table | None], explained: set[str]) -> Iterator[Table]:
+    for table in filter(None, tables):
+        yield table._replace(note="") if table.note in explained else table
+        explained.add(table.note)
 
 
 def _page(audit: AuditResult) -> Report:
-    report, said = Report("Audit of decisions", _subtitle(audit)), set[str]()
+    report, explained = Report("Audit of decisions", _subtitle(audit)), set[str]()
 
-    def add(tables: Iterable[Table], *, titled: bool = True) -> None:
-        for table in _explained_once(tables, said):
-            if titled:
-                report.paragraph(table.title)
-            report.table(table.cells, caption=table.note, n_labels=table.n_labels)
+    def add(*tables: Table | None) -> None:
+        for title, cells, note, n_labels in _explained_once(tables, explained):
+            report.table(cells, title=title, caption=note, n_labels=n_labels)
 
     first, *more = audit.findings
     report.verdict(f"{audit.check_in_words} {first}".strip())
@@ -86,39 +93,53 @@ def _page(audit: AuditResult) -> Report:
     for warning in audit.warnings:
         report.warning(warning)
 
-    attributes = audit.groups["attribute"].unique()
-    for position, attribute in enumerate(attributes):
+    for attribute in audit.groups["attribute"].unique():
         report.heading(f"By {attribute}")
-        main, *others = group_tables(audit, attribute, _MOST_GROUPS_LISTED)
-        add([main])
-        # The combinations are too many to tell apart in a plot.
-        if is_single := position < len(audit.settings.sensitive):
+        main, *others = group_tables(audit, attribute, _MOST_GROUPS)
+        add(main)
+        if _is_single(audit, attribute):
             _draw_rates(report, audit, attribute)
-        add(others)
+        add(*others)
         for kind, caption in _CAPTIONS.items():
-            if is_single and getattr(audit, kind) is not None:
-                figure = new_figure(8, 3.8)
+            if _is_single(audit, attribute) and getattr(audit, kind) is not None:
+                figure = new_figure(7.5, 2.7)
                 AuditDisplay(audit, kind=kind, attribute=attribute).plot(figure.subplots())
                 report.figure(figure, caption=caption)
-        if audit.segments is not None:
-            add(segment_tables(audit, attribute, _MOST_GROUPS_LISTED // 10))
+        add(variation_table(audit, attribute, _MOST_PAIRS))
 
-    for table in [*[comparison_table(audit)] * bool(len(audit.comparisons)), gap_table(audit)]:
-        report.heading(table.title)
-        add([table], titled=False)
-    report.paragraph(
-        "Rates have Wilson's intervals, and gaps Newcombe's. All intervals and tests treat rows as "
-        "independent, so with several rows for one person they are too narrow."
-    )
+    report.heading("Between any two groups")
+    add(comparison_table(audit) if len(audit.comparisons) else None, gap_table(audit))
+    report.paragraph(_methods(audit))
     return report
 
 
-def _draw_rates(report: Report, audit: AuditResult, attribute: Any) -> None:
+def _draw_rates(report: Report, audit: AuditResult, attribute: Hashable) -> None:
     rows = audit.groups[audit.groups["attribute"] == attribute].set_index("group")
-    rates = [
-        r for r in ("selection_rate", "false_positive_rate", "false_negative_rate") if r in rows
-    ]
-    figure = new_figure(4.5 + 1.5 * len(rates), 0.9 + 0.36 * min(len(rows), _MOST_GROUPS_DRAWN))
-    display = GroupRatesDisplay(rows, rates=rates, max_groups=_MOST_GROUPS_DRAWN)
+    names = ("mean", "selection_rate", "false_positive_rate", "false_negative_rate")
+    rates = [name for name in names if name in rows]
+    figure = new_figure(4.5 + 1.2 * len(rates), 0.75 + 0.24 * min(len(rows), _MOST_GROUPS))
+    display = GroupRatesDisplay(rows, rates=rates, max_groups=_MOST_GROUPS)
     display.plot(figure.subplots(ncols=len(rates)))
-    report.figure(figure, caption=f"The rates by {attribute}, with intervals.")
+    subject = "means" if "mean" in rows else "rates"
+    report.figure(figure, caption=f"The {subject} by {attribute}, with intervals.")
+
+
+def _methods(audit: AuditResult) -> str:
+    settings = audit.settings
+    if settings.group_probabilities:
+        methods = (
+            "Estimates are from least squares, with robust intervals, and Fieller's for ratios."
+        )
+    elif settings.is_amount:
+        methods = "Gaps have Welch's intervals."
+    else:
+        methods = "Rates have Wilson's intervals, and gaps Newcombe's and Fisher's exact test."
+    if not settings.is_amount:
+        methods += (
+            " An impact ratio's interval that lies under 80% is extended to 100% if its gap could "
+            "be chance among all the comparisons."
+        )
+    return (
+        f"{methods} All intervals and tests treat rows as independent, so with several rows for "
+        "one person they are too narrow."
+    )

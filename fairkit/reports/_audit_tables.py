@@ -1,18 +1,21 @@
 """An audit's tables as formatted cells, each with the note that explains it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairkit._core.groups import group_label
 from fairkit._io.text import format_p_value
 from fairkit.auditing import AuditResult
 
 Write = Callable[[float], str]
-_PERCENT: Write = "{:.1%}".format
+# A table's title, its columns beside the groups' names, and its note.
+Part = tuple[str, dict[str, Any], str]
+
+_PERCENT: Write = "{:z.1%}".format
 _RATIO: Write = "{:.2f}".format
-_SHARE: Write = "{:.3f}".format
+_SHARE: Write = "{:z.3f}".format
 _CONSTRAINTS = {
     "demographic_parity": "highest minus lowest selection rate",
     "equal_opportunity": "the same for the true positive rate",
@@ -33,7 +36,7 @@ class Table(NamedTuple):
 
 
 def group_tables(
-    audit: AuditResult, attribute: Any, most: int, *, brief: bool = False
+    audit: AuditResult, attribute: Hashable, most: int, *, brief: bool = False
 ) -> list[Table]:
     """The tables of one attribute's groups that the input allows, the main one first."""
     rows = audit.groups[audit.groups["attribute"] == attribute]
@@ -43,41 +46,96 @@ def group_tables(
     marks = rows["is_reference"].map({True: " (reference)", False: ""})
     marks += rows["is_small"].map({True: " *", False: ""})
     names = {"Group": rows["group"].map(str) + marks}
-    tables = [_impact(audit, rows)]
-    tables += [_errors(audit, rows)] if "precision" in rows else []
-    tables += [_outcomes(audit, rows)] if "precision" in rows and not brief else []
-    tables += [_scores(audit, rows)] if "smd" in rows else []
-    tables += [_odds(rows)] if "odds_ratio" in rows else []
-    some = f" The largest of {n_groups:,} groups; attributes.csv has all." * (len(rows) < n_groups)
+    parts = [_amounts(audit, rows) if "mean" in rows else _impact(audit, rows)]
+    if audit.settings.group_probabilities:
+        parts.append(_weighted(audit, rows))
+    if "precision" in rows:
+        parts += [_errors(audit, rows)] if brief else [_errors(audit, rows), _outcomes(audit, rows)]
+    if "smd" in rows:
+        parts.append(_scores(audit, rows))
+    if "odds_ratio" in rows:
+        parts.append(_odds(rows))
+    if "adjusted_mean_gap" in rows:
+        parts.append(_adjusted_amounts(audit, rows))
+    some = _some_of(len(rows), n_groups, "largest", "groups.csv")
     return [
-        Table(f"{title} by {attribute}{some and '.'}{some}", pd.DataFrame(names | cells), note)
-        for title, cells, note in tables
+        Table(f"{title} by {attribute}{some}", pd.DataFrame(names | cells), note)
+        for title, cells, note in parts
     ]
 
 
-def _impact(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
+def _impact(audit: AuditResult, rows: pd.DataFrame) -> Part:
     cells = {
-        "Rows": [f"{n:,}" for n in rows["n"]],
-        "Impact ratio": _compared(rows, "impact_ratio", _PERCENT),
+        "Rows": _counts(rows["n"]),
         "Selection rate": _figures(rows, "selection_rate", _PERCENT),
     }
     if audit.favorable_label != audit.pos_label:
         cells["Favourable"] = _figures(rows, "favorable_rate", _PERCENT)
-    cells["p"] = _compared(rows, "p", format_p_value)
+    cells["Impact ratio"] = _compared(rows, "impact_ratio", _PERCENT)
+    cells["80% rule"] = rows["four_fifths"].fillna("").tolist()
     cells["Adjusted p"] = _compared(rows, "p_adjusted", format_p_value)
     cells["Shortfall"] = _compared(rows, "shortfall", "{:,.0f}".format)
+    if _differ(audit, "nyc_impact_ratio", "impact_ratio"):
+        cells["NYC ratio"] = _figures(rows, "nyc_impact_ratio", _PERCENT, blank=rows["is_unknown"])
     note = (
         "The selection rate is the share of positive decisions. The impact ratio is a group's "
-        "share of favourable decisions over the reference group's; the 80% rule, a screen and not "
-        "a legal finding, asks for 80% or more. p is from Fisher's exact test, and the adjusted p "
-        "allows for the number of groups. The shortfall is how many more people would have been "
-        f"favoured at the reference group's rate. {100 * audit.settings.confidence:g}% intervals "
-        f"are in brackets, and * marks a figure from under {audit.settings.min_group_size} rows."
+        "share of favourable decisions over the reference group's. The 80% rule, a screen and not "
+        "a legal finding, is met if the whole interval is at 80% or more, and not met if all of it "
+        "is below. The shortfall is how many more people would have been favoured at the "
+        "reference group's rate. "
     )
-    return "Decisions", cells, note
+    if audit.settings.reference_group is None:
+        note += "The reference is the most favoured group with enough rows to compare with. "
+    if "NYC ratio" in cells:
+        note += (
+            "The NYC ratio is to the most favoured group, however small, as New York City asks. "
+        )
+    return "Decisions", cells, note + _legend(audit)
 
 
-def _errors(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
+def _amounts(audit: AuditResult, rows: pd.DataFrame) -> Part:
+    cells = {
+        "Rows": _counts(rows["n"]),
+        "Mean": _figures(rows, "mean", audit.format_gap),
+        "Gap": _compared(rows, "mean_gap", partial(audit.format_gap, signed=True)),
+        "Adjusted p": _compared(rows, "p_adjusted", format_p_value),
+    }
+    note = f"The gap is a group's mean minus the reference group's. {_legend(audit)}"
+    return f"Mean {audit.settings.decision}", cells, note
+
+
+def _legend(audit: AuditResult) -> str:
+    settings = audit.settings
+    small = f"a figure from under {settings.min_group_size} rows"
+    if settings.group_probabilities:
+        small = f"a figure as uncertain as one from under {settings.min_group_size} rows"
+    return (
+        f"The adjusted p allows for all the audit's tests. {100 * settings.confidence:g}% "
+        f"intervals are in brackets, and * marks {small}."
+    )
+
+
+def _weighted(audit: AuditResult, rows: pd.DataFrame) -> Part:
+    if "mean" in rows:
+        signed = partial(audit.format_gap, signed=True)
+        cells = {
+            "Mean": _figures(rows, "weighted_mean", audit.format_gap, blank=rows["is_unknown"]),
+            "Gap": _compared(rows, "weighted_mean_gap", signed),
+        }
+    else:
+        rates = _figures(rows, "weighted_favorable_rate", _PERCENT, blank=rows["is_unknown"])
+        cells = {
+            "Favourable": rates,
+            "Impact ratio": _compared(rows, "weighted_impact_ratio", _PERCENT),
+        }
+    note = (
+        "Here each row counts in each group by its probability, which is the usual practice and "
+        "tends to understate a gap. The findings come from the regression estimates above."
+    )
+    return "Weighted estimates", cells, note
+
+
+def _errors(audit: AuditResult, rows: pd.DataFrame) -> Part:
     cells = {
         "False positive rate": _rate(
             audit, rows, "false_positive_rate", "false_positives", "true_negatives"
@@ -97,15 +155,15 @@ def _errors(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any]
     return "Errors", cells, note
 
 
-def _outcomes(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
+def _outcomes(audit: AuditResult, rows: pd.DataFrame) -> Part:
     cells = {
         "Base rate": _figures(rows, "base_rate", _PERCENT),
         "True positive rate": _rate(
             audit, rows, "true_positive_rate", "true_positives", "false_negatives"
         ),
         "Accuracy": _figures(rows, "accuracy", _PERCENT),
-        "False positives": [f"{n:,}" for n in rows["false_positives"]],
-        "False negatives": [f"{n:,}" for n in rows["false_negatives"]],
+        "False positives": _counts(rows["false_positives"]),
+        "False negatives": _counts(rows["false_negatives"]),
     }
     note = (
         "The base rate is the share of positive outcomes, and the true positive rate the share of "
@@ -115,19 +173,22 @@ def _outcomes(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, An
     return "Outcomes", cells, note
 
 
-def _scores(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
+def _scores(audit: AuditResult, rows: pd.DataFrame) -> Part:
     cells = {
         "Scoring rate": _figures(rows, "scoring_rate", _PERCENT),
         "Scoring ratio": _figures(rows, "scoring_ratio", _PERCENT, blank=rows["is_unknown"]),
-        "Mean score": _figures(rows, "mean_score", "{:,.4g}".format),
-        "Standardised difference": _compared(rows, "smd", "{:+.2f}".format),
+        "Mean score": _figures(rows, "mean_score", "{:z,.4g}".format),
+        "Standardised difference": _compared(rows, "smd", "{:+z.2f}".format),
     }
     note = (
         f"The scoring rate is the share who score above the median of all rows, "
         f"{audit.median:.6g}. The scoring ratio divides it by that of the named reference group, "
-        "or else of the highest-scoring group. The standardised difference is the distance from "
-        "the reference group's mean score, in standard deviations."
+        "or else of the highest-scoring group that could be one. The standardised difference is "
+        "the distance from the reference group's mean score, in standard deviations."
     )
+    if _differ(audit, "nyc_scoring_ratio", "scoring_ratio"):
+        cells["NYC ratio"] = _figures(rows, "nyc_scoring_ratio", _PERCENT, blank=rows["is_unknown"])
+        note += " The NYC ratio is to the highest scoring rate of all."
     if "auc" in rows:
         cells["AUC"] = _figures(rows, "auc", _SHARE)
         note += (
@@ -137,111 +198,123 @@ def _scores(audit: AuditResult, rows: pd.DataFrame) -> tuple[str, dict[str, Any]
     return "Scores", cells, note
 
 
-def _odds(rows: pd.DataFrame) -> tuple[str, dict[str, Any], str]:
+def _odds(rows: pd.DataFrame) -> Part:
     cells = {
         "Adjusted odds ratio": _compared(rows, "adjusted_odds_ratio", _RATIO),
         "Raw odds ratio": _compared(rows, "odds_ratio", _RATIO),
-        "Coefficient": _compared(rows, "adjusted_coefficient", "{:.4f}".format),
+        "Coefficient": _compared(rows, "adjusted_coefficient", "{:z.4f}".format),
         "Standard error": _compared(rows, "adjusted_se", "{:.4f}".format),
         "p": _compared(rows, "adjusted_odds_ratio_p", format_p_value),
-        "Opposite": ["yes" * flag for flag in rows["is_reversed"]],
+        "Clear": _ticks(rows["adjusted_is_clear"]),
     }
     note = (
         "An odds ratio above 1 means more positive decisions than in the reference group. The "
         "adjusted one holds the controls constant, by logistic regression. A control can itself "
-        "carry a bias, and then hides it."
+        "carry a bias, and then hides it. A clear difference holds among all the audit's tests."
     )
     return "Odds of a positive decision", cells, note
 
 
-def comparison_table(audit: AuditResult) -> Table:
-    """The gaps from which the findings come."""
-    rows = audit.comparisons
-    turned = rows["gap"] < 0
-    sizes = pd.DataFrame(
-        {
-            "gap": rows["gap"].abs(),
-            "gap_low": rows["gap_low"].mask(turned, -rows["gap_high"]),
-            "gap_high": rows["gap_high"].mask(turned, -rows["gap_low"]),
-        }
-    )
+def _adjusted_amounts(audit: AuditResult, rows: pd.DataFrame) -> Part:
+    signed = partial(audit.format_gap, signed=True)
     cells = {
-        "Groups": [f"{r.attribute}: {r.group} and {r.other_group}" for r in rows.itertuples()],
-        "Rate": list(map(_words, rows["rate"])),
-        "Gap, points": _figures(sizes, "gap", lambda gap: f"{100 * gap:.1f}"),
-        "First": _figures(rows, "group_rate", _PERCENT),
-        "Second": _figures(rows, "other_rate", _PERCENT),
-        "Adjusted p": _figures(rows, "p_adjusted", format_p_value),
-        "Clear": ["yes" if flag else "no" for flag in rows["is_clear"]],
+        "Adjusted gap": _compared(rows, "adjusted_mean_gap", signed),
+        "Raw gap": _compared(rows, "mean_gap", signed),
+        "p": _compared(rows, "adjusted_mean_gap_p", format_p_value),
+        "Clear": _ticks(rows["adjusted_is_clear"]),
     }
     note = (
-        "The pairs that are furthest apart in some rate. These adjusted p values allow for all "
-        f"{audit.n_comparisons:,} comparisons of rates and for the audit's other tests, and say "
-        "which gaps are clear. The intervals are those of each pair alone."
+        "The adjusted gap holds the controls constant, by linear regression. A control can itself "
+        "carry a bias, and then hides it. A clear difference holds among all the audit's tests."
+    )
+    return f"Gap in {audit.settings.decision} with controls", cells, note
+
+
+def comparison_table(audit: AuditResult) -> Table:
+    """Each attribute's widest gap in each rate, and those that the findings quote, widest first."""
+    table = audit.comparisons
+    quoted = table[table["is_clear"]].drop_duplicates(["attribute", "rate"]).index
+    quoted = quoted if len(quoted) else table["z"].nlargest(1).index
+    rows = table[table["is_widest"] | table.index.isin(quoted)]
+    turned = rows["gap"] < 0
+    rows = rows.assign(
+        gap=rows["gap"].abs(),
+        gap_low=rows["gap_low"].mask(turned, -rows["gap_high"]),
+        gap_high=rows["gap_high"].mask(turned, -rows["gap_low"]),
+    ).sort_values("gap", ascending=False, kind="stable")
+    is_amount = audit.settings.is_amount
+    write = audit.format_gap if is_amount else _PERCENT
+    cells = {
+        "Groups": [f"{r.group} and {r.other_group}" for r in rows.itertuples()],
+        "Measure": list(map(_words, rows["rate"])),
+        "Gap" if is_amount else "Gap, points": _figures(rows, "gap", audit.format_gap),
+        "First": _figures(rows, "group_rate", write),
+        "Second": _figures(rows, "other_rate", write),
+        "Adjusted p": _figures(rows, "p_adjusted", format_p_value),
+        "Clear": _ticks(rows["is_clear"]),
+    }
+    note = (
+        "Each attribute's widest gap between groups that are not small, and the gaps that the "
+        "findings quote. The widest may rest on few rows. A gap is clear if it is more than chance "
+        f"among all {audit.n_comparisons:,} comparisons and the audit's other tests."
     )
     return Table("The widest gaps", pd.DataFrame(cells), note, 2)
 
 
-def segment_tables(audit: AuditResult, attribute: Any, most: int) -> list[Table]:
-    """Whether one attribute's gaps differ between segments, and the gap in each."""
-    assert audit.variation is not None and audit.segments is not None
-    by, points = audit.settings.by, lambda gap: f"{100 * gap:+.1f}"
-    tests = audit.variation[audit.variation["attribute"] == attribute]
-    tests = tests.sort_values(["is_small", "p"], kind="stable").head(most)
-    gaps = tests[["attribute", "group", "rate"]].merge(audit.segments)
-    n_gaps, gaps = len(gaps), gaps.head(5 * most)
-
-    def names(rows: pd.DataFrame) -> list[str]:
-        rates = audit.variation["rate"].nunique() > 1  # type: ignore[index]
-        return [
-            f"{r.group}{f', {_words(r.rate)}' * rates}{' *' * r.is_small}"
+def variation_table(audit: AuditResult, attribute: Hashable, most: int) -> Table | None:
+    """Whether one attribute's gaps differ between segments. Small groups are left out."""
+    if audit.variation is None:
+        return None
+    rows = audit.variation[
+        (audit.variation["attribute"] == attribute) & ~audit.variation["is_small"]
+    ]
+    if rows.empty:
+        return None
+    n_rows, by = len(rows), audit.settings.period or audit.settings.by
+    first = rows.sort_values(["is_leading", "p_adjusted"], ascending=[False, True]).head(most)
+    rows, signed = rows[rows.index.isin(first.index)], partial(audit.format_gap, signed=True)
+    rates = rows["rate"].unique()
+    names = rows["group"].map(str) + " − " + rows["reference"]
+    cells = {
+        "Groups": names if len(rates) == 1 else names + ", " + rows["rate"].map(_words),
+        "Over all rows": _figures(rows, "gap", signed),
+        f"Within the same {by}": _figures(rows, "within_gap", signed),
+        "Adjusted p": _figures(rows, "p_adjusted", format_p_value),
+        "Differs": _ticks(rows["varies"]),
+    }
+    if rows["has_changed"].any():
+        cells["Change"] = [
+            f"{signed(r.gap_before)} to {signed(r.gap_after)} from {r.change_at}"
+            if r.has_changed
+            else ""
             for r in rows.itertuples()
         ]
-
-    if tests.empty:
-        return []
-    summary = {
-        "Group": names(tests),
-        "Gap over all rows": _figures(tests, "gap", points),
-        f"Gap within {by}": _figures(tests, "within_gap", points),
-        "p": _figures(tests, "p", format_p_value),
-        "Adjusted p": _figures(tests, "p_adjusted", format_p_value),
-        "Differs": ["yes" if flag else "no" for flag in tests["varies"]],
-    }
-    each = {
-        "Group": names(gaps),
-        f"{by} ": gaps["segment"].map(str).tolist(),
-        "Gap": _figures(gaps, "gap", points),
-        "Rows": [f"{n:,}" for n in gaps["n"]],
-        "Rate": _figures(gaps, "group_rate", _PERCENT),
-        "Reference's rate": _figures(gaps, "reference_rate", _PERCENT),
-    }
-    rates = " and ".join(map(_words, tests["rate"].unique()))
+    unit = "" if audit.settings.is_amount else ", in points"
     note = (
-        f"A gap is a group's {rates} minus the reference group's, in points. p is from Cochran's "
-        f"test that the gap is the same for every {by}; the adjusted p allows for all other tests."
+        f"A gap is the first group's {' or '.join(map(_words, rates))} minus the second's{unit}. "
+        f"The p is of a test that it is the same for all values of {by}, and allows for all other "
+        "tests. segments.csv has the gap for each value."
     )
-    some = f" The first {len(gaps):,} of {n_gaps:,}; segments.csv has all." * (len(gaps) < n_gaps)
-    title = f"Gaps to {tests['reference'].iloc[0]} by {attribute}"
-    return [
-        Table(f"{title}, for each {by}{some and '.'}{some}", pd.DataFrame(each), "", 2),
-        Table(f"{title}: do they differ by {by}?", pd.DataFrame(summary), note),
-    ]
+    some = _some_of(len(rows), n_rows, "clearest", "variation.csv")
+    return Table(f"Do the gaps by {attribute} differ by {by}?{some}", pd.DataFrame(cells), note)
 
 
 def gap_table(audit: AuditResult) -> Table:
     """Every constraint's gap, and the groups that set it."""
-    gaps = audit.gaps
-    cells = {"Constraint": list(gaps.index), "Gap": _figures(gaps, "gap", _SHARE)}
+    gaps, is_amount = audit.gaps, audit.settings.is_amount
+    cells = {
+        "Constraint": list(gaps.index),
+        "Gap": _figures(gaps, "gap", audit.format_gap if is_amount else _SHARE),
+        "Adjusted p": _figures(gaps, "p_adjusted", format_p_value),
+    }
     for end in ("highest_group", "lowest_group"):
-        cells[_words(end).capitalize()] = [
-            "" if name is None else group_label(name) for name in gaps[end]
-        ]
+        cells[_words(end).capitalize()] = ["" if pd.isna(name) else str(name) for name in gaps[end]]
+    meanings = [f"{name}: {_CONSTRAINTS[name]}." for name in gaps.index if not is_amount]
     note = (
-        "A limit on the gap is checked against these, which include small groups. An interval "
-        "that reaches zero is consistent with no gap. "
-    ) + " ".join(f"{name}: {_CONSTRAINTS[name]}." for name in gaps.index)
-    return Table("Gaps between all groups", pd.DataFrame(cells), note)
+        "A limit on the gap is checked against these. They leave out small groups, and thin ones "
+        "whose gap could be chance."
+    )
+    return Table("Gaps for a limit", pd.DataFrame(cells), " ".join([note, *meanings]))
 
 
 def _figures(rows: pd.DataFrame, name: str, write: Write, blank: Any = False) -> list[str]:
@@ -250,14 +323,14 @@ def _figures(rows: pd.DataFrame, name: str, write: Write, blank: Any = False) ->
     def cell(value: float, low: float, high: float) -> str:
         if pd.isna(value):
             return "undefined"
-        return write(value) + (f" ({write(low)} to {write(high)})" if low < high else "")
+        if not low < high:
+            return write(value)
+        end = "or more" if high == float("inf") else f"to {write(high)}"
+        return f"{write(value)} ({write(low)} {end})"
 
     values = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
-    return (
-        pd.Series([cell(*row) for row in values], rows.index, object)
-        .mask(pd.Series(blank, rows.index), "")
-        .tolist()
-    )
+    cells = pd.Series([cell(*row) for row in values], rows.index, object)
+    return cells.mask(pd.Series(blank, rows.index), "").tolist()
 
 
 def _compared(rows: pd.DataFrame, name: str, write: Write) -> list[str]:
@@ -270,7 +343,23 @@ def _rate(audit: AuditResult, rows: pd.DataFrame, name: str, *counts: str) -> li
     """A rate that is marked as small by its own denominator, the sum of `counts`."""
     small = rows[list(counts)].sum(axis="columns") < audit.settings.min_group_size
     figures = _figures(rows, name, _PERCENT)
-    return [text + " *" * flag for text, flag in zip(figures, small, strict=True)]
+    return [f"{text} *" if flag else text for text, flag in zip(figures, small, strict=True)]
+
+
+def _differ(audit: AuditResult, first: str, second: str) -> bool:
+    return not audit.groups[first].round(9).equals(audit.groups[second].round(9))
+
+
+def _some_of(n_shown: int, n_all: int, which: str, file: str) -> str:
+    return f" (the {n_shown:,} {which} of {n_all:,}; {file} has all)" if n_shown < n_all else ""
+
+
+def _counts(values: pd.Series) -> list[str]:
+    return [f"{n:,}" for n in values]
+
+
+def _ticks(flags: pd.Series) -> list[str]:
+    return ["yes" if flag else "" for flag in flags]
 
 
 def _words(name: str) -> str:

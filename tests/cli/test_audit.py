@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,10 @@ from fairkit.datasets import make_review_market
 from fairkit.metrics import financial_cost, gap_report, group_report
 from fairkit.reports.page import Report
 
+# The command prints these, and the tests read them from its standard error.
+pytestmark = pytest.mark.filterwarnings(
+    "always::fairkit.FairnessWarning", "always::fairkit.TableWarning"
+)
 ROLES = ["--target", "y", "--sensitive", "sex"]
 DECIDED = [*ROLES, "--decision", "p"]
 SMALL = "y,p,sex\n1,1,f\n0,0,f\n1,0,f\n0,0,f\n1,1,m\n0,1,m\n1,1,m\n0,0,m\n"
@@ -73,22 +78,21 @@ def test_any_format_and_chunking_give_the_librarys_tables(
         path,
         *["--target", "y", "--sensitive", "sex,band", "--score", "score", "--threshold", 0.4],
         *["--weight", "w", "--fp-cost", "female=2,Male=1", "--fn-cost", "loss", "--json"],
-        *["--favorable", "no", "--confidence", 0.9],
+        *["--favorable", "no", "--confidence", 0.9, "--min-group-size", 1],
     )
     rows = {"sensitive_features": table[["sex", "band"]], "sample_weight": table["w"]}
     costs = {"fp_cost": {"Female": 2, "Male": 1}, "fn_cost": table["loss"]}
     groups = group_report(table["y"], table["p"], confidence=0.9, **rows, **costs)
     gaps = gap_report(table["y"], table["p"], favorable_label="no", confidence=0.9, **rows)
-    assert list(map(tuple, result.groups.index)) == list(groups.index)
-    np.testing.assert_allclose(result.groups[groups.columns], groups)
-    np.testing.assert_allclose(
-        pd.DataFrame(result.json["gaps"]).T[gaps.columns].astype(float), gaps
-    )
+    combined = result.groups.query("attribute == 'sex × band'")
+    assert list(combined.index) == [f"{sex} × {band}" for sex, band in groups.index]
+    np.testing.assert_allclose(combined[groups.columns], groups)
+    np.testing.assert_allclose([gap["gap"] for gap in result.json["gaps"].values()], gaps["gap"])
     assert result.json["overall"]["cost"] == pytest.approx(
         financial_cost(table["y"], table["p"], **rows, **costs)
     )
-    written = pd.read_csv("fairkit-audit/groups.csv", index_col=["sex", "band"])
-    np.testing.assert_allclose(written[groups.columns], groups)
+    written = pd.read_csv("fairkit-audit/groups.csv").drop(columns="group")
+    pd.testing.assert_frame_equal(written, result.groups.reset_index(drop=True))
 
 
 @pytest.mark.parametrize(
@@ -112,15 +116,24 @@ def test_compas_gives_the_published_error_rates(audit, shared, decision):
     assert rates["false_positive_rate"].tolist() == [0.4485, 0.2345]
     assert rates["false_negative_rate"].tolist() == [0.2799, 0.4772]
     rule = result.json["eighty_percent_rule"]
-    assert (rule["met"], rule["groups_below"]) == (False, ["Native American", "African-American"])
-    assert "Small groups: 'Asian', 'Native American'." in result.err
+    assert (rule["met"], rule["groups_below"]) == (False, ["African-American"])
 
 
-def test_a_small_group_sets_no_finding(audit):
-    rows = [f"{i % 2},{int(i < n)},{sex}" for sex, n in (("f", 30), ("m", 60)) for i in range(80)]
-    out = audit("\n".join(["y,p,sex", *rows, "0,0,x", "1,0,x"]), *DECIDED).out
-    assert "not met for sex: group f gets the favourable decision at 50.0%" in out
-    assert "Too small to judge by sex, with under 30 rows: x." in out
+def test_a_table_of_counts_and_a_folder(audit, tmp_path):
+    counts = "sex;hired;n\nf;yes;1.680\nf;no;4.320\nm;yes;420\nm;no;580\n"
+    roles = ["--decision", "hired", "--count", "n", "--decimal", ",", "--json"]
+    result = audit(counts, "--sensitive", "sex", *roles)
+    assert result.groups.loc["f", "shortfall"] == pytest.approx(840)
+    frame = pd.read_csv("table.csv", sep=";", thousands=".").assign(f=[1, 1, 0, 0], m=[0, 0, 1, 1])
+    frame.to_parquet("log", partition_cols=["hired"])
+    result = audit(tmp_path / "log", "--group-probabilities", "f,m", *roles)
+    assert result.groups.loc["f", "shortfall"] == pytest.approx(840)
+
+
+def test_a_threshold_in_percent(audit):
+    table = "sex,s\n" + "f,15%\nf,14.9%\nm,15%\n" * 30
+    result = audit(table, "--sensitive", "sex", "--score", "s", "--threshold", "15%", "--json")
+    assert result.groups["selection_rate"].tolist() == [0.5, 1]
 
 
 def test_the_review_markets_log_shows_its_gap(audit):
@@ -141,29 +154,24 @@ def test_the_review_markets_log_shows_its_gap(audit):
     ],
 )
 def test_max_gap_sets_the_status(audit, options, status):
-    result = audit(SMALL, *DECIDED, *options, "--json")
+    result = audit(SMALL, *DECIDED, *options, "--min-group-size", 1, "--json")
     assert (result.status, result.json["check"]["passed"]) == (status, not status)
     assert ("Failed" if status else "Passed") in result.err
 
 
 def test_an_undefined_gap_is_null_and_never_passes(audit):
-    table = SMALL + "0,1,x\n"
-    result = audit(table, *DECIDED, "--json")
+    result = audit(SMALL, *DECIDED, "--json")
     assert result.json["gaps"]["equal_opportunity"]["gap"] is None
-    assert "undefined for group 'x'" in result.json["warnings"][0]
-    result = audit(table, *DECIDED, "--max-gap", 1, "--constraint", "equal_opportunity")
-    assert result.status == 2
-    assert "undefined for group 'x'" in result.err
+    result = audit(SMALL, *DECIDED, "--max-gap", 1, "--constraint", "equal_opportunity")
+    assert (result.status, "--min-group-size" in result.err) == (2, True)
 
 
-def test_exactly_four_fifths_meets_the_rule(audit):
-    rows = [f"{i % 2},{int(i < n)},{sex}" for sex, n in (("f", 12), ("m", 15)) for i in range(70)]
-    result = audit("\n".join(["y,p,sex", *rows]), *DECIDED)
-    assert (
-        "The 80% rule is met for sex: group f gets the favourable decision at 80.0%" in result.out
-    )
-    assert "do not settle it" in result.out
-    assert not result.err
+def test_exactly_four_fifths_is_in_doubt_and_passes(audit):
+    rows = [f"{int(i < n)},{sex}" for sex, n in (("f", 12), ("m", 15)) for i in range(70)]
+    options = [*DECIDED[2:], "--constraint", "disparate_impact", "--max-gap", 0.2, "--json"]
+    result = audit("\n".join(["p,sex", *rows]), *options)
+    rule = result.json["eighty_percent_rule"]
+    assert (result.status, rule["verdict"], rule["met"]) == (0, "in doubt", None)
 
 
 def test_spellings_are_merged_across_chunks(audit, monkeypatch):
@@ -256,7 +264,7 @@ def test_the_report_keeps_users_text_as_text(audit, tmp_path):
     page = (tmp_path / "fairkit-audit" / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
-    assert "data:image/png" in page
+    assert "data:image/svg+xml" in page
     assert "Errors cost 1.00 per row" in page
     assert "<script>$x^$[red]" in result.out
     assert "'=1+1" in (tmp_path / "fairkit-audit" / "groups.csv").read_text(encoding="utf-8")
@@ -270,7 +278,7 @@ def test_a_code_for_a_missing_group(audit):
     )
     result = audit(table, *DECIDED[2:], "--missing", ".", "--json").json
     assert result["gaps"]["demographic_parity"]["gap"] == pytest.approx(0.02)
-    assert (result["rows"], result["attributes"][-1]["n"]) == (460, 60)
+    assert (result["rows"], result["groups"][-1]["n"]) == (460, 60)
 
 
 def test_selecting_nobody_never_meets_the_rule(audit):
@@ -280,6 +288,14 @@ def test_selecting_nobody_never_meets_the_rule(audit):
     assert not any("is met" in finding for finding in result.json["findings"])
     result = audit(table, *DECIDED, "--constraint", "disparate_impact", "--max-gap", 0.2)
     assert (result.status, "undefined" in result.err) == (2, True)
+
+
+def test_amounts_are_reported_without_a_negative_zero(audit, table):
+    twins = pd.concat([table.assign(sex="f"), table.assign(sex="m", loss=table["loss"] - 1e-6)])
+    roles = ["--sensitive", "sex", "--decision", "loss", "--by", "band", "--controls", "w"]
+    result = audit(twins.to_csv(), *roles, draw=True)
+    assert result.status == 0 and "+0" in result.out
+    assert not re.search(r"-0(\.0+)?(?![.\d])", result.out)
 
 
 def test_a_qualtrics_export(audit):
@@ -300,7 +316,7 @@ def test_every_option_at_once_and_stale_files_go(audit, table, tmp_path):
         draw=True,
     )
     assert "Passed: the demographic_parity gap in 2024-03" in result.out
-    groups = pd.read_csv("fairkit-audit/attributes.csv")
+    groups = pd.read_csv("fairkit-audit/groups.csv")
     assert groups["group"][:4].tolist() == ["Female", "Male", "under 10", "10 and over"]
     assert (tmp_path / "fairkit-audit" / "segments.csv").exists()
     audit(SMALL, *DECIDED)

@@ -1,0 +1,123 @@
+"""Files, folders and lazy frames give the audit of the data frame."""
+
+import dask.dataframe as dd
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pandas.testing import assert_frame_equal
+
+from fairkit import InputError
+from fairkit.auditing import _scores, _sources, audit
+
+ENGINES = {
+    "dask": lambda path: dd.read_parquet(path),
+    "duckdb": lambda path: duckdb.read_parquet(f"{path}/*.parquet"),
+    "polars": lambda path: pl.scan_parquet(f"{path}/*.parquet"),
+    "folder": lambda path: path,
+}
+OPTIONS = {
+    "decisions": {"sensitive": ["g", "h"], "decision": "d", "by": "day", "period": "month"},
+    "scores": {
+        "sensitive": ["g", "x"],
+        "cuts": {"x": [0.7]},
+        "score": "s",
+        "top": 0.3,
+        "target": "y",
+        "weight": "w",
+        "fp_cost": "w",
+        "fn_cost": 2,
+        "missing": ["d", "s=0.7"],
+        "drop_missing": True,
+    },
+    "amounts": {"sensitive": "g", "decision": "x", "count": "h"},
+    "probabilities": {"group_probabilities": ["p", "q"], "decision": "d"},
+}
+
+
+@pytest.fixture
+def table(simulated):
+    table = simulated(2, 1000).astype({"s": np.float32, "x": np.float32})
+    table.loc[:19, "g"] = None
+    table.loc[20:29, ["s", "x"]] = np.float32(0.7)
+    table["day"] = pd.date_range("2024-01-01", periods=len(table), freq="2h")
+    table["p"] = (table["w"] / 5).clip(0, 1).where(table["g"].notna())
+    return table.assign(q=1 - table["p"])
+
+
+@pytest.fixture
+def folder(table, tmp_path):
+    table[:400].to_parquet(tmp_path / "part-0.parquet", index=False)
+    table[400:].to_parquet(tmp_path / "part-1.parquet", index=False)
+    (tmp_path / "_SUCCESS").touch()
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("ignore:Left out", "ignore:Scores are tied")
+@pytest.mark.parametrize("case", OPTIONS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_engine_gives_the_frames_audit(table, folder, monkeypatch, engine, case):
+    monkeypatch.setattr(_scores, "_MAX_EXACT", 0)
+    found, expected = audit(ENGINES[engine](folder), **OPTIONS[case]), audit(table, **OPTIONS[case])
+    # An engine sums a single-precision number as it is stored, and not as its shortest decimal.
+    assert_frame_equal(found.groups, expected.groups, rtol=1e-4, atol=1e-6)
+    assert (found.findings, found.warnings) == (expected.findings, expected.warnings)
+    assert (found.median, found.threshold) == (expected.median, expected.threshold)
+
+
+def test_single_precision_reaches_its_threshold_in_an_engine():
+    frame = pl.LazyFrame({"g": ["a", "b"] * 50, "s": np.float32([0.7, 0.7, 0.7, 0.1] * 25)})
+    result = audit(frame, sensitive="g", score="s", threshold=0.7)
+    assert (result.groups["selection_rate"].tolist(), result.median) == ([1, 0.5], 0.7)
+
+
+def test_only_counts_leave_the_engine(folder, monkeypatch):
+    sizes, collect = [], _sources.EngineSource._collect
+
+    def measured(*arguments):
+        sizes.append(len(counts := collect(*arguments)))
+        return counts
+
+    monkeypatch.setattr(_sources.EngineSource, "_collect", measured)
+    audit(ENGINES["duckdb"](folder), sensitive="h", decision="d")
+    audit(ENGINES["duckdb"](folder), sensitive="h", decision="x")
+    assert sizes == [4, 2, 2]
+
+
+@pytest.mark.parametrize("options", [{"controls": "x"}, {"weight": "text"}, {"by": "absent"}])
+def test_what_an_engine_cannot_do_is_refused_before_any_work(options):
+    query = "select 'a' g, 1 d, 1.0 x, '1' as text from range(9) where error('was run') is null"
+    with pytest.raises(InputError):
+        audit(duckdb.sql(query), sensitive="g", decision="d", **options)
+
+
+def test_an_engines_bad_numbers_are_counted():
+    frame = pl.LazyFrame({"g": list("abab"), "s": [1.0, np.inf, 2.0, np.nan]})
+    with pytest.raises(InputError) as refusal:
+        audit(frame, sensitive="g", score="s")
+    assert (refusal.value.row, refusal.value.n_rows) == (None, 1)
+
+
+def test_a_partitioned_folder_and_one_that_is_no_table(table, tmp_path):
+    table.to_parquet(tmp_path / "log", partition_cols=["job"])
+    options = {"sensitive": "job", "decision": "d", "controls": "x"}
+    assert_frame_equal(audit(tmp_path / "log", **options).groups, audit(table, **options).groups)
+    (tmp_path / "log" / "z.parquet").write_text("not Parquet")
+    (tmp_path / "empty").mkdir()
+    for name in ("log", "empty"):
+        with pytest.raises(InputError, match=name):
+            audit(tmp_path / name, **options)
+
+
+@pytest.mark.filterwarnings("ignore:Scores are tied")
+def test_a_frame_a_file_and_a_second_reading_agree(simulated, tmp_path, monkeypatch):
+    table = simulated(2)
+    table.loc[:19, "g"] = None
+    table.to_csv(tmp_path / "t.csv", index=False)
+    options = {"sensitive": ["job", "h"], "score": "s", "top": 0.3, "target": "y", "controls": "x"}
+    expected = audit(table, **options).groups
+    assert_frame_equal(audit(table.set_index("h"), **options).groups, expected)
+    assert_frame_equal(audit(pl.read_csv(tmp_path / "t.csv"), **options).groups, expected)
+    monkeypatch.setattr(_sources, "_BYTES_ON_DISK", 0)
+    assert_frame_equal(audit(tmp_path / "t.csv", **options).groups, expected)
