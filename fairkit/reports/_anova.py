@@ -140,8 +140,8 @@ def _tables(result: ARTAnalysis) -> list[Table]:
             f"The first level minus the second: in {result.statistic}s of {dv}, and on the scale "
             f"of the test, whose intervals are adjusted too.{_about_artool(pairs)}"
         )
-        head, display = _UNITS.get(result.scale, "Difference"), _shown_pairs
-        tables.append(Table("contrasts", title, pairs, about, head, term, display))
+        head = _UNITS.get(result.scale, "Difference")
+        tables.append(Table("contrasts", title, pairs, about, head, term, _shown_pairs))
     counted = "Each subject counts once in a cell." if result.design["subject"] is not None else ""
     about = (
         "Mauchly's test, on aligned ranks, that subjects vary alike in all differences between a "

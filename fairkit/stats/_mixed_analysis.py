@@ -67,7 +67,7 @@ def mixed_analysis(
     subject: Hashable = None,
     item: Hashable = None,
     wide: Sequence[Hashable] | Mapping[Hashable, Any] | None = None,
-    order: Mapping[Hashable, Sequence[Any]] | None = None,
+    order: Mapping[Any, Sequence[Any]] | None = None,
     contrasts: str | Sequence[str] = (),
     by: Names = None,
     against: Any = None,

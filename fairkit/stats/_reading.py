@@ -42,7 +42,7 @@ def read_observations(
     *,
     within: list[Any],
     wide: Any,
-    order: Mapping[Hashable, Sequence[Any]] | None = None,
+    order: Mapping[Any, Sequence[Any]] | None = None,
     drop_missing: bool,
     reading: dict[str, Any],
     item: Any = None,

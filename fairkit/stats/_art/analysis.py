@@ -111,7 +111,7 @@ def art_analysis(
     within: Names = None,
     subject: Hashable = None,
     wide: Sequence[Hashable] | Mapping[Hashable, Any] | None = None,
-    order: Mapping[Hashable, Sequence[Any]] | None = None,
+    order: Mapping[Any, Sequence[Any]] | None = None,
     model: str = "auto",
     aggregate: str | None = None,
     contrasts: str | Sequence[str] = (),
