@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fairkit.cli._options import Jobs, Out, Quiet, Seed
+from fairkit.cli._options import Jobs, Out, Quiet, Seed, show_and_save
 
 app = typer.Typer()
 
@@ -46,7 +46,6 @@ def lending(
     Example: `fairkit simulate lending single-firm two-firms`
     """
     from fairkit._io.writing import check_folder
-    from fairkit.reports import save_report, summarize
     from fairkit.simulation.lending import LendingEcosystem, compare_scenarios
 
     if list_scenarios:
@@ -54,10 +53,9 @@ def lending(
         for name, description in LendingEcosystem.scenarios().items():
             typer.echo(f"{name:19}{description}")
         return
-    check_folder(out)
+    check_folder(out, ["lending.csv", "lending.png"])
     run = {"n_cycles": cycles, "n_runs": runs, "random_state": seed, "n_jobs": jobs}
     comparison = compare_scenarios(
         scenarios or ["two-firms"], rate=rate, encoding=encoding, verbose=not quiet, **run
     )
-    typer.echo(summarize(comparison))
-    typer.echo(f"Wrote {', '.join(path.name for path in save_report(comparison, out))} in {out}.")
+    show_and_save(comparison, out)

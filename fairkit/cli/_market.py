@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fairkit.cli._options import Out, Quiet, Seed, split_names
+from fairkit.cli._options import Out, Quiet, Seed, show_and_save, split_names
 
 app = typer.Typer()
 
@@ -77,14 +77,13 @@ def market(
     Example: `fairkit simulate market --policy directed,ranked --prior-ratio 0.5`
     """
     from fairkit._io.writing import check_folder
-    from fairkit.reports import save_report, summarize
     from fairkit.simulation import ReviewMarket
 
     given = {field.name: flags.params[field.name] for field in fields(ReviewMarket)}
     terms = {"ex_ante": _uniform("--ex-ante", *ex_ante), "ex_post": _uniform("--ex-post", *ex_post)}
     model = ReviewMarket(**given | terms)
     names = split_names([name.lower().replace("_", "-") for name in policy or []])
-    check_folder(out)
+    check_folder(out, ["market.csv", "welfare.csv", "market.png", "exact.png"])
     comparison = model.compare(
         names or ("uniform", "directed", "ranked"),
         arrivals,
@@ -94,8 +93,7 @@ def market(
         threshold_discriminating=threshold_d,
         threshold_non_discriminating=threshold_n,
     )
-    typer.echo(summarize(comparison))
-    typer.echo(f"Wrote {', '.join(path.name for path in save_report(comparison, out))} in {out}.")
+    show_and_save(comparison, out)
 
 
 def _uniform(option: str, low: float, high: float) -> Any:

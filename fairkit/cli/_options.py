@@ -16,29 +16,31 @@ Seed = Annotated[
 ]
 Jobs = Annotated[int, typer.Option(metavar="N", help="Parallel workers; -1 uses every core.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+DropMissing = Annotated[
+    bool, typer.Option("--drop-missing", help="Leave out rows with a blank, and count them.")
+]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 Reading = dict[str, Any]
 
 
-def _reading(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
+def _reading(kind: Any, text: str, metavar: str | None, *names: str) -> Any:
     option = typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading the table")
     return Annotated[kind, option]
 
 
-Sheet: Any = _reading(str | None, "Sheet of a workbook with several.", metavar="NAME")
-Decimal: Any = _reading(str | None, "Decimal mark, where the file leaves it open.", metavar=".|,")
-Encoding: Any = _reading(str, "Text encoding, such as cp1252 or utf-16.", metavar="NAME")
-KeepCase: Any = _reading(bool, "Keep apart values that differ only in case.", "--keep-case")
-_Missing = _reading(
-    list[str] | None,
-    "Your code for a missing value, such as . or -99, or age=999 for one column; repeat for more.",
-    metavar="CODE",
+_MISSING_HELP = (
+    "Your code for a missing value, such as . or -99, or age=999 for one column; repeat for more."
 )
+# Each flag's type and default.
 _READING = {
-    "sheet": (Sheet, None),
-    "decimal": (Decimal, None),
-    "encoding": (Encoding, "utf-8-sig"),
-    "keep_case": (KeepCase, False),
-    "missing": (_Missing, None),
+    "sheet": (_reading(str | None, "Sheet of a workbook with several.", "NAME"), None),
+    "decimal": (_reading(str | None, "Decimal mark, where the file leaves it open.", ".|,"), None),
+    "encoding": (_reading(str, "Text encoding, such as cp1252 or utf-16.", "NAME"), "utf-8-sig"),
+    "keep_case": (
+        _reading(bool, "Keep apart values that differ only in case.", None, "--keep-case"),
+        False,
+    ),
+    "missing": (_reading(list[str] | None, _MISSING_HELP, "CODE"), None),
 }
 
 
@@ -57,13 +59,15 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 def add_flags(run: Callable[..., None], mapping: str, flags: dict[str, Any]) -> Callable[..., None]:
     """Show typer a signature with `flags`, each a type and a default, in place of `mapping`."""
-    own = [p for p in inspect.signature(run).parameters.values() if p.name != mapping]
+    declared = [p for p in inspect.signature(run).parameters.values() if p.name != mapping]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
         for name, (kind, default) in flags.items()
     ]
-    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+    run.__signature__ = inspect.Signature([*declared, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in [*declared, *added]
+    }
     return run
 
 
@@ -96,3 +100,11 @@ def choose(option: str, typed: str, choices: Collection[str]) -> str:
 
     check_choice(option, as_word(typed), choices)
     return as_word(typed)
+
+
+def show_and_save(result: Any, out: Path) -> None:
+    """Print a result, then write its folder and name the files."""
+    from fairkit.reports import save_report, summarize
+
+    typer.echo(summarize(result))
+    typer.echo(f"Wrote {', '.join(path.name for path in save_report(result, out))} in {out}.")

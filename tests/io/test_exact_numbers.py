@@ -129,3 +129,11 @@ def test_a_parameter_is_typed_as_a_cell_is():
         with pytest.raises(InputError) as refusal:
             numbers.parse_number("top", typed)
         assert refusal.value.parameters == ["top"]
+
+
+def test_stata_dates_stored_as_whole_numbers(tmp_path):
+    table = pd.DataFrame({"day": pd.array([1, None, -1], "Int32"), "n": 1})
+    writer = pd.io.stata.StataWriter(tmp_path / "t.dta", table, write_index=False)
+    writer.fmtlist[0] = "%td"
+    writer.write_file()
+    assert read_table(tmp_path / "t.dta")["day"].dropna().tolist() == ["1960-01-02", "1959-12-31"]
