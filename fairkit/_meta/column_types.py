@@ -17,6 +17,7 @@ from fairkit._meta.predicting import split_pipeline, unwrap
 
 # Only of these libraries is it known what their steps do with a column.
 _LIBRARIES = ("sklearn", "fairkit", "xgboost", "lightgbm", "catboost")
+_FUNCTION_PARAMETERS = ("sensitive_columns", "fp_cost", "fn_cost")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def required_columns(model: Estimator) -> list[Any]:
         return [name for name in names if name in used]
     if hasattr(first, "transform"):  # it reads the groups even where it keeps them from a model
         return names
-    return [name for i, name in enumerate(names) if i not in getattr(first, "_optional", ())]
+    if any(callable(value) for value in map(vars(first).get, _FUNCTION_PARAMETERS)):
+        return names  # a function does not say which columns it reads
+    return list(getattr(first, "required_columns_", names))
 
 
 def column_types(model: Estimator) -> dict[Any, ColumnType]:

@@ -1,5 +1,6 @@
 """Which features stand in for the group."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,33 +9,39 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.association import deal_folds, group_auc
-from fairkit._core.checks import check_integer, check_weights, show
-from fairkit._core.column_values import feature_names
-from fairkit._core.columns import as_keys, as_table, column_at, locate
+from fairkit._core.checks import check_integer, check_weights, listing, show
+from fairkit._core.columns import as_keys, as_table, column_at, drop_columns, locate, take_rows
+from fairkit._core.encoding import feature_names
 from fairkit._core.fitting import fit_clone
 from fairkit._core.groups import Groups, resolve_groups
-from fairkit._core.parallel import RandomState, make_rng
-from fairkit.inspection._shapley import MixedRows, contributions
+from fairkit._core.labels import label_position
+from fairkit._core.parallel import RandomState, make_rng, progress
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.predicting import call, decisions_of, unwrap
+from fairkit._meta.shapley import MixedTable, antithetic_orders
+from fairkit.inspection._attribution import Attribution
 
 MAX_FEATURES = 1_000
 _BASELINES_PER_ROW = 16
 _MOST_ROWS_SCORED = 200_000
+_CHECKED_ROWS = 200
+_PAIRS_PER_BLOCK = 2_000
 
 
 def proxy_report(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike = None,
     *,
     sensitive_columns: Any = None,
-    sensitive_features: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike = None,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     n_samples: int = 300,
     random_state: RandomState = 0,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """For each feature, how much it tells about the group and how much the model leans on it.
+    r"""For each feature, how much it tells about the group and how much the model leans on it.
 
     A feature that is high on both carries the group into a model that never sees the group,
     which is why blinding falls short. Read more in the :doc:`guide </guides/other-methods>`.
@@ -57,7 +64,7 @@ def proxy_report(
     pos_label : label, optional
         The label whose score is explained; by default ``classes_[1]``.
     n_samples : int, default=300
-        The rows drawn to estimate SHAP values. Each costs 64 predictions per feature.
+        The rows drawn to estimate SHAP values. Each is compared with 16 others.
     random_state : int, default=0
         Seeds the draws.
     verbose : bool, default=False
@@ -82,6 +89,17 @@ def proxy_report(
         ``is_sensitive``
             Whether the row is the group itself.
 
+    Notes
+    -----
+    With :math:`\phi_j(x, b)` the SHAP value of feature :math:`j` for row :math:`x` against the
+    baseline :math:`b`, the importance is :math:`E_x |E_b \phi_j(x, b)|`. The gap's part is the mean
+    of :math:`\phi_j` with :math:`x` from the highest group and :math:`b` from the lowest.
+    :func:`reason_codes` says how :math:`\phi` is found.
+
+    References
+    ----------
+    Lundberg and Lee (2017), "A unified approach to interpreting model predictions", NeurIPS.
+
     Examples
     --------
     >>> from sklearn.ensemble import HistGradientBoostingClassifier
@@ -104,8 +122,7 @@ def proxy_report(
             "encoded table, pass the Pipeline and the table as it was before encoding."
         )
     if sensitive_columns is None and sensitive_features is None:
-        model = getattr(estimator, "best_estimator_", estimator)
-        sensitive_columns = getattr(model, "sensitive_columns", None)
+        sensitive_columns = getattr(unwrap(estimator), "sensitive_columns", None)
     groups = resolve_groups(X, sensitive_columns, sensitive_features)
     given_weights = check_weights(sample_weight, X.shape[0])
     weights = np.ones(X.shape[0]) if given_weights is None else given_weights
@@ -116,18 +133,39 @@ def proxy_report(
     folds = deal_folds(groups.codes, rng)
     aucs = [group_auc(column_at(X, i), names[i], groups.codes, weights, folds) for i in features]
     model = _fitted(estimator, X, y, given_weights, sensitive_features)
-    score = MixedRows(model, X, features, sensitive_features, pos_label)
-    n_pairs = n_samples * _BASELINES_PER_ROW
+    method, read = _score_of(model, pos_label)
+    is_blind = bool(hidden) and getattr(model, "n_features_in_", None) == len(features)
+    seen = drop_columns(X, hidden) if is_blind else X
+
+    # Rows of small groups are all kept; large groups are thinned.
+    kept = np.flatnonzero(
+        rng.random(len(weights)) < _MOST_ROWS_SCORED / groups.sizes()[groups.codes]
+    )
+    own = groups.take(kept)
+    scores = read(call(model, method, take_rows(seen, kept), take_rows(sensitive_features, kept)))
+    with np.errstate(invalid="ignore"):
+        means = own.sizes(weights[kept] * scores) / own.sizes(weights[kept])
+    lowest, highest = int(np.nanargmin(means)), int(np.nanargmax(means))
+    gap, n_pairs = float(means[highest] - means[lowest]), n_samples * _BASELINES_PER_ROW
+
     rows = np.repeat(_draw(weights, n_samples, rng), _BASELINES_PER_ROW)
     # Ordered by score, each row's baselines can span the scores, which steadies their mean.
-    scored = _draw(weights, min(_MOST_ROWS_SCORED, 10 * n_pairs), rng)
-    baselines = scored[np.argsort(_own_scores(score, scored), kind="stable")]
+    shares = weights[kept] * (groups.sizes() / own.sizes())[own.codes]
+    pool = _draw(shares, min(_MOST_ROWS_SCORED, 10 * n_pairs), rng)
+    pool = kept[pool[np.argsort(scores[pool], kind="stable")]]
     steps = (np.arange(n_pairs) % _BASELINES_PER_ROW + rng.random(n_pairs)) / _BASELINES_PER_ROW
-    gains = contributions(score, rows, baselines[(steps * len(scored)).astype(int)], rng, verbose)
-    importance = np.abs(gains.reshape(n_samples, _BASELINES_PER_ROW, -1).mean(axis=1)).mean(axis=0)
-
-    lowest, highest, gap = _furthest_groups(score, groups, weights, rng)
     high, low = (_draw(weights * (groups.codes == g), n_pairs, rng) for g in (highest, lowest))
+    pairs = np.block([[rows, high], [pool[(steps * len(pool)).astype(int)], low]])
+
+    used, pairs = np.unique(pairs, return_inverse=True)
+    mixed = MixedTable(take_rows(seen, used), [] if is_blind else hidden)
+    mixed.tell_apart(groups.codes[used])
+    checked = np.arange(min(len(used), _CHECKED_ROWS))
+    beside = take_rows(sensitive_features, used)
+    attribution = Attribution(model, method, read, mixed, beside, checked)
+    gains = _pair_values(attribution, pairs.reshape(2, -1), mixed.n_players, rng, verbose)
+    by_row = gains[:n_pairs].reshape(n_samples, _BASELINES_PER_ROW, -1).mean(axis=1)
+    importance = np.abs(by_row).mean(axis=0)
     report = pd.DataFrame(
         {"group_auc": [*aucs, 1.0]},
         index=pd.Index(
@@ -139,7 +177,7 @@ def proxy_report(
     is_sensitive = np.arange(len(report)) == len(features)
     report["association"] = np.maximum(2 * report["group_auc"] - 1, 0)
     report["importance"] = importance
-    report["gap_contribution"] = contributions(score, high, low, rng, verbose).mean(axis=0)
+    report["gap_contribution"] = gains[n_pairs:].mean(axis=0)
     report["is_sensitive"] = is_sensitive
     if not hidden and not importance[-1]:
         report = report.iloc[:-1]
@@ -173,32 +211,47 @@ def _fitted(estimator: Any, X: Any, y: Any, weights: Any, sensitive_features: An
         wants_groups = getattr(estimator, "sensitive_columns", False) is None
         given = {"sensitive_features": sensitive_features} if wants_groups else {}
         return fit_clone(estimator, X, y, weights, **given)
-    return getattr(estimator, "best_estimator_", estimator)  # a search cannot pass groups on
+    return unwrap(estimator)
 
 
-def _draw(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+def _draw(weights: Array, n: int, rng: np.random.Generator) -> Array:
     """Draw rows by weight, in random order. Even spacing leaves less to chance than n draws."""
     order = rng.permutation(np.flatnonzero(weights))
     bounds = np.cumsum(weights[order]) / weights.sum()
     return rng.permutation(order[np.searchsorted(bounds[:-1], (np.arange(n) + rng.random()) / n)])
 
 
-def _own_scores(score: MixedRows, rows: np.ndarray) -> np.ndarray:
-    distinct, positions = np.unique(rows, return_inverse=True)
-    parts = np.array_split(distinct, 1 + len(distinct) * score.n_players // 2_000_000)
-    scores = [score(np.repeat(part[:, None], score.n_players, axis=1)) for part in parts]
-    return np.concatenate(scores)[positions]
+def _score_of(model: Estimator, pos_label: Any) -> tuple[str, Callable[[Array], Array]]:
+    """The model's most graded method, and how to get the positive label's score from its output."""
+    classes = decisions_of(model)
+    if not classes:
+        return "predict", np.ravel
+    if len(classes) > 2 and pos_label is None:
+        raise ValueError(f"The model has the labels {listing(classes)}; choose one as pos_label.")
+    column = label_position("pos_label", pos_label, np.asarray(classes))
+
+    def read(scores: Array) -> Array:
+        return scores[:, column] if scores.ndim == 2 else scores * (1 if column else -1)
+
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(model, method):
+            return method, read
+    raise ValueError(
+        f"estimator ({type(model).__name__}) has neither predict_proba nor decision_function; use "
+        "a classifier that gives scores."
+    )
 
 
-def _furthest_groups(
-    score: MixedRows, groups: Groups, weights: np.ndarray, rng: np.random.Generator
-) -> tuple[int, int, float]:
-    """The groups with the lowest and the highest mean score, and the gap between them."""
-    # Rows of small groups are all kept; large groups are thinned.
-    chances = _MOST_ROWS_SCORED / groups.sizes()[groups.codes]
-    rows = np.flatnonzero(rng.random(len(weights)) < chances)
-    kept = groups.take(rows)
-    with np.errstate(invalid="ignore"):
-        means = kept.sizes(weights[rows] * _own_scores(score, rows)) / kept.sizes(weights[rows])
-    lowest, highest = int(np.nanargmin(means)), int(np.nanargmax(means))
-    return lowest, highest, float(means[highest] - means[lowest])
+def _pair_values(
+    attribution: Attribution, pairs: Array, n_players: int, rng: np.random.Generator, verbose: bool
+) -> Array:
+    """Each pair's values. Where they are sampled, it takes one random order and its reverse."""
+    n_orders, values = 1 if attribution.is_exact else 2, []
+    starts = range(0, pairs.shape[1], _PAIRS_PER_BLOCK)
+    for start in progress(starts, total=len(starts), description="SHAP values", verbose=verbose):
+        rows, baselines = pairs[:, start : start + _PAIRS_PER_BLOCK].repeat(n_orders, axis=1)
+        found = attribution.against_each(
+            rows, baselines, antithetic_orders(len(rows), n_players, rng)
+        )
+        values.append(found.reshape(-1, n_orders, n_players).mean(axis=1))
+    return np.vstack(values)

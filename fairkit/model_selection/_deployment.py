@@ -30,9 +30,8 @@ def deployable(
     features = [name for name in table.features if name not in getattr(fair, "proxies_", [])]
     by_rule = study.methods.at[study.fair_method, "uses_groups"]
     groups = [name for name in table.sensitive if by_rule or name in features]
-    spare = table.X.columns[list(fair._optional)]
     named = [getattr(fair, name, None) for name in ("fp_cost", "fn_cost")]
-    costs = [cost for cost in named if isinstance(cost, str) and cost not in spare]
+    costs = [cost for cost in named if isinstance(cost, str) and cost in fair.required_columns_]
     columns = InputSchema(features, groups, costs, favorable_label)
     known = ["strict_ratio", "too_few_rows"] if study.has_small_group else ["strict_ratio"]
     news = [
