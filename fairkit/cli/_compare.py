@@ -1,5 +1,7 @@
 """The compare command."""
 
+import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +23,7 @@ from fairkit.cli._options import (
 
 app = typer.Typer()
 
-_TABLES = ("results.csv", "splits.csv", "breakdown.csv", "frontier.csv", "alternatives.csv")
+_ALWAYS_WRITTEN = ("report.html", "results.csv", "splits.csv", "breakdown.csv")
 # Enough women among the rows that choose a rule to show a gap of 0.02.
 _SIMULATED_VISITS = 25_000
 
@@ -34,9 +36,23 @@ _fairness = partial(_option, panel="Fairness")
 _study = partial(_option, panel="Models and splits")
 
 
+def _command(context: typer.Context, changes: dict[str, Any]) -> str:
+    """The running command, with some options changed."""
+    words = ["fairkit", "compare"]
+    for option in context.command.params:
+        value = changes.get(str(option.name), context.params[str(option.name)])
+        if value in (None, (), [], option.default) or str(value) == str(option.default):
+            continue
+        flag = [option.opts[0]] if option.param_type_name == "option" else []
+        for item in value if isinstance(value, list | tuple) else [value]:
+            words += flag if item is True else [*flag, str(item)]
+    return shlex.join(words)
+
+
 @app.command("compare")
 @reads_table
 def compare(
+    context: typer.Context,
     table: Annotated[
         Path | None,
         typer.Argument(
@@ -55,6 +71,9 @@ def compare(
     drop: Annotated[
         list[str] | None, _option("COLUMN", "Columns that the model must not see.")
     ] = None,
+    drop_missing: Annotated[
+        bool, typer.Option("--drop-missing", help="Leave out rows that lack a needed value.")
+    ] = False,
     weight: Annotated[str | None, _option("COLUMN", "A column of row weights.")] = None,
     task: Annotated[str, _option("TASK", "classification or regression.")] = "classification",
     constraint: Annotated[
@@ -132,7 +151,7 @@ def compare(
     from fairkit._io.text import paragraph
     from fairkit._io.writing import check_folder
 
-    check_folder(out, _TABLES, table)
+    check_folder(out, _ALWAYS_WRITTEN, table)
     data: Any = table
     if table is None and as_word(task) == "regression":
         # As in most real tables, another column carries part of the gap.
@@ -159,6 +178,7 @@ def compare(
         capacity=capacity,
         group_at_decision=not no_group_at_decision,
         drop=dropped,
+        drop_missing=drop_missing,
         weight=weight,
         model=as_word(model),
         methods=[as_word(method) for method in split_names(methods)] or None,
@@ -169,11 +189,11 @@ def compare(
         verbose=not quiet,
         **reading,
     )
+    found = replace(found, rerun=partial(_command, context))
     try:
         reports.save_report(found, out)
     finally:  # if the files cannot be written, the finding is not lost with them
         typer.echo(reports.summarize(found))
-    saved = (
-        "" if found.model is None else f"The chosen model is saved as {out / 'fair_model.joblib'}. "
-    )
-    typer.echo(paragraph(f"{saved}The report is {out / 'report.html'}."))
+    if found.model is not None:
+        typer.echo(paragraph(f"The chosen model is saved as {out / 'fair_model.joblib'}."))
+    typer.echo(paragraph(f"The report is {out / 'report.html'}."))

@@ -1,15 +1,17 @@
 """From a table to a comparison of fair models, and the best of them ready to deploy."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from fairkit._core.checks import check_choice, listing, show
 from fairkit._core.columns import as_keys
+from fairkit._core.constraints import default_tolerance
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import is_share
 from fairkit._core.groups import resolve_groups
@@ -23,6 +25,7 @@ from fairkit.model_selection._learners import table_model
 from fairkit.model_selection._regression_result import ErrorOfFairness
 from fairkit.model_selection._regression_study import error_of_fairness
 from fairkit.model_selection._table import Columns, StudyTable, study_table
+from fairkit.model_selection._verdict import better_candidate
 
 _LEAK = FairnessWarning(
     "The model is all but perfect. If a column gives the target away, leave it out with ",
@@ -71,6 +74,23 @@ class Comparison:
     warnings: list[str]
     source: Path | None
     use_of_groups: str = ""
+    #: Writes the call that repeats the comparison with some settings changed.
+    rerun: Callable[[dict[str, Any]], str] | None = None
+
+    @property
+    def alternative(self) -> dict[str, Any] | None:
+        """The settings that save a candidate which beats the current model, where `model` does not.
+
+        Such a candidate is fairer and costs no more, but misses the tolerance.
+        """
+        if (name := better_candidate(self.study)) is None:
+            return None
+        assert isinstance(self.study, CostOfFairness) and self.study.alternatives is not None
+        tolerance = 1.0 if name == "cost_tuned" else self.study.alternatives.at[name, "tolerance"]
+        if pd.isna(tolerance):
+            return {"methods": name}
+        unsure = {"confidence": None} if self.study.confidence else {}
+        return {"methods": "group_free", "tolerance": float(tolerance), **unsure}
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.study!r}"
@@ -93,6 +113,7 @@ def compare(
     capacity: float | None = None,
     group_at_decision: bool = True,
     drop: str | Sequence[str] = (),
+    drop_missing: bool = False,
     weight: str | None = None,
     model: str = "xgboost",
     methods: str | Sequence[str] | None = None,
@@ -142,6 +163,8 @@ def compare(
         model then needs no sensitive column.
     drop : str or list of str
         Columns that the model must not see. They can still hold groups or costs.
+    drop_missing : bool, default=False
+        Leave out the rows that lack the target, the group, a cost or the weight.
     weight : str, optional
         A column of row weights.
     model : {"xgboost", "lasso", "mlp"}, default="xgboost"
@@ -191,13 +214,15 @@ def compare(
         raise InputError(Parameter(next(iter(given))), text)
     in_table = [cost for cost in costs.values() if isinstance(cost, str)]
     columns = Columns(target, as_keys(sensitive), as_keys(drop), weight, in_table)
-    table = study_table(data, columns, numeric_target=regression, reading=reading)
+    table = study_table(
+        data, columns, numeric_target=regression, drop_missing=drop_missing, reading=reading
+    )
     if not group_at_decision:
         table = replace(table, features=[c for c in table.features if c not in table.sensitive])
     if table.is_simulated and table.sensitive == data.sensitive_columns:
         given = {name: data[name] for name in costs if name in data} | given
     if tolerance is None:
-        tolerance = 0.05 if regression else 0.2 if constraint == "disparate_impact" else 0.02
+        tolerance = 0.05 if regression else default_tolerance(constraint)
 
     learner = table_model(model, table.X, table.features, regression=regression)
     settings = {
@@ -213,26 +238,28 @@ def compare(
         "verbose": verbose,
     }
     settings = settings if regression else _as_in_table(settings | given, table)
-    study, setup, caveats = (_regress if regression else _classify)(learner, table, settings)
-    for caveat in caveats:
-        warnings.warn(caveat, stacklevel=2)
+    study, setup, findings = (_regress if regression else _classify)(learner, table, settings)
+    for finding in findings:
+        warnings.warn(finding, stacklevel=2)
     setup.append(f"Features: {', '.join(table.features)}.")
+    if table.n_dropped:
+        setup[0] += f" {table.n_dropped:,} rows with a blank in a needed column were left out."
     if table.weights is not None:
         setup.append(f"Rows are weighted by {table.weights.name}.")
     if table.is_simulated:
         setup.append("The data is simulated, so it is no evidence about real people.")
     fitted, use = None, ""
     if study.fair_estimator is not None:
-        fitted, news = deployable(study, table, settings.get("favorable_label"), random_state)
+        fitted, of_fit = deployable(study, table, settings.get("favorable_label"), random_state)
         use = use_of_groups(fitted, table)
-        caveats += news
+        findings += of_fit
         if hasattr(fitted[-1], "proxies_"):
             setup.append(
                 f"The saved model leaves out: {listing(fitted[-1].proxies_) or 'nothing'}."
             )
     title = f"{table.name}: {len(table.X):,} rows, {model}, {n_splits} splits"
-    said = [*study.warnings, *map(str, caveats)]
-    return Comparison(study, fitted, title, setup, said, table.source, use)
+    messages = [*study.warnings, *map(str, findings)]
+    return Comparison(study, fitted, title, setup, messages, table.source, use)
 
 
 def _as_in_table(settings: dict[str, Any], table: StudyTable) -> dict[str, Any]:
@@ -307,9 +334,9 @@ def _regress(
     hidden = not set(table.sensitive) & set(table.features)
     study = error_of_fairness(learner, table.X, table.y, drop_sensitive=hidden, **settings)
 
-    caveats = [_LEAK] if study.summary["r2"].iloc[0] > 0.99 else []
+    findings = [_LEAK] if study.summary["r2"].iloc[0] > 0.99 else []
     if study.summary["r2"].iloc[0] <= 0:
-        caveats.append(
+        findings.append(
             FairnessWarning(
                 "The model predicts no better than the mean, so its price of fairness says little. "
                 "Look for extreme values of the target, which dominate squared error."
@@ -317,7 +344,7 @@ def _regress(
         )
     if n_values == 2:
         text = f"{name} has only two values. For yes-or-no decisions, leave out "
-        caveats.append(FairnessWarning(text, Parameter("task"), "."))
+        findings.append(FairnessWarning(text, Parameter("task"), "."))
     setup = [
         f"The target is {table.y.name}. The constraint is demographic parity within "
         f"{study.tolerance:g}, across the groups of {' × '.join(table.sensitive)}.",
@@ -325,7 +352,7 @@ def _regress(
     ]
     if "barycenter" in study.summary.index:
         setup[1] += f" The barycenter is measured on {_choosing_rows(settings['cv'])}."
-    return study, setup, caveats
+    return study, setup, findings
 
 
 def _choosing_rows(cv: Any) -> str:

@@ -10,19 +10,18 @@ from sklearn.base import clone
 from fairkit._core.constraints import SELECTION, is_within
 from fairkit._core.counts import FN, FP, ConfusionCounts
 from fairkit._core.groups import group_index
-from fairkit.model_selection._cost_methods import cost_methods
 from fairkit.model_selection._problem import ClassificationProblem
-from fairkit.model_selection._runner import Runs, describe_methods
+from fairkit.model_selection._result import StudyResult
+from fairkit.model_selection._runner import Runs
 from fairkit.model_selection._splits import paired_with, summarize
-from fairkit.model_selection._verdict import answer, cost_details
 
 _ERRORS = ["false_positives", "false_negatives"]
 _MEASURES = ["cost", "gap", "signed_gap", "auroc", "auprc", "balanced_accuracy", "f1"]
 _MEASURES += ["impact_ratio", "selection_rate"]
 
 
-@dataclass(frozen=True, repr=False)
-class CostOfFairness:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class CostOfFairness(StudyResult):
     """What :func:`cost_of_fairness` found. All measures are on test rows; costs are per row.
 
     Intervals are at 95% and, like the p-values, allow for the overlap of the splits.
@@ -59,8 +58,12 @@ class CostOfFairness:
         What was asked for, and the groups on the protected side.
     warnings : list of str
         What the rules warned of, once for all splits.
+    methods : DataFrame
+        Each method's ``label``, its ``description``, and whether its rule ``uses_groups``.
+    small_groups : list
+        The groups that are too small to be held to the tolerance. No gap counts them.
     has_small_group : bool
-        Whether a group is too small to tell a gap of the tolerance's size from noise.
+        Whether another group is too small to tell a gap of the tolerance's size from noise.
     meets_tolerance : bool
         Whether `fair_method` met the tolerance, or only came closest.
     group_at_decision : bool
@@ -87,56 +90,20 @@ class CostOfFairness:
     0.0
     """
 
-    summary: pd.DataFrame
-    comparison: pd.DataFrame
-    breakdown: pd.DataFrame
+    loss, price_column = "cost", "price"
+
     favorable_rates: pd.DataFrame
-    frontier: pd.DataFrame
-    splits: pd.DataFrame
-    fair_method: str | None
-    fair_estimator: Any
+    group_rates: pd.DataFrame
+    alternatives: pd.DataFrame | None
     constraint: str
-    tolerance: float
     confidence: float | None
+    capacity: Any
     protected_group: Any
-    warnings: list[str]
-    has_small_group: bool = False
-    meets_tolerance: bool = True
-    group_at_decision: bool = True
-    capacity: float | None = None
-    group_rates: pd.DataFrame | None = None
-    alternatives: pd.DataFrame | None = None
 
-    @property
-    def methods(self) -> pd.DataFrame:
-        """Each method's ``label``, its ``description``, and whether its rule ``uses_groups``."""
-        return describe_methods(cost_methods(self.group_at_decision), self.summary.index)
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """`summary`, with the ``cost_change`` against the default and its interval and p-value."""
+    def _tested(self) -> pd.DataFrame:
         change = self.comparison.xs("cost", level="measure").add_prefix("cost_change_")
         change = change.rename(columns={"cost_change_difference": "cost_change"})
         return self.summary.join(change).fillna(dict.fromkeys(change, 0.0) | {"cost_change_p": 1})
-
-    @property
-    def answer(self) -> str:
-        """Which model to use, what it buys and what it costs, in two or three sentences."""
-        return answer(self)
-
-    @property
-    def details(self) -> list[str]:
-        """What else a reader should know: the price's interval, and who bears the change."""
-        return cost_details(self)
-
-    @property
-    def verdict(self) -> str:
-        """The answer and the details."""
-        return " ".join([self.answer, *self.details])
-
-    def __repr__(self) -> str:
-        columns = ["cost", "price", "gap", "signed_gap", "auroc"]
-        return f"{self.summary[columns].round(4)}\n\n{self.verdict}"
 
 
 def assemble(
@@ -153,12 +120,14 @@ def assemble(
     for own in runs.trials.values():
         for trial in own:
             trial.measures["signed_gap"] = constraint.signed_gap(trial.outcome, protected)
-    tables = runs.tables(_MEASURES, unconstrained="cost_tuned")
+    tables = runs.tables(_MEASURES, {"price": "cost"}, "cost_tuned")
     summary, gaps = tables["summary"], tables["splits"]["gap"]
     summary["within_tolerance"] = is_within(gaps, tolerance).groupby("method").mean()
 
     candidates = runs.fair_methods if rule is None else [rule]
     meeting = [name for name in candidates if _meets(runs, name, summary, tolerance)]
+    # To favour nobody leaves no gap, and is the last resort.
+    meeting = [name for name in meeting if pd.notna(summary.at[name, "impact_ratio"])] or meeting
     ranking = summary.loc[meeting, "cost"] if meeting else summary.loc[candidates, "gap"]
     fair_method = ranking.idxmin() if candidates else None
     fair_estimator = None if fair_method is None else clone(runs.estimators[fair_method])
@@ -179,6 +148,7 @@ def assemble(
         **problem.keywords("confidence", "capacity", "group_at_decision"),
         protected_group=sides[0] if len(sides) == 1 else sides,
         warnings=list(map(str, caveats.values())),
+        small_groups=problem.small_groups,
         has_small_group="too_few_rows" in caveats,
         meets_tolerance=bool(meeting),
         group_rates=_group_rates(totals, index),

@@ -12,16 +12,15 @@ from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.groups import group_index
 from fairkit._core.parallel import make_rng
 from fairkit.model_selection._problem import RegressionProblem
-from fairkit.model_selection._regression_methods import regression_methods
-from fairkit.model_selection._runner import Runs, describe_methods
+from fairkit.model_selection._result import StudyResult
+from fairkit.model_selection._runner import Runs
 from fairkit.model_selection._splits import mean_over_splits
-from fairkit.model_selection._verdict import answer, error_details
 
 _CHANCE_DRAWS = 5
 
 
-@dataclass(frozen=True, repr=False)
-class ErrorOfFairness:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ErrorOfFairness(StudyResult):
     """What :func:`error_of_fairness` found. All measures are on test rows.
 
     Intervals are at 95% and, like the p-values, allow for the overlap of the splits.
@@ -31,7 +30,8 @@ class ErrorOfFairness:
     ----------
     summary : DataFrame
         A row per method: the means of ``error`` (mean squared), ``price`` (error above
-        ``default``), ``gap``, ``rmse``, ``mae`` and ``r2``, each with ``_low`` and ``_high``.
+        ``default``), ``gap``, ``rmse``, ``rmse_price`` (the price in the target's units, which
+        reports show), ``mae`` and ``r2``, each with ``_low`` and ``_high``.
     comparison : DataFrame
         Each method minus ``default``, indexed by method and measure: ``difference``, ``low``,
         ``high`` and ``p``.
@@ -55,8 +55,12 @@ class ErrorOfFairness:
         What was asked for.
     warnings : list of str
         What the fits warned of, once for all splits, and whether fairness fails on new rows.
+    methods : DataFrame
+        Each method's ``label``, its ``description``, and whether its rule ``uses_groups``.
+    small_groups : list
+        The groups that are too small to be held to the tolerance. No gap counts them.
     has_small_group : bool
-        Whether a group is too small to tell a gap of the tolerance's size from noise.
+        Whether another group is too small to tell a gap of the tolerance's size from noise.
     meets_tolerance : bool
         Whether `fair_method` met the tolerance, or only came closest.
     group_at_decision : bool
@@ -72,55 +76,21 @@ class ErrorOfFairness:
     'barycenter'
     """
 
-    summary: pd.DataFrame
-    comparison: pd.DataFrame
-    breakdown: pd.DataFrame
-    frontier: pd.DataFrame | None
-    splits: pd.DataFrame
+    loss, price_column = "rmse", "rmse_price"
+
     predictions: pd.DataFrame
     chance_gap: float
-    fair_method: str | None
-    fair_estimator: Any
-    tolerance: float
-    warnings: list[str]
-    has_small_group: bool = False
-    meets_tolerance: bool = True
-    group_at_decision: bool = True
 
-    @property
-    def methods(self) -> pd.DataFrame:
-        """Each method's ``label``, its ``description``, and whether its rule ``uses_groups``."""
-        return describe_methods(regression_methods(self.group_at_decision), self.summary.index)
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """`summary`, with the price's p-value as ``price_p``."""
+    def _tested(self) -> pd.DataFrame:
         p = self.comparison.xs("error", level="measure")["p"]
         return self.summary.assign(price_p=p).fillna({"price_p": 1.0})
-
-    @property
-    def answer(self) -> str:
-        """Which model to use, what it buys and what it costs, in two or three sentences."""
-        return answer(self)
-
-    @property
-    def details(self) -> list[str]:
-        """What else a reader should know: the price's interval, and who bears the change."""
-        return error_details(self)
-
-    @property
-    def verdict(self) -> str:
-        """The answer and the details."""
-        return " ".join([self.answer, *self.details])
-
-    def __repr__(self) -> str:
-        return f"{self.summary[['error', 'price', 'gap', 'rmse', 'r2']].round(4)}\n\n{self.verdict}"
 
 
 def assemble(runs: Runs, problem: RegressionProblem) -> ErrorOfFairness:
     """Put the splits together."""
     tolerance = problem.settings["tolerance"]
-    tables = runs.tables(["error", "gap", "rmse", "mae", "r2"], unconstrained=runs.baseline)
+    prices = {"price": "error", "rmse_price": "rmse"}
+    tables = runs.tables(["error", "gap", "rmse", "mae", "r2"], prices, runs.baseline)
     summary, n_splits = tables["summary"], len(runs.trials[runs.baseline])
     by_group: dict[str, Any] = dict.fromkeys(runs.trials, 0)
     chance_gaps = []
@@ -161,6 +131,7 @@ def assemble(runs: Runs, problem: RegressionProblem) -> ErrorOfFairness:
         fair_estimator=fair_estimator,
         tolerance=tolerance,
         warnings=list(map(str, caveats.values())),
+        small_groups=problem.small_groups,
         has_small_group="too_few_rows" in caveats,
         meets_tolerance=fair_method is not None
         and bool(summary.at[fair_method, "gap"] <= tolerance + chance_gap),

@@ -113,12 +113,6 @@ def choose_methods(
     }
 
 
-def describe_methods(table: Mapping[str, Method], names: pd.Index) -> pd.DataFrame:
-    """The table's entries for these names. A user's own estimator has only a label."""
-    methods = [vars(table.get(name, Method(str(name)))) for name in names]
-    return pd.DataFrame(methods, names, ["label", "description", "uses_groups"])
-
-
 @dataclass(frozen=True)
 class Runs:
     """Each method's unfitted estimator, and its trial on each split. The first is the baseline."""
@@ -153,22 +147,35 @@ class Runs:
             return None
         return _by_split({at: [t.frontier[at] for t in own] for at in own[0].frontier}, "tolerance")
 
-    def tables(self, measures: list[str], *, unconstrained: str) -> dict[str, Any]:
-        """A result's main tables. The price is the first measure, above `unconstrained`'s."""
-        splits, points, loss = self.by_split()[measures], self.frontier_by_split(), measures[0]
+    def tables(
+        self, measures: list[str], prices: dict[str, str], unconstrained: str
+    ) -> dict[str, Any]:
+        """A result's main tables. Each of `prices` is a measure above that of `unconstrained`."""
+        splits, points, frontier = self.by_split()[measures], self.frontier_by_split(), None
         comparison = paired_with(splits, self.baseline, self.test_size)
-        least, frontier = splits.loc[unconstrained, loss], None
-        splits.insert(1, "price", splits[loss].sub(least, level="split"))
+        least = splits.loc[unconstrained]
+
+        def with_prices(table: pd.DataFrame) -> pd.DataFrame:
+            table = table.copy()
+            for price, loss in prices.items():
+                above = table[loss].sub(least[loss], level="split")
+                table.insert(list(table).index(loss) + 1, price, above)
+            return table
+
+        splits = with_prices(splits)
         if points is not None:
-            points = points[["gap", loss]].assign(price=points[loss].sub(least, level="split"))
+            points = with_prices(points[["gap", *prices.values()]])
             # Loose tolerances all give the unconstrained model.
             frontier = summarize(points, self.test_size).drop_duplicates().reset_index()
-        summary = summarize(splits, self.test_size)
+        summary, described = summarize(splits, self.test_size), map(vars, self.methods.values())
         return {
             "summary": summary,
             "comparison": comparison,
             "splits": splits,
             "frontier": frontier,
+            "methods": pd.DataFrame(
+                described, summary.index, ["label", "description", "uses_groups"]
+            ),
         }
 
     def warn(self) -> dict[str, FairnessWarning]:

@@ -16,7 +16,7 @@ from fairkit._core.parallel import RandomState, draw_seeds
 
 # No interval reaches past what its measure can be. Those not listed run from zero up.
 _RANGES: dict[str, tuple[float, float]] = {
-    "price": (-np.inf, np.inf),
+    **dict.fromkeys(["price", "rmse_price"], (-np.inf, np.inf)),
     "r2": (-np.inf, 1),
     "signed_gap": (-1, 1),
     **dict.fromkeys(["gap", "auroc", "auprc", "balanced_accuracy", "f1"], (0, 1)),

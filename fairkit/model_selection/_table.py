@@ -51,6 +51,8 @@ class StudyTable:
     is_simulated: bool
     #: The code of each of the target's value labels.
     codes: dict[str, Any]
+    #: The number of rows that were left out for their blanks.
+    n_dropped: int
 
     @property
     def sensitive_columns(self) -> Any:
@@ -59,7 +61,12 @@ class StudyTable:
 
 
 def study_table(
-    data: Any, columns: Columns, *, numeric_target: bool, reading: dict[str, Any]
+    data: Any,
+    columns: Columns,
+    *,
+    numeric_target: bool,
+    drop_missing: bool,
+    reading: dict[str, Any],
 ) -> StudyTable:
     """From a path, a data frame or a generator's Bunch, which names its own target and groups."""
     source = Path(data) if isinstance(data, str | PathLike) else None
@@ -78,7 +85,13 @@ def study_table(
         frame = read_table(source, expect=columns.needed, numbers=numbers, drop=unused, **reading)
     else:
         frame = _tidied(data.frame if is_simulated else data, columns.needed, unused)
-    require_filled(frame, columns.needed)
+    n_rows, filled = len(frame), frame.dropna(subset=columns.needed)
+    if drop_missing and len(filled):
+        # The blanks had made floats of whole numbers.
+        codes = [name for name in (columns.target, *columns.sensitive) if _is_whole(filled[name])]
+        frame = filled.astype(dict.fromkeys(codes, "int64"))
+    fix = (" ", Parameter("drop_missing", True), " leaves them out.") if len(filled) else ()
+    require_filled(frame, columns.needed, *fix)
 
     name = source.name if source else "Simulated data" if is_simulated else "The table"
     X = frame.drop(columns=columns.target)
@@ -99,8 +112,15 @@ def study_table(
     weights = None if columns.weight is None else frame[columns.weight]
     y = frame[columns.target]
     encoding = reading.get("encoding", "utf-8-sig")
-    codes = value_codes(source, columns.target, encoding) if source and not numeric_target else {}
-    return StudyTable(name, X, y, columns.sensitive, features, weights, source, is_simulated, codes)
+    values = value_codes(source, columns.target, encoding) if source and not numeric_target else {}
+    n_dropped = n_rows - len(frame)
+    return StudyTable(
+        name, X, y, columns.sensitive, features, weights, source, is_simulated, values, n_dropped
+    )
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 == 0).all())
 
 
 def _check_parts(columns: Columns) -> None:

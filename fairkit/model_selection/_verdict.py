@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairkit._core.groups import group_label
@@ -24,81 +25,107 @@ _NEARLY_NOBODY = 0.02
 _WORTH_SAYING = 0.001
 # Where chance alone shows a wider gap, as in under 20 test rows, an unfair model would pass too.
 _BLIND_GAP = 0.2
+_ALL_BUT_ONE = 1 - 1e-6
 _RULES = ("reject_option", "group_threshold", "group_free")
 
 
 def answer(result: Any) -> str:
-    """Which model to use, what it buys and what it costs; or that none was shown to be fairer."""
-    gaps, name = result.summary["gap"], result.fair_method
-    gap = f"gap ({_GAPS[getattr(result, 'constraint', 'regression')]})"
+    """Which model to use, its gap and its price, and any candidate that a reader may prefer."""
+    name = result.fair_method
     if name is None:
-        figure = f"{gaps.iloc[0]:.3f} for {_baseline_words(result)}"
-        return f"No fair model was tried. The {gap} is {figure}."
-    if n_empty := _splits_that_favour_nobody(result, name):
-        return (
-            f"The best of the fair models, {_words(result, name)}, cannot be recommended: in "
-            f"{n_empty} of {len(result.splits.loc[name])} splits it gave nobody the favourable "
-            f"decision, which counts as no gap. It {_costs(result, name)}."
-        )
-    narrowing = result.comparison.xs("gap", level="measure")["high"] < 0
-    if not narrowing[name]:
-        return _not_shown_fairer(result, gap, gaps[narrowing.index[narrowing]])
+        figure = f"{result.summary['gap'].iloc[0]:.3f} for {_baseline_words(result)}"
+        return f"No fair model was tried. The {_gap_words(result)} is {figure}."
+    sentences = [_recommendation(result), _narrowing(result), f"It {_costs(result, name)}."]
+    return " ".join(filter(None, [*sentences, _alternative(result)]))
+
+
+def _recommendation(result: Any) -> str:
+    name, summary = result.fair_method, result.summary
     model, tolerance = _words(result, name), f"the tolerance of {result.tolerance:g}"
+    gap, chance = summary.at[name, "gap"], getattr(result, "chance_gap", None)
+    none = f"No fair model can be recommended: the best of them, {model},"
+    if n_empty := _splits_that_favour_nobody(result, name):
+        splits = f"{n_empty} of {len(result.splits.loc[name])} splits"
+        return f"{none} gave nobody the favourable decision in {splits}, which counts as no gap."
+    if "r2" in summary and summary.at[name, "r2"] <= 0:
+        return f"{none} predicts no better than the mean."
     if not result.meets_tolerance:
-        opening = f"The best of the fair models, {model}, did not meet {tolerance}."
-    elif "r2" in result.summary and result.summary.at[name, "r2"] <= 0:
-        opening = f"The best model within {tolerance}, {model}, predicts no better than the mean."
-    elif min(getattr(result, "chance_gap", 0), gaps[name]) > max(_BLIND_GAP, result.tolerance):
-        opening = (
-            f"The best of the fair models, {model}, cannot be checked against {tolerance}: in "
-            f"groups this small, chance alone shows a gap of {result.chance_gap:.3f}."
-        )
-    elif _is_one_sided(result.summary, name):
-        opening = f"The best model within {tolerance}, {model}, gives nearly everyone one decision."
-    else:
-        is_above = name in _RULES and bool(round(gaps[name], 3) > result.tolerance)
-        opening = f"Use {model}: {_why_chosen(result)} {tolerance}{' in training' * is_above}."
-    narrows = f"On test rows it narrows the {gap} from {gaps.iloc[0]:.3f} to {gaps[name]:.3f}."
-    return f"{opening} {narrows} It {_costs(result, name)}."
-
-
-def _not_shown_fairer(result: Any, gap: str, fairer: pd.Series) -> str:
-    """The answer where the chosen model's gap is not clearly narrower, though `fairer` ones are."""
-    gaps, name, baseline = result.summary["gap"], result.fair_method, _baseline_words(result)
-    figures = (
-        f"Its {gap} is {gaps.iloc[0]:.3f}, and that of the chosen model, {_words(result, name)}, "
-        f"is {gaps[name]:.3f}"
-    )
-    if gaps.iloc[0] <= result.tolerance:
-        figures += f"; {baseline} is already within the tolerance of {result.tolerance:g}"
-    elif gaps[name] < gaps.iloc[0]:
-        more = "rows" if len(result.splits.loc[name]) >= _ENOUGH_SPLITS else "splits or rows"
-        figures += f", which could be chance; more {more} would tell"
-    alternatives = getattr(result, "alternatives", None)
-    if not fairer.empty:
-        other = fairer.idxmin()
-        last = f"A narrower gap, {gaps[other]:.3f}, was shown for {_words(result, other)}, which "
-        last += _costs(result, other)
-    elif alternatives is not None and alternatives["fairer"].any():
-        tolerance = alternatives.loc[alternatives["fairer"], "tolerance"].max()
-        last = f"A narrower gap was shown for the group-free rule at a tolerance of {tolerance:g}"
-    else:
+        return f"Use {model}: it came closest, but did not meet {tolerance}."
+    if _is_one_sided(summary, name):
+        return f"Use {model}: it meets {tolerance}, but gives nearly everyone one decision."
+    is_above = bool(round(gap, 3) > result.tolerance)
+    if chance is None:
         return (
-            f"No model was shown to be fairer than {baseline}. {figures}. The chosen model "
-            f"{_costs(result, name)}."
+            f"Use {model}: {_why_chosen(result)} {tolerance}{' in training' if is_above else ''}."
         )
-    opening = f"{baseline.capitalize()} was not shown to be less fair than the chosen one"
-    return f"{opening}. {figures}. {last}."
+    opening = f"Use {model}: it has the least error among the fairest models"
+    if not is_above:
+        return f"{opening}, and meets {tolerance}."
+    if min(chance, gap) > max(_BLIND_GAP, result.tolerance):
+        return (
+            f"{opening}, but cannot be checked against {tolerance}: in groups this small, chance "
+            f"alone shows a gap of {chance:.3f}."
+        )
+    return (
+        f"{opening}. Its gap is above {tolerance}, but by less than the {chance:.3f} that chance "
+        "alone shows on test rows this few."
+    )
+
+
+def _narrowing(result: Any) -> str:
+    name, gaps, baseline = result.fair_method, result.summary["gap"], _baseline_words(result)
+    gap, before, after = _gap_words(result), gaps.iloc[0], gaps[name]
+    if _shown_fairer(result)[name]:
+        return f"On test rows it narrows the {gap} from {before:.3f} to {after:.3f}."
+    figures = f"On test rows its {gap} is {after:.3f}, and that of {baseline} is {before:.3f}"
+    if before <= result.tolerance:
+        return f"{figures}, which is already within the tolerance."
+    if after >= before:
+        return f"{figures}, so it was not shown to be fairer."
+    more = "rows" if len(result.splits.loc[name]) >= _ENOUGH_SPLITS else "splits or rows"
+    return f"{figures}; the difference could be chance, and more {more} would tell."
+
+
+def _shown_fairer(result: Any) -> pd.Series:
+    return result.comparison.xs("gap", level="measure")["high"] < 0
+
+
+def better_candidate(result: Any) -> str | None:
+    """The fairest of the alternatives that beat the current model, if the chosen one does not."""
+    found = getattr(result, "alternatives", None)
+    if found is None or result.fair_method is None or found.at[result.fair_method, "beats_current"]:
+        return None
+    gaps = found.loc[found["beats_current"], "gap"]
+    return None if gaps.empty else gaps.idxmin()
+
+
+def _alternative(result: Any) -> str:
+    if (name := better_candidate(result)) is None:
+        return ""
+    found, current = result.alternatives.loc[name], result.alternatives.iloc[0]
+    words = (
+        _words(result, name)
+        if name in result.summary.index
+        else f"the group-free rule at a tolerance of {found['tolerance']:g}"
+    )
+    saving = 1 - found["cost"] / current["cost"] if current["cost"] > 0 else np.nan
+    cheaper = f"costs {saving:.1%} less" if saving >= _WORTH_SAYING else "costs no more"
+    return (
+        f"If the tolerance can give way, {words} beats the current model: it has a gap of "
+        f"{found['gap']:.3f}, and {cheaper}."
+    )
+
+
+def _gap_words(result: Any) -> str:
+    return f"gap ({_GAPS[getattr(result, 'constraint', 'regression')]})"
 
 
 def _why_chosen(result: Any) -> str:
-    if getattr(result, "confidence", None):
+    if result.confidence:
         return f"it is the one model that guarantees, with {result.confidence:.1%} confidence,"
-    if getattr(result, "capacity", None):
-        return f"it is the one model built to select at most {result.capacity:.1%} and to meet"
-    if "cost" in result.summary:
-        return "it is the cheapest of the fair models that met"
-    return "it has the least error among the fairest models, and but for chance it meets"
+    if result.capacity:
+        return "it is the one model built to keep to the capacity and to meet"
+    return "it is the cheapest of the fair models that met"
 
 
 def _splits_that_favour_nobody(result: Any, name: str) -> int:
@@ -117,18 +144,18 @@ def _costs(result: Any, name: str) -> str:
     """The rest of a sentence that starts with the model."""
     summary, baseline = result.summary, _baseline_words(result)
     if "cost" not in summary:
-        change = result.comparison.loc[(name, "error"), ["difference", "low", "high"]]
+        change = result.comparison.loc[(name, "rmse"), ["difference", "low", "high"]]
         # A share of an error that is all but zero says nothing.
-        base = summary["error"].iloc[0] * (summary["r2"].iloc[0] < 1 - 1e-6)
-        return f"has {_relative(change, base, baseline, ' squared error')}"
+        base = summary["rmse"].iloc[0] if summary["r2"].iloc[0] < _ALL_BUT_ONE else 0
+        return f"has {_relative(change, base, baseline, ' error (RMSE)')}"
     change = result.comparison.loc[(name, "cost"), ["difference", "low", "high"]]
     price = summary.loc[name, ["price", "price_low", "price_high"]]
     free = "the cheapest model with no fairness constraint"
     if summary.at["cost_tuned", "cost"] > summary["cost"].filter(["default", "blinded"]).min():
         free = "the cost-tuned model with no fairness constraint"
     text = f"costs {_relative(change, summary['cost'].iloc[0], baseline)}"
-    if name == "cost_tuned":
-        return text
+    if summary.index[0] == "cost_tuned":
+        return f"costs {_relative(price, summary.at['cost_tuned', 'cost'], free)}"
     return f"{text}, and {_relative(price, summary.at['cost_tuned', 'cost'], free)}"
 
 
@@ -150,11 +177,22 @@ def _baseline_words(result: Any) -> str:
     return "the default model" if result.group_at_decision else "the current model"
 
 
-def cost_details(result: Any) -> list[str]:
+def details(result: Any) -> list[str]:
+    """What else a reader should know."""
+    if result.fair_method is None:
+        return []
+    sentences = _cost_details(result) if result.loss == "cost" else _error_details(result)
+    if result.small_groups:
+        sentences.append(
+            f"Too small to be held to the tolerance, and left out of every gap: "
+            f"{', '.join(map(group_label, result.small_groups))}."
+        )
+    return sentences
+
+
+def _cost_details(result: Any) -> list[str]:
     """The price with its interval, how far to trust the gap, and who bears the change."""
     summary, name = result.summary, result.fair_method
-    if name is None:
-        return []
     places, baseline = decimals(summary["cost"].max()), _baseline_words(result)
     first, tuned, fair = summary.iloc[0], summary.loc["cost_tuned"], summary.loc[name]
     n_splits = len(result.splits.loc[name])
@@ -171,7 +209,7 @@ def cost_details(result: Any) -> list[str]:
     if fair["price_high"] < 0:
         sentences.append(
             "Fairness does not save money in itself: the free thresholds fit the noise of the rows "
-            "that chose them, and the constraint held them back. More rows, or folds as cv, give "
+            "that chose them, and the constraint held them back. More rows, or folds, give "
             "a truer price."
         )
     sentences.append(
@@ -202,11 +240,10 @@ def cost_details(result: Any) -> list[str]:
             f"{1 - summary.at[rival, 'cost'] / fair['cost']:.1%} less than the chosen model."
         )
     if result.constraint == "disparate_impact":
-        sentences.append(
-            f"A tolerance of {result.tolerance:g} is the {1 - result.tolerance:.0%} rule"
-            + ("." if result.tolerance == 0.2 else "; the 80% rule is a tolerance of 0.2.")
-        )
+        rule = f"{1 - result.tolerance:.0%} rule"
+        sentences.append(f"A tolerance of {result.tolerance:g} is the {rule}.")
     rates = result.favorable_rates
+    rates = rates[~rates.index.isin(result.small_groups)]
     before = rates.iloc[:, 0]
     if (before - rates[name]).max() >= 0.0005:
         group = (before - rates[name]).idxmax()
@@ -218,32 +255,22 @@ def cost_details(result: Any) -> list[str]:
     return sentences
 
 
-def error_details(result: Any) -> list[str]:
-    """The error and the price with its interval, the gap of chance, and whose predictions move."""
+def _error_details(result: Any) -> list[str]:
+    """The error and the price with its interval, and whose predictions move."""
     summary, name = result.summary, result.fair_method
-    first, places = summary.iloc[0], decimals(summary["rmse"].max())
-    sentences = [
-        f"The root mean squared error (RMSE) of {_baseline_words(result)} is "
-        f"{first['rmse']:,.{places}f}."
-    ]
-    if name is None:
-        return sentences
-    fair = summary.loc[name]
-    sentences.append(
-        f"The fair model ({name}) has an RMSE of {fair['rmse']:,.{places}f} and a gap of "
-        f"{fair['gap']:.3f}; on test rows this few, chance alone would show about "
-        f"{result.chance_gap:.3f}."
+    first, fair, places = summary.iloc[0], summary.loc[name], decimals(summary["rmse"].max())
+    price, low, high = (
+        f"{fair[f'rmse_price{end}']:+z,.{places}f}" for end in ("", "_low", "_high")
     )
-    if first["r2"] < 1 - 1e-6:
-        mean, low, high = fair[["price", "price_low", "price_high"]] / first["error"]
-        sentences.append(
-            f"The price of fairness is {mean:+z,.1%} in squared error (95% interval "
-            f"{low:+z,.1%} to {high:+z,.1%})."
-        )
+    sentences = [
+        f"The price of fairness is {price} in the target's units (95% interval {low} to {high}): "
+        f"the RMSE goes from {first['rmse']:,.{places}f} to {fair['rmse']:,.{places}f}."
+    ]
     if summary["gap"].get("blinded", float("inf")) <= fair["gap"] < first["gap"]:
         sentences.append("On this table, blinding alone is at least as fair.")
     means = result.breakdown["mean_prediction"]
     shifts = means.xs(name) - means.xs(summary.index[0])
+    shifts = shifts[~shifts.index.isin(result.small_groups)]
     if round(shifts.abs().max(), places):
         group = shifts.abs().idxmax()
         sentences.append(

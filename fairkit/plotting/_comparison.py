@@ -16,6 +16,8 @@ _TITLES = {
     "cost": "Cost per row",
     "price": "Cost above the cost-tuned model",
     "error": "Mean squared error",
+    "rmse": "RMSE",
+    "rmse_price": "RMSE above the first model",
     "gap": "Gap (dashed: the tolerance)",
     "signed_gap": "Signed gap (protected − rest)",
     "auroc": "AUROC",

@@ -5,6 +5,7 @@ from typing import Any
 
 import joblib
 
+from fairkit._core.exceptions import Parameter
 from fairkit._io.text import paragraph, text_table
 from fairkit.model_selection import Comparison, CostOfFairness
 from fairkit.reports import _comparison_sections as sections
@@ -29,7 +30,7 @@ def files(result: Any) -> dict[str, Any]:
 
 
 def text(result: Any) -> str:
-    """The tables and how to read them, and last, where a terminal leaves the eye, the answer."""
+    """The answer, then the tables and how to read them."""
     found = _as_comparison(result)
     study = found.study
     measures, notes = _headline(study), [*found.setup[:1], *study.details, found.use_of_groups]
@@ -42,16 +43,30 @@ def text(result: Any) -> str:
         paragraph(f"{_HELD_OUT} {sections.terms(study, measures)}"),
         paragraph(study.answer),
     )
-    return "\n\n".join([text_table(cells, title=found.title), terms, points, answer])
+    table = text_table(cells, title=found.title)
+    return "\n\n".join(filter(None, [answer, _how_to_get_alternative(found), table, terms, points]))
+
+
+def _how_to_get_alternative(found: Comparison) -> str:
+    if (changes := found.alternative) is None:
+        return ""
+    if found.rerun is not None:
+        return f"To save that one instead, run:\n{found.rerun(changes)}"
+    settings = ", ".join(str(Parameter(name, value)) for name, value in changes.items())
+    return f"To get that one instead, compare again with {settings}."
 
 
 def _report(found: Comparison) -> Report:
     study, classifies = found.study, isinstance(found.study, CostOfFairness)
     report = Report("What does fairness cost?", found.title)
-    saved = "" if found.model is None else " The chosen model is saved as fair_model.joblib."
+    saved = (
+        ""
+        if found.model is None
+        else f" “{sections.chosen_label(study)}” is saved as fair_model.joblib."
+    )
     report.verdict(study.answer + saved)
-    if found.use_of_groups:
-        report.paragraph(found.use_of_groups)
+    for text in filter(None, [_how_to_get_alternative(found), found.use_of_groups]):
+        report.paragraph(text)
     for warning in found.warnings:
         report.warning(warning)
     report.heading("The models side by side")
@@ -97,7 +112,7 @@ def _report(found: Comparison) -> Report:
 
 def _headline(study: Any) -> list[str]:
     if not isinstance(study, CostOfFairness):
-        return ["gap", "rmse", "price", "r2"]
+        return ["gap", "rmse", "rmse_price", "r2"]
     return ["gap", "cost", "price", *(["selection_rate"] if study.capacity else []), "impact_ratio"]
 
 

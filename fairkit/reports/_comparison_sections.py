@@ -17,6 +17,7 @@ _MEASURES = {
     "cost": ("Cost per row", ",.#f"),
     "rmse": ("RMSE", ",.#f"),
     "price": ("Price", "+z,.#f"),
+    "rmse_price": ("Price", "+z,.#f"),
     "impact_ratio": ("Impact ratio", ".1%"),
     "selection_rate": ("Selected", ".1%"),
     "r2": ("R²", "z.3f"),
@@ -31,6 +32,7 @@ _TERMS = {
     "cost": "Costs are those of the errors, in the currency in which they were given.",
     "rmse": "RMSE, the root mean squared error, is in the target's units.",
     "price": "The price is the {price}.",
+    "rmse_price": "The price is the {price}.",
     "impact_ratio": "The impact ratio is the lowest group's share of favourable decisions over "
     "the highest's.",
     "selection_rate": "Selected is the share predicted positive.",
@@ -47,12 +49,21 @@ def terms(study: Any, measures: list[str]) -> str:
 def _price(study: Any) -> str:
     if "cost" in study.summary:
         return "cost per row above the cost-tuned model"
-    return f"squared error above the {study.summary.index[0]} model"
+    return f"RMSE above the {study.summary.index[0]} model"
+
+
+def chosen_label(study: Any) -> str:
+    """The label of the method to use."""
+    return study.methods.at[study.fair_method, "label"].removeprefix("Fair: ").capitalize()
+
+
+def _marked(study: Any, labels: pd.Series) -> list[str]:
+    return [f"{own} (chosen)" if name == study.fair_method else own for name, own in labels.items()]
 
 
 def cells(study: Any, measures: list[str], *, intervals: bool = False) -> pd.DataFrame:
     """A row per method, with those of `measures` that the study has."""
-    summary, table = study.summary, {"Model": list(study.methods["label"])}
+    summary, table = study.summary, {"Model": _marked(study, study.methods["label"])}
     for measure in (measure for measure in measures if measure in summary):
         title, style = _column(study, measure)
         table[title] = _means(summary, measure, style, intervals)
@@ -64,10 +75,10 @@ def alternative_cells(study: Any) -> pd.DataFrame:
     found = study.alternatives
     verdicts = np.select(
         [found["beats_current"], found["fairer"], found["impact_ratio"].isna()],
-        ["beats it", "fairer, dearer", "can favour nobody"],
+        ["beats it", "fairer, costs more", "can favour nobody"],
         "not shown fairer",
     )
-    table = {"Candidate": _candidate_labels(study)}
+    table = {"Candidate": _marked(study, pd.Series(_candidate_labels(study), found.index))}
     for measure in OF_ALTERNATIVES:
         title, style = _column(study, measure)
         table[title] = [_figure(value, style) for value in found[measure]]
@@ -99,7 +110,7 @@ def _candidate_labels(study: Any) -> list[str]:
 def add_splits(report: Report, study: Any) -> None:
     """Each method on each split."""
     figure = new_figure(8.6, 1.2 + 0.45 * len(study.summary))
-    ComparisonDisplay(study).plot(figure.subplots(ncols=2))
+    ComparisonDisplay(study).plot(figure.subplots(ncols=2), measures=[study.loss, "gap"])
     chosen = " The chosen fair model is orange." if study.fair_method else ""
     report.figure(figure, caption=f"A dot per split, and the mean with its 95% interval.{chosen}")
 
@@ -108,17 +119,20 @@ def add_frontier(report: Report, study: Any) -> None:
     """The price at each tolerance, with the methods beside it."""
     figure = new_figure(8.6, 4.2)
     name = "Cheapest rule at each tolerance" if "cost" in study.summary else "Barycenter"
-    ax = FrontierDisplay(study.frontier).plot(figure.subplots(), y="price", name=name).ax_
+    frontier = study.frontier.assign(
+        **{f"price{end}": study.frontier[study.price_column + end] for end in ("", "_low", "_high")}
+    )
+    ax = FrontierDisplay(frontier).plot(figure.subplots(), y="price", name=name).ax_
     for position, (method, means) in enumerate(study.summary.iterrows()):
         ax.plot(
             means["gap"],
-            means["price"],
+            means[study.price_column],
             "Ds^vPX<>"[position % 8],
             color="#D55E00" if method == study.fair_method else "#555555",
             label=study.methods.at[method, "label"],
             zorder=3,
         )
-    ax.set_ylabel(_price(study).capitalize().replace(" above", "\nabove"))
+    ax.set_ylabel(_price(study).replace("cost per", "Cost per").replace(" above", "\nabove"))
     ax.autoscale(axis="x")
     ax.set_xlim(left=0)
     ax.legend(frameon=False)
@@ -178,7 +192,7 @@ def _add_groups(
     report: Report, study: Any, columns: dict[str, Any], sizes: pd.Series, note: str
 ) -> None:
     table = pd.DataFrame(
-        {group_label(tuple(sizes.index.names)): [group_label(name) for name in sizes.index]}
+        {group_label(tuple(sizes.index.names)): [_group_title(study, name) for name in sizes.index]}
         | {title: [format(x, style) for x in own] for title, (own, style) in columns.items()}
     )
     largest = np.sort(np.argsort(-sizes.to_numpy())[:_MOST_GROUPS_SHOWN])
@@ -189,6 +203,10 @@ def _add_groups(
         caption=f"Before is “{labels.iloc[0]}”, and after is “{labels[study.fair_method]}”. {note}"
         + (f" The {len(largest)} largest are shown." if len(largest) < len(table) else ""),
     )
+
+
+def _group_title(study: Any, group: Any) -> str:
+    return group_label(group) + (" (small)" if group in study.small_groups else "")
 
 
 def add_classifier_details(report: Report, study: Any) -> None:
@@ -225,8 +243,7 @@ def _column(study: Any, measure: str) -> tuple[str, str]:
 
 
 def _places(study: Any, measure: str) -> int:
-    loss = "cost" if "cost" in study.summary else "error"
-    return decimals(study.summary[loss if measure == "price" else measure].max())
+    return decimals(study.summary[study.loss if measure == study.price_column else measure].max())
 
 
 def _figure(value: float, style: str) -> str:
