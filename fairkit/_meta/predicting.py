@@ -48,7 +48,7 @@ def call(model: Estimator, method: str, X: Features, sensitive_features: ArrayLi
         X = step.transform(X)
     if sensitive_features is None or not takes_groups(last, method):
         return np.asarray(getattr(last, method)(X))
-    return np.asarray(getattr(last, method)(X, sensitive_features=sensitive_features))
+    return np.asarray(getattr(last, method)(X, sensitive_features=np.asarray(sensitive_features)))
 
 
 def predict_with_groups(

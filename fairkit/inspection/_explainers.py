@@ -1,5 +1,6 @@
 """SHAP values of a model's scores: exact for linear models and trees, and otherwise sampled."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ _LINKS = (np.asarray, special.expit, partial(special.softmax, axis=1))
 _TREE_MODULES = ("xgboost", "lightgbm", "catboost", "sklearn.tree", "sklearn.ensemble")
 # shap's explainer takes dense rows, and numbers the nodes of a tree with 16 bits.
 _WIDEST, _MOST_NODES = 5_000, 2**15
-_CHECKED_ROWS = 20
+_CHECKED_BASELINES = 10
 
 
 class Explainer:
@@ -71,7 +72,9 @@ class TreeExplainer(Explainer):
     """shap's interventional Tree SHAP. A text column gets the sum of its one-hot columns."""
 
     def __init__(self, learner: Estimator, encoded: Features, to_players: Any, first: int) -> None:
-        import shap
+        # Loading shap sets up its plots' colours, in ways that matplotlib is retiring.
+        with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
+            import shap
 
         if sparse.issparse(encoded):
             cells = sparse.coo_array(encoded)
@@ -125,12 +128,12 @@ def exact_explainer(
             explainer = TreeExplainer(learner, encoded, to_players, rows[0])
         else:
             explainer = LinearExplainer(learner, encoded, to_players)
-        ends, starts = rows[:_CHECKED_ROWS], np.full(len(rows[:_CHECKED_ROWS]), rows[-1])
-        sums = explainer.values(ends, starts, np.empty(0)).sum(axis=1)
+        starts = np.resize(rows[-_CHECKED_BASELINES:], len(rows))
+        sums = explainer.values(rows, starts, np.empty(0)).sum(axis=1)
     except Exception:  # it has no coefficients, or shap refuses it, which it does in many ways
         return None
     scores = explainer.scores
-    if scores.shape != outputs.shape or not _close(sums, scores[ends] - scores[starts]):
+    if scores.shape != outputs.shape or not _close(sums, scores[rows] - scores[starts]):
         return None
     for link in _LINKS:
         if _close(link(scores[rows]), outputs[rows]):

@@ -103,10 +103,10 @@ def reason_codes(
     in that score, from the background to the row [3]_. The group and a row's own costs also add
     what they do to the rule.
 
-    :math:`\phi` is exact for linear models [1]_ and trees [2]_, in the units in which they add, such
-    as log-odds, if each encoded column comes from one of the table's. For other models it is
+    :math:`\phi` is exact for linear models [1]_ and trees [2]_, in the units in which they add,
+    such as log-odds, if each encoded column comes from one of the table's. For other models it is
     sampled along random orders of the columns. Background rows are added until a row's first reason
-    leads every other with 95% confidence. A linear model of one score takes them all at once.
+    clearly leads every other. A linear model of one score takes them all at once.
 
     References
     ----------
@@ -265,7 +265,7 @@ def _is_owed_to_rule(model: Estimator, X: Features, margin: Margin) -> Array:
     told = copy.copy(last)
     told.sensitive_columns = None
     for group in last.groups_:
-        everyone = pd.DataFrame([group] * len(owed))
+        everyone = pd.DataFrame([group] * len(owed)).to_numpy()
         owed |= margin(told.decision_function(X, sensitive_features=everyone)) < 0
     return owed
 

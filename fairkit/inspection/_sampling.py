@@ -9,8 +9,9 @@ from fairkit._core.encoding import TableEncoder
 from fairkit._core.typing import Array, Features
 
 _FIRST_ROUND = 48
-# A row is settled once its first reason leads every other with this one-sided confidence.
-_CRITICAL = stats.norm.ppf(0.95)
+# A row is settled once its first reason leads every other with this one-sided confidence. It is
+# tested in up to eight rounds, which together leave about 95%.
+_CRITICAL = stats.norm.ppf(0.99)
 
 
 def herding_order(background: Features, margins: Array) -> Array:

@@ -1,6 +1,3 @@
-import itertools
-import math
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,13 +8,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from fairkit import BlindedClassifier, GroupThresholdClassifier
 from fairkit.datasets import make_clickstream
 from fairkit.inspection import proxy_report
-from fairkit.inspection._shapley import MixedRows, contributions
 from fairkit.plotting import ProxyDisplay
 
 X, y = make_clickstream(3000, random_state=0, return_X_y=True)
@@ -66,23 +61,6 @@ def test_a_linear_model_has_the_closed_forms():
     # A difference in spread tells the group too, though it is no correlation.
     aucs = [stats.norm.cdf(2**-0.5), 0.5, 2 / np.pi * np.arctan(2)]
     np.testing.assert_allclose(report["group_auc"], aucs, atol=0.015)
-
-
-def test_walks_average_to_shapleys_formula():
-    rng = np.random.default_rng(0)
-    table = rng.normal(size=(200, 4))
-    model = DecisionTreeRegressor(max_depth=6, random_state=0).fit(table, table.prod(axis=1))
-    row, baseline = model.predict(table).argmax(), model.predict(table).argmin()
-    exact = np.zeros(4)
-    for members in itertools.product([False, True], repeat=4):
-        value = model.predict([np.where(members, table[row], table[baseline])])[0]
-        for i in range(4):
-            others = sum(members) - members[i]
-            exact[i] += (1 if members[i] else -1) * value / (4 * math.comb(3, others))
-    score = MixedRows(model, table, [0, 1, 2], None, None)
-    gains = contributions(score, np.full(20_000, row), np.full(20_000, baseline), rng, False)
-    np.testing.assert_allclose(gains.sum(axis=1), exact.sum())
-    np.testing.assert_allclose(gains.mean(axis=0), exact, atol=0.01 * exact.sum())
 
 
 def test_text_columns_keep_their_names_and_groups_move_together():

@@ -4,18 +4,26 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import fairkit
 from fairkit import GroupThresholdClassifier
+from fairkit._meta.shapley import MixedTable
 from fairkit.datasets import make_lending
 from fairkit.inspection import reason_codes
+from fairkit.inspection._attribution import Attribution
+from fairkit.inspection._sampling import settled_means
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
 
@@ -97,10 +105,24 @@ def test_the_planted_cause_comes_first_and_contributions_add_up(name):
         assert explained.to_numpy() == pytest.approx(rise)
 
 
-def test_contributions_are_shaps_values():
+def contributions(found):
+    """A column for each reason that was given, with 0 where it was not."""
+    pairs = zip(
+        *(found.filter(like=like).to_numpy() for like in ("reason_", "contribution_")), strict=True
+    )
+    return pd.DataFrame([pd.Series(sizes, names).dropna() for names, sizes in pairs]).fillna(0)
+
+
+def shares(values):
+    against = values.clip(lower=0)
+    return against.div(against.sum(axis=1), axis=0)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
+def test_sampled_contributions_are_shaps_values():
     import shap
 
-    fair = fairkit.GroupThresholdClassifier(LogisticRegression(), cv=0.3, **GRANT).fit(NUMBERS, Y)
+    fair = fairkit.GroupThresholdClassifier(GaussianNB(), cv=0.3, **GRANT).fit(NUMBERS, Y)
     rows, background = NUMBERS[fair.predict(NUMBERS) == "refuse"][:10], NUMBERS[:20]
     explainer = shap.KernelExplainer(
         lambda cells: fair.decision_function(pd.DataFrame(cells, columns=NUMBERS.columns)),
@@ -111,6 +133,84 @@ def test_contributions_are_shaps_values():
     assert (found["reason_1"] == exact.idxmax(axis=1)).all()
     assert found["contribution_1"].to_numpy() == pytest.approx(exact.max(axis=1), abs=0.003)
     assert found["baseline"].to_numpy() == pytest.approx(explainer.expected_value)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
+@pytest.mark.parametrize(
+    "last",
+    [
+        LogisticRegression(),
+        LinearSVC(),
+        XGBClassifier(n_estimators=10, max_depth=3),
+        RandomForestClassifier(5, max_depth=4, random_state=0),
+        GradientBoostingClassifier(n_estimators=5),
+    ],
+    ids=lambda last: type(last).__name__,
+)
+def test_linear_models_and_trees_get_shaps_exact_values_through_their_encoders(last):
+    import shap
+
+    table = X.assign(job=np.where(X["income"] + X["unused"] > 1, "boss", X["job"]))
+    table["income"] = table["income"].mask(table["unused"] > 1.5)
+    fill = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    steps = make_column_transformer(
+        (OneHotEncoder(drop="first"), ["job", "male"]), (fill, ["income", "arrears"])
+    )
+    model = make_pipeline(steps, last).fit(table, 1 * (Y == "grant"))
+    rows, background = table[model.predict(table) == 0][:30], table[:40]
+    kind = shap.LinearExplainer if hasattr(last, "coef_") else shap.TreeExplainer
+    values = kind(last, steps.transform(background)).shap_values(steps.transform(rows))
+    owners = ["job", "job", "male", "income", "arrears", "income"]
+    exact = -pd.DataFrame(np.atleast_3d(values)[..., -1].T).groupby(owners).sum().T
+    found = contributions(reason_codes(model, rows, background=background))
+    is_worse = (exact.max(axis=1) > 0).to_numpy()
+    assert is_worse.sum() > 20
+    found = found.reindex(columns=exact.columns, fill_value=0)
+    np.testing.assert_allclose(shares(found)[is_worse], shares(exact)[is_worse], atol=1e-4)
+
+
+def test_xgboost_takes_what_a_sparse_matrix_leaves_out_for_blank():
+    steps = make_column_transformer((OneHotEncoder(), ["job", "arrears"]), sparse_threshold=1)
+    model = make_pipeline(steps, XGBClassifier(n_estimators=5)).fit(X, 1 * (Y == "grant"))
+    mixed = MixedTable(X)
+    attribution = Attribution(model, "predict_proba", lambda p: p[:, 1], mixed, None, np.arange(99))
+    assert attribution.is_exact
+
+
+def test_a_step_that_mixes_columns_is_sampled():
+    model = make_pipeline(PCA(), LogisticRegression()).fit(NUMBERS, Y)
+    found = reason_codes(model, NUMBERS[:99], background=NUMBERS, favorable_label="grant")
+    planted = (NUMBERS["arrears"][:99] == 1) & (NUMBERS["income"][:99] > 0)
+    assert set(found.loc[planted & (found["decision"] == "refuse"), "reason_1"]) == {"arrears"}
+
+
+def test_close_reasons_get_more_samples_until_the_first_is_settled():
+    rng = np.random.default_rng(0)
+    leads = np.append(np.full(100, 3.0), rng.normal(0, 0.1, 300))
+    values = rng.normal(size=(400, 1000, 2)) + np.column_stack([leads, 0 * leads])[:, None]
+    used = np.zeros(400)
+
+    def sample(rows, numbers):
+        used[rows] += len(numbers)
+        return values[rows][:, numbers]
+
+    first = settled_means(sample, np.arange(400), 1000).argmax(axis=1)
+    agrees = first == values.mean(axis=1).argmax(axis=1)
+    fixed = values[:, :48].mean(axis=1).argmax(axis=1) == values.mean(axis=1).argmax(axis=1)
+    assert agrees.mean() > 0.95 > 0.85 > fixed.mean() and used[:100].max() == 48
+
+
+def test_with_several_labels_the_reasons_say_why_not_the_best():
+    tier = np.where(X["arrears"] == 1, "refuse", np.where(X["income"] > 0, "grant", "review"))
+    model = learner().fit(X, tier)
+    found = reason_codes(model, X[:200], background=X, favorable_label="grant")
+    assert ((found["margin"] > 0) == (found["decision"] != "grant")).all()
+    assert set(found.loc[found["decision"] == "review", "reason_1"]) == {"income"}
+    refused = (found["decision"] == "refuse") & (X["income"][:200] > 0.5)
+    assert set(found.loc[refused, "reason_1"]) == {"arrears"}
+    with pytest.raises(fairkit.InputError) as refusal:
+        reason_codes(model, X[:9], background=X)
+    assert refusal.value.parameters == ["favorable_label"]
 
 
 def test_a_rows_reasons_depend_on_neither_batch_nor_order():
