@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.association import deal_folds, group_auc
 from fairkit._core.checks import check_integer, check_weights, listing, show
+from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, drop_columns, locate, take_rows
-from fairkit._core.encoding import feature_names
 from fairkit._core.fitting import fit_clone
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.labels import label_position

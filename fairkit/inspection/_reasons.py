@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from fairkit._core.checks import check_integer, listing
+from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, n_rows, take_rows
-from fairkit._core.encoding import feature_names
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
 from fairkit._core.parallel import progress

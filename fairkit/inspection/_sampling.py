@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse, stats
 
-from fairkit._core.encoding import TableEncoder
+from fairkit._core.table_encoding import TableEncoder
 from fairkit._core.typing import Array, Features
 
 _FIRST_ROUND = 48

@@ -132,6 +132,7 @@ def cost_of_fairness(
         fp_cost=fp_cost,
         fn_cost=fn_cost,
         cv=cv,
+        test_size=test_size,
         protected_group=protected_group,
         pos_label=pos_label,
         favorable_label=favorable_label,

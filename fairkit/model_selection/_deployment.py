@@ -11,8 +11,9 @@ from fairkit._core.checks import listing
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._io.text import decimals
+from fairkit._meta.base import fit_quietly
 from fairkit._meta.input_schema import InputSchema
-from fairkit.model_selection._runner import finding, fit_with_caveats
+from fairkit.model_selection._runner import finding
 from fairkit.model_selection._splits import seeded
 from fairkit.model_selection._table import StudyTable
 
@@ -24,16 +25,14 @@ def deployable(
 ) -> tuple[Pipeline, list[FairnessWarning]]:
     """The fair model, which demands only the columns that it reads, and its fit's news."""
     seed = random_state if isinstance(random_state, int) else draw_seeds(random_state, 1)[0]
-    fair, caveats = fit_with_caveats(
-        seeded(study.fair_estimator, seed), table.X, table.y, table.weights
-    )
+    fair, caveats = fit_quietly(seeded(study.fair_estimator, seed), table.X, table.y, table.weights)
     features = [name for name in table.features if name not in getattr(fair, "proxies_", [])]
     by_rule = study.methods.at[study.fair_method, "uses_groups"]
     groups = [name for name in table.sensitive if by_rule or name in features]
     named = [getattr(fair, name, None) for name in ("fp_cost", "fn_cost")]
     costs = [cost for cost in named if isinstance(cost, str) and cost in fair.required_columns_]
     columns = InputSchema(features, groups, costs, favorable_label)
-    known = ["strict_ratio", "too_few_rows"] if study.has_small_group else ["strict_ratio"]
+    known = ["small_groups", "too_few_rows"] if study.has_small_group else ["small_groups"]
     news = [
         FairnessWarning("In the fit on all rows: ", *finding(caveat))
         for caveat in caveats

@@ -101,6 +101,7 @@ def error_of_fairness(
         tolerance=tolerance,
         prediction=prediction,
         cv=cv,
+        test_size=test_size,
         drop_sensitive=drop_sensitive or not group_at_decision,
         group_at_decision=group_at_decision,
         key_column=key_column,

@@ -1,6 +1,5 @@
 """The one comparison runner: every method of a table on every split, and the trials added up."""
 
-import threading
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,13 +13,9 @@ from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
-from fairkit._meta.selections import check_not_moved, check_not_named
-from fairkit._meta.view import View
+from fairkit._meta.feature_mask import check_hidden
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._splits import Split, paired_with, seeded, summarize
-
-# Python keeps one list of caught warnings for all threads.
-_CATCHING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -45,17 +40,6 @@ def fit_and_test(model: Any, split: Split, hidden: Any = ()) -> Trial:
     X = blinded_table(whole.X, hidden, model) if hidden else whole.X
     fitted = fit_clone(model, take_rows(X, split.train_rows), train.y, train.weights)
     return Trial(*split.test.measure_model(fitted, take_rows(X, split.test_rows)))
-
-
-def fit_with_caveats(model: Any, X: Any, y: Any, weights: Any) -> tuple[Any, list[FairnessWarning]]:
-    """Fit a clone, and return its fairness warnings in place of raising them."""
-    with _CATCHING, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", FairnessWarning)
-        fitted = fit_clone(model, X, y, weights)
-    for warning in caught:
-        if not isinstance(warning.message, FairnessWarning):
-            warnings.warn(warning.message, stacklevel=2)
-    return fitted, [own.message for own in caught if isinstance(own.message, FairnessWarning)]
 
 
 def finding(caveat: FairnessWarning) -> tuple[Any, ...]:
@@ -217,9 +201,10 @@ def run_methods(
 ) -> Runs:
     """Try each method on each of `n_splits` random stratified splits."""
     seeds = draw_seeds(random_state, check_integer("n_splits", n_splits, low=2, high=10_000))
-    view = View.of(problem.scoring["drop"], problem.scoring["key_column"])
-    for check in (check_not_named, check_not_moved):
-        check(estimator, problem.X, view.hidden_positions(problem.X))
+    hidden = [problem.scoring["drop"], problem.scoring["key_column"]]
+    check_hidden(
+        estimator, problem.X, [k for keys in hidden if keys is not None for k in as_keys(keys)]
+    )
     estimators = {name: method.build(estimator, problem) for name, method in methods.items()}
     jobs = {name: (method.run, estimators[name]) for name, method in methods.items()}
     on_split = partial(_run_split, jobs, problem, test_size)
