@@ -211,6 +211,8 @@ class _Writer:
             ["is_combined", "is_leading", "p_adjusted"], ascending=[True, False, True]
         )
         rows = rows.drop_duplicates(["attribute", "group", "rate"])
+        # A combination mostly repeats what its parts show.
+        rows = rows[rows["is_combined"].cumsum() <= 1]
         varying = [self._variation(row, by) for row in rows.head(_MOST_OF_A_KIND).itertuples()]
         steady = [] if varying else [f"The gaps differ by {by} no more than chance could explain."]
         return turned, varying, steady
@@ -254,7 +256,8 @@ class _Writer:
                     yield f"Too uncertain to judge, as if from under {size} rows: {names}."
                 else:
                     yield f"Too small to judge by {attribute}, with under {size} rows: {names}."
-        for row in groups[groups["is_unknown"]].itertuples():
+        singles = self.settings.sensitive or groups["attribute"]
+        for row in groups[groups["is_unknown"] & groups["attribute"].isin(singles)].itertuples():
             name = row.attribute
             yield f"The {name} is unknown in {row.n:,} rows, which are in no comparison by {name}."
 

@@ -31,19 +31,20 @@ class ProbabilityAttribute(Attribute):
 
     def count(self, counter: Counter) -> Counts:
         """The counts, with the sums that the estimators need."""
-        table, amount = counter.table, counter.amount
-        given = [table.source.number(name).fill_null(0.0) for name in self.groups]
+        table, amount, source = counter.table, counter.amount, counter.table.source
+        given = [source.number(name).fill_null(0.0) for name in self.groups]
         # Rounded probabilities are scaled to add up to one. Blank ones stay zero.
-        total = nw.sum_horizontal(given).clip(0.5)
-        p = [column / total for column in given]
+        [total] = source.define(total=nw.sum_horizontal(given).clip(0.5))
+        p = source.define(**{f"p{i}": column / total for i, column in enumerate(given)})
 
-        def products(name: str, factor: nw.Expr | float, power: int) -> dict[str, nw.Expr]:
+        def products(name: str, factor: nw.Expr | None, power: int) -> dict[str, nw.Expr]:
+            terms = {f"{name}{i}_{j}": p[i] * p[j] for i, j in self._pairs}
             return {
-                f"{name}{i}_{j}": table.weighted(p[i] * p[j] * factor, power)
-                for i, j in self._pairs
+                key: table.weighted(term if factor is None else term * factor, power)
+                for key, term in terms.items()
             }
 
-        sums = products("gram", 1.0, 1)
+        sums = products("gram", None, 1)
         for i, probability in enumerate(p):
             sums[f"people{i}"] = table.weighted(probability, 0)
             if amount is not None:
@@ -59,10 +60,9 @@ class ProbabilityAttribute(Attribute):
             )
         coefficients = np.linalg.pinv(gram[0], hermitian=True) @ moment[0]
         fitted = nw.sum_horizontal(own * float(c) for own, c in zip(p, coefficients, strict=True))
-        if amount is not None:
-            fitted = fitted - amount
+        [fitted] = source.define(fitted=fitted if amount is None else fitted - amount)
         # The residual is the cell's decision, 0 or 1, less `fitted`. Its square has three terms.
-        for order, factor in enumerate([1.0, fitted, fitted * fitted]):
+        for order, factor in enumerate([None, fitted, fitted * fitted]):
             sums |= products(f"fitted{order}_", factor, 2)
         return counter.count(sums=sums)
 

@@ -81,6 +81,7 @@ class Source:
         self.settings, self._verbose = settings, verbose
         self.orders = {name: _band_names(points) for name, points in settings.cuts.items()}
         self._has_been_read = False
+        self._stages: list[Expressions] = []
 
     def label_key(self, name: Hashable) -> str:
         """The name of a column of labels in what `aggregate` gives."""
@@ -97,6 +98,11 @@ class Source:
     def as_written(self, name: Hashable, values: Any) -> Any:
         """The decimals that values of a column stand for."""
         return values
+
+    def define(self, **columns: nw.Expr) -> list[nw.Expr]:
+        """Add columns for later passes, so that many sums can share their work."""
+        self._stages.append(columns)
+        return [nw.col(name) for name in columns]
 
     def aggregate(
         self,
@@ -129,8 +135,8 @@ class Source:
         tables: list[pd.DataFrame] = []
         for frame in self._frames():
             frame = frame if where is None else frame.filter(where)
-            if keys or sums or ranges:
-                frame = frame.with_columns(**keys, **sums, **ranges)
+            for columns in filter(None, [*self._stages, {**keys, **sums, **ranges}]):
+                frame = frame.with_columns(**columns)
             tables.append(self._collect(frame.group_by(by).agg(totals)))
             if sum(map(len, tables[1:])) > max(_ROWS_PER_MERGE, len(tables[0])):
                 tables = [merged(tables)]

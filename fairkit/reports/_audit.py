@@ -11,6 +11,7 @@ from fairkit.reports._audit_tables import (
     comparison_table,
     gap_table,
     group_tables,
+    is_single,
     variation_table,
 )
 from fairkit.reports.page import Report, new_figure
@@ -50,8 +51,7 @@ def text(audit: AuditResult) -> str:
     tables: list[Table | None] = []
     for attribute in audit.groups["attribute"].unique():
         tables += group_tables(audit, attribute, _MOST_GROUPS, brief=True)
-        if _is_single(audit, attribute):
-            tables.append(variation_table(audit, attribute, _MOST_PAIRS))
+        tables.append(variation_table(audit, attribute, _MOST_PAIRS))
     parts = [_subtitle(audit), paragraph(" ".join(audit.setup))]
     for table in _explained_once([*tables, gap_table(audit)], set()):
         parts.append(text_table(table.cells, title=table.title, n_labels=table.n_labels))
@@ -66,11 +66,6 @@ def _subtitle(audit: AuditResult) -> str:
     unit = "rows" if audit.settings.count is None else "people"
     columns = " and ".join(map(str, audit.settings.sensitive)) or "probabilities of their groups"
     return f"{source}{audit.overall['count']:,} {unit}, by {columns}."
-
-
-def _is_single(audit: AuditResult, attribute: Hashable) -> bool:
-    """Whether an attribute is not the combination of several, whose groups are too many to draw."""
-    return len(audit.settings.sensitive) < 2 or attribute in audit.settings.sensitive
 
 
 def _explained_once(tables: Iterable[Table | None], explained: set[str]) -> Iterator[Table]:
@@ -97,13 +92,14 @@ def _page(audit: AuditResult) -> Report:
         report.heading(f"By {attribute}")
         main, *others = group_tables(audit, attribute, _MOST_GROUPS)
         add(main)
-        if _is_single(audit, attribute):
+        if is_single(audit, attribute):
             _draw_rates(report, audit, attribute)
         add(*others)
         for kind, caption in _CAPTIONS.items():
-            if _is_single(audit, attribute) and getattr(audit, kind) is not None:
-                figure = new_figure(7.5, 2.7)
-                AuditDisplay(audit, kind=kind, attribute=attribute).plot(figure.subplots())
+            if is_single(audit, attribute) and getattr(audit, kind) is not None:
+                figure, most = new_figure(7.5, 2.7), 4 if kind == "segments" else 6
+                display = AuditDisplay(audit, kind=kind, attribute=attribute, max_groups=most)
+                display.plot(figure.subplots())
                 report.figure(figure, caption=caption)
         add(variation_table(audit, attribute, _MOST_PAIRS))
 
@@ -117,7 +113,8 @@ def _draw_rates(report: Report, audit: AuditResult, attribute: Hashable) -> None
     rows = audit.groups[audit.groups["attribute"] == attribute].set_index("group")
     names = ("mean", "selection_rate", "false_positive_rate", "false_negative_rate")
     rates = [name for name in names if name in rows]
-    figure = new_figure(4.5 + 1.2 * len(rates), 0.75 + 0.24 * min(len(rows), _MOST_GROUPS))
+    line = 0.33 if any(len(str(name)) > 30 for name in rows.index) else 0.22  # long names wrap
+    figure = new_figure(4.5 + 1.2 * len(rates), 0.7 + line * min(len(rows), _MOST_GROUPS))
     display = GroupRatesDisplay(rows, rates=rates, max_groups=_MOST_GROUPS)
     display.plot(figure.subplots(ncols=len(rates)))
     subject = "means" if "mean" in rows else "rates"

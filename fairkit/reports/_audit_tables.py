@@ -35,6 +35,11 @@ class Table(NamedTuple):
     n_labels: int = 1
 
 
+def is_single(audit: AuditResult, attribute: Hashable) -> bool:
+    """Whether an attribute is not the combination of several, which has too many groups to draw."""
+    return len(audit.settings.sensitive) < 2 or attribute in audit.settings.sensitive
+
+
 def group_tables(
     audit: AuditResult, attribute: Hashable, most: int, *, brief: bool = False
 ) -> list[Table]:
@@ -262,12 +267,14 @@ def comparison_table(audit: AuditResult) -> Table:
 
 
 def variation_table(audit: AuditResult, attribute: Hashable, most: int) -> Table | None:
-    """Whether one attribute's gaps differ between segments. Small groups are left out."""
+    """Whether one attribute's gaps differ between segments. Of combinations, only those that do."""
     if audit.variation is None:
         return None
     rows = audit.variation[
         (audit.variation["attribute"] == attribute) & ~audit.variation["is_small"]
     ]
+    if not is_single(audit, attribute):
+        rows = rows[rows["varies"]]
     if rows.empty:
         return None
     n_rows, by = len(rows), audit.settings.period or audit.settings.by
@@ -296,7 +303,10 @@ def variation_table(audit: AuditResult, attribute: Hashable, most: int) -> Table
         "tests. segments.csv has the gap for each value."
     )
     some = _some_of(len(rows), n_rows, "clearest", "variation.csv")
-    return Table(f"Do the gaps by {attribute} differ by {by}?{some}", pd.DataFrame(cells), note)
+    title = f"Do the gaps by {attribute} differ by {by}?{some}"
+    if not is_single(audit, attribute):
+        title = f"The gaps by {attribute} that differ by {by}{some}"
+    return Table(title, pd.DataFrame(cells), note)
 
 
 def gap_table(audit: AuditResult) -> Table:
@@ -325,8 +335,11 @@ def _figures(rows: pd.DataFrame, name: str, write: Write, blank: Any = False) ->
             return "undefined"
         if not low < high:
             return write(value)
-        end = "or more" if high == float("inf") else f"to {write(high)}"
-        return f"{write(value)} ({write(low)} {end})"
+        if high == float("inf"):
+            return f"{write(value)} ({write(low)} or more)"
+        if write is _PERCENT:
+            return f"{write(value)} ({100 * low:z.1f}–{100 * high:z.1f})"
+        return f"{write(value)} ({write(low)} to {write(high)})"
 
     values = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
     cells = pd.Series([cell(*row) for row in values], rows.index, object)
