@@ -166,7 +166,9 @@ class CasesFile:
         self, table: pd.DataFrame, cells: pd.DataFrame, procedure: Procedure
     ) -> None:
         """The reader puts a label on one line. Texts and Markdown need their lines."""
-        names = {name for name, shown in self._shown.items() if shown.format == "text"}
+        names: set[str | None] = {
+            name for name, shown in self._shown.items() if shown.format == "text"
+        }
         names |= {
             cell.presentation.reason for cell in procedure.cells if cell.presentation.markdown
         }

@@ -49,7 +49,9 @@ class Presentation:
     def updated(self, settings: Mapping[str, Any]) -> "Presentation":
         """With a narrower level's settings, in which false also takes away a column or a text."""
         texts = {part.name for part in fields(self) if part.default is None}
-        changes = {key: value or None if key in texts else value for key, value in settings.items()}
+        changes: dict[str, Any] = {
+            key: value or None if key in texts else value for key, value in settings.items()
+        }
         changes["factors"] = self.factors | settings.get("factors", {})
         if self.is_withheld or settings.get("advice") is False:
             changes |= {"advice": None, "is_withheld": True}

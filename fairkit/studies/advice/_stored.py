@@ -1,10 +1,9 @@
 """A study as JSON, which its database and its export keep. The Markdown texts are kept apart."""
 
 import json
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import pandas as pd
 from babel.numbers import get_currency_precision
@@ -20,9 +19,9 @@ from fairkit.studies.advice._study import Study
 VERSION = 2
 STUDY_FILE = "study.json"
 _PARTS: dict[str, TypeAdapter] = {
-    part.name: TypeAdapter(part.type)
-    for part in fields(Study)
-    if part.name not in ("cases", "texts", "folder", "notes")
+    name: TypeAdapter(kind)
+    for name, kind in get_type_hints(Study).items()
+    if name not in ("cases", "texts", "folder", "notes")
 }
 
 
