@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fairkit.cli._options import Quiet, Reading, Seed, reads_table, split_columns, split_names
+from fairkit.cli._options import (
+    DropMissing,
+    Quiet,
+    Reading,
+    Seed,
+    reads_table,
+    split_columns,
+    split_names,
+)
 
 app = typer.Typer()
 
@@ -43,9 +51,6 @@ Against = Annotated[
 Adjustment = Annotated[
     Literal["tukey", "holm", "bonferroni", "none"],
     typer.Option(help="Adjustment of the contrasts' p-values."),
-]
-DropMissing = Annotated[
-    bool, typer.Option("--drop-missing", help="Leave out rows with a blank, and count them.")
 ]
 Out = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Folder for the report, tables and plot.")

@@ -121,7 +121,9 @@ def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
         return ""
     high, low = means.idxmax(), means.iloc[::-1].idxmin()
     if len(names) == 1:
-        figures = f"{amounts.name} {write(means[high])} and {write(means[low])}{detail}".lstrip()
+        figures = (
+            f"{amounts.name} {write(means.loc[high])} and {write(means.loc[low])}{detail}".lstrip()
+        )
         higher, lower = ("higher", "than") if len(means) == 2 else ("highest", "and lowest")
         levels = f"for {names[0]} = {high} {lower} for {low}"
         return f"On average {response} is {higher} {levels} ({figures})."
@@ -138,7 +140,7 @@ def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
     for levels in (gaps.idxmax(), gaps.iloc[::-1].idxmin()):
         own = levels if isinstance(gaps.index, pd.MultiIndex) else [levels]
         where = ", ".join(f"{n} = {level}" for n, level in zip(gaps.index.names, own, strict=True))
-        ends.append(f"{write(gaps[levels])} at {where}")
+        ends.append(f"{write(gaps.loc[levels])} at {where}")
     return f"{what} is {ends[0]}, but {ends[1]} ({amounts.name}{detail})."
 
 

@@ -95,13 +95,15 @@ def _term_size(result: ARTAnalysis, amounts: Amounts, term: str) -> str:
         for subset in itertools.combinations(range(len(names)), size)
         if ":".join(str(names[position]) for position in subset) == term
     )
-    values = amounts.values.set_axis(amounts.values.index.set_names(range(len(names))))
-    values = values.groupby(level=positions, sort=False).mean()
-    values.index.names = [names[position] for position in positions]
+    shape = amounts.values.index.levshape
+    others = tuple(set(range(len(names))) - set(positions))
+    levels = [amounts.values.index.levels[position] for position in positions]
+    means = amounts.values.to_numpy().reshape(shape).mean(axis=others)
+    values = pd.Series(means.ravel(), pd.MultiIndex.from_product(levels))
     estimate = result.tests.set_index("term")["estimate"][term]
     if len(values) == 2 and estimate * (values.iloc[0] - values.iloc[1]) <= 0:
-        high, low = values.index if estimate > 0 else values.index[::-1]
-        figures = f"{amounts.write(values[high])} and {amounts.write(values[low])}"
+        order = [0, 1] if estimate > 0 else [1, 0]
+        (high, low), figures = levels[0][order], " and ".join(map(amounts.write, means[order]))
         return (
             f"In ranks {dv} is higher for {term} = {high} than for {low}, although the "
             f"{amounts.name} are {figures}."
