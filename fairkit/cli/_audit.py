@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from fairkit.cli._costs import FnCost, FpCost, parse_cost
-from fairkit.cli._options import Out, Quiet, Reading, as_word, reads_table, split_columns
+from fairkit.cli._options import (
+    DropMissing,
+    Out,
+    Quiet,
+    Reading,
+    Weight,
+    as_word,
+    reads_table,
+    split_columns,
+)
 
 app = typer.Typer()
 
@@ -102,11 +111,9 @@ def audit(
     count: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="How many people a row stands for.")
     ] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Sampling weights.")] = None,
+    weight: Weight = None,
     confidence: Annotated[float, typer.Option(metavar="X", help="The intervals' coverage.")] = 0.95,
-    drop_missing: Annotated[
-        bool, typer.Option("--drop-missing", help="Leave out rows with a blank, and count them.")
-    ] = False,
+    drop_missing: DropMissing = False,
     max_gap: Annotated[float | None, _check("X", "End with status 1 if the gap is larger.")] = None,
     constraint: Annotated[
         str,

@@ -26,7 +26,7 @@ RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 class GroupRatesDisplay:
     """A panel per rate and a row per group, with intervals.
 
-    Read more in the :doc:`guide </guides/audit>`.
+    Read more in the :doc:`guide </guides/metrics-by-group>`.
 
     Parameters
     ----------
