@@ -13,6 +13,7 @@ from fairkit._core.typing import Array
 from fairkit.stats._mixed.response import Response
 
 _MAX_LOG = 100.0  # keeps exponentials finite during a search
+_LEAST_ALPHA = 1e-8  # nearer to Poisson, rounding swamps the gamma functions' differences
 
 
 class Loss(NamedTuple):
@@ -86,15 +87,13 @@ class NegativeBinomial(Family):
     def __init__(self, response: Response) -> None:
         y = self._counts = response.values
         self.start, self.shape = np.log(y + 0.5), np.array([-1.0])
-        self.constant = special.gammaln(y + 1).sum()
-        # Ratios of gamma functions, written as products, stay exact as α goes to zero.
-        self._n_above = len(y) - np.cumsum(np.bincount(y.round().astype(int)))
-        self._steps = np.arange(len(self._n_above))
+        self._positive, self._n_each = np.unique(y[y > 0], return_counts=True)
+        self.constant = self._n_each @ np.log(self._positive)
 
     def loss(self, eta: Array, shape: Array) -> Loss:
         y, (alpha, mean, ratio) = self._counts, self._moments(eta, shape)
-        value = (y + 1 / alpha) @ np.log1p(alpha * mean) - y @ eta
-        value -= self._n_above @ np.log1p(alpha * self._steps)
+        value = np.log1p(alpha * mean).sum() / alpha + y @ np.log1p(1 / (alpha * mean))
+        value += self._n_each @ special.betaln(self._positive, 1 / alpha)
         weight = mean / ratio
         curvature = weight * (1 + alpha * y) / ratio
         return Loss(value, (y - mean) / ratio, curvature, weight, weight / ratio)
@@ -102,10 +101,11 @@ class NegativeBinomial(Family):
     def shape_derivatives(self, eta: Array, shape: Array) -> ShapeDerivatives:
         y, (alpha, mean, ratio) = self._counts, self._moments(eta, shape)
         excess = alpha * mean / ratio
-        gradient = y @ excess + (excess - np.log1p(alpha * mean)).sum() / alpha
-        gradient -= self._n_above @ (alpha * self._steps / (1 + alpha * self._steps))
+        gradient = (excess - np.log1p(alpha * mean)).sum() / alpha - (y / ratio).sum()
+        rises = special.digamma(self._positive + 1 / alpha) - special.digamma(1 / alpha)
+        gradient += self._n_each @ rises / alpha
         return ShapeDerivatives(
-            np.array([gradient]),
+            np.array([gradient if alpha > _LEAST_ALPHA else 0.0]),
             (-excess * (y - mean) / ratio)[:, None],
             (-excess * mean / ratio)[:, None],
             np.array([[excess @ excess / 2]]),
@@ -114,7 +114,8 @@ class NegativeBinomial(Family):
 
     def _moments(self, eta: Array, shape: Array) -> tuple[float, Array, Array]:
         """α, the means, and the variances over the means."""
-        alpha, mean = np.exp(shape[0].clip(-30, 30)), np.exp(np.minimum(eta, _MAX_LOG))
+        alpha = max(np.exp(min(shape[0], _MAX_LOG)), _LEAST_ALPHA)
+        mean = np.exp(eta.clip(-_MAX_LOG, _MAX_LOG))
         return alpha, mean, 1 + alpha * mean
 
 

@@ -180,7 +180,7 @@ def _take_random_parts(tokens: list[Token]) -> tuple[list[Token], list[RandomPar
             raise SyntaxError
         fixed = fixed[:-1]
         terms, grouping = _expand(effects), [term for term in _expand(groups) if term]
-        if not terms or not grouping:
+        if not effects or not terms or not grouping:
             raise _NotationError("has a random part without an effect, or without a group.")
         random += [RandomPart(terms, group, bar == "|") for group in grouping]
     if not fixed and not random:

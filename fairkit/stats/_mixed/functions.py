@@ -95,9 +95,9 @@ def _as_numeric(x: Any, *, _state: dict) -> Array:
 def _scale(x: Any, center: Any = True, scale: Any = True, *, _state: dict) -> Array:
     x = as_numbers(x)
     if isinstance(center, bool):
-        center = _state.setdefault("center", x.mean() if center else 0.0)
+        center = _state.setdefault("center", x.mean(axis=0) if center else 0.0)
     if isinstance(scale, bool):
-        size = np.sqrt(((x - center) ** 2).sum() / (len(x) - 1))
+        size = np.sqrt(((x - center) ** 2).sum(axis=0) / (len(x) - 1))
         scale = _state.setdefault("scale", size if scale else 1.0)
     return (x - center) / scale
 

@@ -89,8 +89,14 @@ class _Likelihood:
             while (trial := evaluate(modes + step))[0] > value + 1e-9 * (1 + abs(value)):
                 step /= 2
             modes, (value, loss) = modes + step, trial
-        self.modes = modes
-        return modes, loss, precision
+        # With large counts, even that last step matters to the gradient.
+        self.modes = modes + step
+        score = loss.score - loss.curvature * (M.matrix @ step)
+        return (
+            self.modes,
+            loss._replace(value=value - self.modes @ self.modes / 2, score=score),
+            precision,
+        )
 
 
 class _Point:

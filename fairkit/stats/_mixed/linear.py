@@ -16,9 +16,19 @@ from fairkit.stats._mixed.optimizer import exact_hessian, inverse_root, minimize
 _NO_ERROR = 1e-4  # of the least-squares residuals' SD
 
 
+class _ExactFitError(ValueError):
+    """The likelihood has no maximum."""
+
+
 def fit_linear(matrices: Matrices, *, reml: bool) -> Fit:
     """The small-sample tests use REML, whichever the estimates do."""
-    restricted = _fit(matrices, reml=True)
+    try:
+        restricted = _fit(matrices, reml=True)
+    except _ExactFitError:
+        raise InputError(
+            f"The model explains {show(matrices.formula.response.name)} exactly, which leaves no "
+            "error to test against. If each subject has one value, keep one row for each."
+        ) from None
     if reml and matrices.random:
         return restricted
     plain = _fit(matrices, reml=False)
@@ -33,12 +43,10 @@ def _fit(matrices: Matrices, *, reml: bool) -> Fit:
     first = X.T @ y / len(y)
     unit = np.sqrt(np.mean((y - X @ first) ** 2))
     if unit <= 1e-13 * np.abs(y).max():
-        raise _no_error(matrices)
+        raise _ExactFitError
     design, columns = RandomDesign(matrices), np.column_stack([X, (y - X @ first) / unit])
     evaluate = partial(_ProfiledLikelihood, design, columns, reml)
     best = minimize(evaluate, _moment_estimates(design, columns[:, -1]))
-    if not best.variance > _NO_ERROR**2:
-        raise _no_error(matrices)
 
     equations, df = best.equations, best.df
     steps = np.diag(best.units)
@@ -82,9 +90,9 @@ class _ProfiledLikelihood:
         determinant = equations.precision.log_determinant
         if reml:
             determinant += np.linalg.slogdet(equations.information)[1]
-        self.value = np.inf
-        if self.variance > 0:
-            self.value = (determinant + self.df * (1 + np.log(2 * np.pi * self.variance))) / 2
+        if not self.variance > _NO_ERROR**2:
+            raise _ExactFitError
+        self.value = (determinant + self.df * (1 + np.log(2 * np.pi * self.variance))) / 2
 
     @cached_property
     def _by_factor(self) -> Array:
@@ -124,10 +132,3 @@ def _moment_estimates(design: RandomDesign, residuals: Array) -> Array:
     error = max(residuals @ residuals / max(n_left, len(residuals) / 4), _NO_ERROR**2)
     ratios = [(total / error - n) / len(residuals) for _, (total, n) in sorted(found.items())]
     return np.diag(np.sqrt(np.maximum(ratios, 0.02)))[design.free]
-
-
-def _no_error(matrices: Matrices) -> InputError:
-    return InputError(
-        f"The model explains {show(matrices.formula.response.name)} exactly, which leaves no error "
-        "to test against. If each subject has one value, keep one row for each."
-    )

@@ -19,7 +19,6 @@ from fairkit.stats._mixed.variables import Operation, Values, Variable
 from fairkit.stats._reading import reading_order
 
 MAX_ANSWERS = 30
-MAX_COUNT = 10_000_000  # the negative binomial's likelihood has a term for each count up to it
 
 
 @dataclass(frozen=True)
@@ -87,11 +86,6 @@ def _check_counts(table: pd.DataFrame, variable: Variable, values: Array, family
             f"The response {show(variable.name)} must hold counts, whole numbers from 0; got "
             f"{show(values.flat[is_wrong.argmax()])} in row "
             f"{show(table.index[is_wrong.any(axis=1)][0])}. {fix}"
-        )
-    if family == "negative_binomial" and values.max() > MAX_COUNT:
-        raise InputError(
-            f"The response {show(variable.name)} reaches {values.max():,.0f}, and the limit is "
-            f"{MAX_COUNT:,}. Fit a linear model to its logarithm."
         )
 
 
