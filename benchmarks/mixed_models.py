@@ -1,10 +1,11 @@
 """Forty models from the documentation of lme4, ordinal and emmeans, here and in R.
 
 micromamba create -p R -c conda-forge r-base r-lme4 r-lmertest r-ordinal r-emmeans r-jsonlite
-PATH=R/bin:$PATH python benchmarks/mixed_models.py [WORDS IN A DATA SET'S NAME ...]
+PATH=R/bin:$PATH python benchmarks/mixed_models.py [DATA SET ...] [-DATA SET ...]
 
 The tables are those packages' own, and come from R at run time. Both times cover the fit, the
-table of coefficients and, for a linear model, the type III tests.
+table of coefficients and, for a linear model, the type III tests. R needs about three minutes for
+VerbAgg, which -VerbAgg leaves out, and one for the rest.
 """
 
 from _harness import best_time, target  # isort: skip
@@ -99,5 +100,8 @@ def report(models, answers):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    chosen = [case for case in MODELS if any(w in case["data"] for w in sys.argv[1:] or [""])]
+    unwanted = [word[1:] for word in sys.argv[1:] if word.startswith("-")]
+    wanted = [word for word in sys.argv[1:] if not word.startswith("-")] or [""]
+    chosen = [case for case in MODELS if any(word in case["data"] for word in wanted)]
+    chosen = [case for case in chosen if not any(word in case["data"] for word in unwanted)]
     report(chosen, answers_of_r(chosen))

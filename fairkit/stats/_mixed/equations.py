@@ -7,7 +7,6 @@ Their signs are free, so that a variance of zero is no boundary to the search.
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from fairkit._core.typing import Array
 from fairkit.stats._mixed.matrices import Matrices
@@ -76,9 +75,7 @@ class RandomDesign:
         `by_factor` is the gradient by every entry of Λ, the upper ones too.
         """
         by_factor = by_factor * (self.block[:, None] == self.block)
-        twice_by_covariance = linalg.solve_triangular(
-            factor, by_factor.T, trans="T", lower=True, check_finite=False
-        )
+        twice_by_covariance = np.linalg.solve(factor.T, by_factor.T)
         rows, columns = self.free
         # Of the two triangles, this one has been through fewer divisions by small numbers.
         later, earlier = np.maximum(rows[:, None], rows), np.minimum(rows[:, None], rows)

@@ -72,8 +72,8 @@ class _Likelihood:
 
     def find_modes(
         self, fixed: Array, shape: Array, M: ScaledDesign
-    ) -> tuple[Array, Loss, Precision]:
-        """Newton's method for the likeliest random effects, halving steps that overshoot."""
+    ) -> tuple[float, Loss, Precision]:
+        """Set `modes` by Newton's method, and give the penalised loss that they minimise."""
 
         def evaluate(modes: Array) -> tuple[float, Loss]:
             loss = self.family.loss(fixed + M.matrix @ modes, shape)
@@ -92,11 +92,7 @@ class _Likelihood:
         # With large counts, even that last step matters to the gradient.
         self.modes = modes + step
         score = loss.score - loss.curvature * (M.matrix @ step)
-        return (
-            self.modes,
-            loss._replace(value=value - self.modes @ self.modes / 2, score=score),
-            precision,
-        )
+        return value, loss._replace(score=score), precision
 
 
 class _Point:
@@ -109,13 +105,13 @@ class _Point:
         self.factor = design.factor(parameters[n_mean:])
         self.units = np.append(np.ones(n_mean), design.units(self.factor))
         M, fixed = design.scaled(self.factor), likelihood.X @ self.coefficients + likelihood.offset
-        self.modes, self.loss, self._curvature = likelihood.find_modes(fixed, self.shape, M)
+        penalized, self.loss, self._curvature = likelihood.find_modes(fixed, self.shape, M)
+        self.modes = likelihood.modes
         self.eta = fixed + M.matrix @ self.modes
         self.precision = self._curvature
         if self.loss.weight is not self.loss.curvature:
             self.precision = Precision(M, self.loss.weight + _LEAST_WEIGHT)
-        penalty = self.modes @ self.modes + self.precision.log_determinant
-        self.value = self.loss.value + penalty / 2
+        self.value = penalized + self.precision.log_determinant / 2
 
     @cached_property
     def _by_shape(self) -> ShapeDerivatives:

@@ -18,6 +18,7 @@ from fairkit._core.typing import Array
 from fairkit.stats._mixed.coding import is_nested, one_per_level
 
 _SPARSE_FILL = 0.05  # about where SciPy's sparse products overtake BLAS
+_SMALL = 50_000  # entries, up to which a dense matrix beats the overhead of a sparse one
 _CHUNK = 250_000  # entries of the strip's inverse that are held at a time
 
 
@@ -80,8 +81,12 @@ class Layout:
         self.pairs = np.tril_indices(len(self.effect))
         self.place = self._place_products(chosen.leader)
 
-    def matrix(self, entries: Array) -> sparse.csr_array:
+    def matrix(self, entries: Array) -> Array | sparse.csr_array:
         shape = (entries.shape[1], self.size)
+        if shape[0] * shape[1] <= _SMALL:
+            matrix = np.zeros(shape)
+            matrix[np.arange(shape[0]), self.effect] = entries
+            return matrix
         return sparse.csr_array((entries.T.ravel(), self._indices, self._starts), shape=shape)
 
     def strip(self, values: Array) -> Array | sparse.csr_array:
@@ -112,7 +117,7 @@ class Layout:
         self.strip_pattern = None
         n_strip = n_sparse * n_dense
         keys = None
-        if n_strip > _CHUNK / 10:
+        if n_strip > _SMALL:
             met = np.unique(leader * n_dense + self.effect[is_dense] - n_sparse)
             if len(met) * width < _SPARSE_FILL * n_strip:
                 rows = (met // n_dense * width)[:, None] + np.arange(width)
