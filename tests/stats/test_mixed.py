@@ -1,7 +1,5 @@
 """Mixed models away from R's references: closed forms, a peer, and data that break them."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,7 @@ from scipy import special, stats
 
 from fairkit.plotting import InteractionDisplay
 from fairkit.stats import MixedModelWarning, mixed_analysis, mixed_formula, mixed_model
+from fairkit.stats._mixed import fit_model
 
 CROSSED = "y ~ arm * advice + (1 | person) + (1 | item)"
 
@@ -36,8 +35,7 @@ def answers():
 
 
 def kinds(data, formula, **options):
-    with warnings.catch_warnings(action="ignore"):
-        return {w.kind: w for w in mixed_model(data, formula, **options).warnings}
+    return {w.kind: w for w in fit_model(data, formula, **options).warnings}
 
 
 def test_two_conditions_are_the_paired_t_test(answers):
@@ -65,7 +63,9 @@ def test_probabilities_follow_from_the_logits(answers):
     by_answer = ordinal.marginal_means("arm", scale="probability")
     assert_allclose(by_answer.groupby("arm")["estimate"].sum(), 1)
     seen = pd.crosstab(answers["arm"], answers["rating"], normalize="index")
-    assert_allclose(by_answer.pivot(index="arm", columns="answer")["estimate"], seen, atol=0.07)
+    shares = by_answer.pivot(index="arm", columns="answer")["estimate"]
+    assert_allclose(shares, seen, atol=0.07)
+    assert_allclose(ordinal.predict(pd.DataFrame({"arm": shares.index})), shares)
 
 
 def test_contrasts_within_levels_and_against_a_control(answers):
@@ -87,12 +87,6 @@ def test_row_order_units_and_names_do_not_matter(answers, response, family):
     assert_allclose(mixed_model(odd, formula, family=family).tests["p"], model.tests["p"], 1e-2)
 
 
-def test_a_formula_is_never_run(answers, tmp_path):
-    with pytest.raises(ValueError, match="a formula is not code"):
-        mixed_model(answers, f"y ~ arm + open('{tmp_path / 'made'}', 'w')")
-    assert not list(tmp_path.iterdir())
-
-
 def test_a_singular_fit_names_a_formula_that_is_not(answers):
     flat = answers.assign(y=answers["y"] - answers.groupby("item")["y"].transform("mean"))
     simpler = kinds(flat, CROSSED)["singular"].formula
@@ -105,7 +99,80 @@ def test_separation_is_named_and_not_tested(answers):
     with pytest.warns(MixedModelWarning, match="all 144 answers with arm='shap' are True"):
         model = mixed_model(data, "yes ~ arm + advice + (1 | item)", family="binomial")
     assert model.tests["p"].isna().tolist() == [True, False]
-    assert model.sentences()["arm"] == "not testable"
+    pairs = model.contrasts("arm")
+    assert pairs["test"].eq("none").tolist() == pairs["p"].isna().tolist() == [False, True, True]
+
+
+def test_under_separation_the_other_arms_are_compared_as_without_that_one(answers):
+    data = answers.assign(yes=answers["yes"] | (answers["arm"] == "shap"))
+    found, expected = (
+        fit_model(rows, "yes ~ arm + (1 | person)", family="binomial").contrasts("arm").iloc[0]
+        for rows in (data, data.query("arm != 'shap'"))
+    )
+    columns = ["estimate", "se", "low", "high", "p"]
+    assert_allclose(found[columns].astype(float), expected[columns].astype(float), rtol=0.01)
+
+
+def test_a_term_that_another_determines_has_no_p(answers):
+    data = answers.assign(site=answers["person"] % 6)
+    with pytest.warns(MixedModelWarning) as caught:
+        tests = mixed_model(data, "y ~ arm + factor(site) + (1 | person)").tests
+    assert [w.message.kind for w in caught] == ["collinear"]
+    assert tests["p"].isna().tolist() == [True, False]
+
+
+def test_r_squared_and_icc_follow_from_the_mean_squares(answers):
+    model = mixed_model(answers, "y ~ advice + (1 | person)")
+    fixed = answers.groupby("advice")["y"].transform("mean")
+    errors = (answers["y"] - fixed).to_numpy().reshape(36, 12)
+    residual = errors.var(axis=1, ddof=1).sum() * 11 / (36 * 11 - 1)
+    random = errors.mean(axis=1).var(ddof=1) - residual / 12
+    assert model.icc == pytest.approx(random / (random + residual), rel=1e-4)
+    expected = np.array([fixed.var(), fixed.var() + random]) / (fixed.var() + random + residual)
+    assert_allclose(model.r_squared[["marginal", "conditional"]], expected, rtol=1e-4)
+    logit = mixed_model(answers, "yes ~ advice + (1 | person)", family="binomial")
+    variance = logit.random_effects["sd"][0] ** 2
+    assert logit.icc == pytest.approx(variance / (variance + np.pi**2 / 3))
+
+
+def test_only_nested_models_of_the_same_rows_get_a_likelihood_ratio(answers):
+    def p(first, second, rows=answers):
+        return fit_model(answers, f"y ~ {first}").compare(fit_model(rows, f"y ~ {second}"))["p"][1]
+
+    assert p("advice + (1 | person/advice)", "advice + (advice | person)") > 0
+    assert p("advice + (1 | item)", "advice") < 0.001
+    assert np.isnan(p("advice + (1 | person)", "arm + (1 | person)"))
+    assert np.isnan(p("advice + (1 | item)", "advice + age + (1 | person)"))
+    with pytest.raises(ValueError, match="different responses or rows"):
+        p("advice", "advice + arm", answers[1:])
+
+
+def test_slopes_by_a_covariate_are_at_its_mean_and_one_sd_to_each_side(answers):
+    model = fit_model(answers, "y ~ age * item")
+    b, item = model.coefficients.set_index("term")["estimate"], answers["item"]
+    slopes = model.slopes("age", by="item")
+    assert_allclose(slopes["item"], item.mean() + item.std() * np.array([-1, 0, 1]))
+    assert_allclose(slopes["estimate"], b["age"] + b["age:item"] * slopes["item"], rtol=1e-6)
+    curve = mixed_model(answers, "y ~ log(age)")
+    b = curve.coefficients["estimate"][1]
+    assert_allclose(curve.slopes("age", at={"age": [20, 50]})["estimate"], [b / 20, b / 50])
+    assert_allclose(curve.slopes("log(age)")["estimate"], b)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.contrasts("age"), "has slopes but no levels"),
+        (lambda m: m.contrasts("arm", weights=[1, -1]), "needs 3 numbers"),
+        (lambda m: m.contrasts("arm", weights={"shop": 1, "plain": -1}), "names 'shop'"),
+        (lambda m: m.contrasts("arm", at={"age": "old"}), "values as numbers"),
+        (lambda m: m.contrasts("arm", at={"ages": 30}), "Did you mean 'age'"),
+        (lambda m: m.slopes("arm"), "is a factor"),
+    ],
+)
+def test_follow_ups_name_what_is_wrong(answers, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(mixed_model(answers, "y ~ arm + age"))
 
 
 def test_a_typo_and_the_wrong_family_are_noticed(answers):
@@ -119,7 +186,9 @@ def test_a_typo_and_the_wrong_family_are_noticed(answers):
     [
         ("y ~ arm + (1 + arm | person)", {}, "never varies within"),
         ("y ~ armm", {}, "Did you mean 'arm'"),
-        ("y ~ arm + (1 | person", {}, "bracket without its partner"),
+        ("y ~ arm + factor(person) + (1 | person)", {}, "its own coefficient"),
+        ("age ~ advice + (1 | person)", {}, "explains 'age' exactly"),
+        ("y ~ arm", {"family": "poisson"}, "must hold counts"),
         ("arm ~ advice", {"family": "ordinal"}, "order is unknown"),
         ("rating ~ arm", {"family": "binomial"}, "takes two answers"),
         ("y ~ factor(person) * factor(item)", {}, "432 coefficients"),
@@ -155,14 +224,12 @@ def test_a_covariate_that_varies_within_people_keeps_its_error_rate():
         x = rng.normal(50, 10, 200)
         y = rng.normal(size=20)[person] + rng.normal(0, 0.1, 20)[person] * (x - 50)
         data = pd.DataFrame({"person": person, "x": x, "y": y + rng.normal(size=200)})
-        with warnings.catch_warnings(action="ignore"):
-            p += [
-                mixed_analysis(data, dv="y", covariates="x", subject="person").model.tests["p"][0]
-            ]
+        formula = mixed_formula(data, dv="y", covariates="x", subject="person")
+        p.append(fit_model(data, formula).tests["p"][0])
     assert stats.kstest(p, "uniform").pvalue > 0.01
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::fairkit.stats.MixedModelWarning")
 def test_people_or_items_that_the_model_leaves_out_are_named(answers):
     def left_out(**roles):
         result = mixed_analysis(answers.drop(columns="age"), dv="y", between="arm", **roles)
@@ -190,21 +257,20 @@ def test_ratings_that_merely_begin_with_numbers_need_their_order(answers):
     )
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_under_separation_probabilities_are_not_tested_either():
     data = pd.DataFrame({"arm": list("aaaabbbb"), "y": [1, 1, 1, 1, 1, 0, 0, 1]})
-    pair = mixed_model(data, "y ~ arm", family="binomial").contrasts("arm", scale="probability")
+    pair = fit_model(data, "y ~ arm", family="binomial").contrasts("arm", scale="probability")
     assert pair["estimate"][0] == pytest.approx(0.5, abs=0.01) and pair["p"].isna().all()
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_items_with_few_rows_get_a_model_that_can_be_fitted():
     rng, person = np.random.default_rng(0), np.repeat(range(36), 5)
     case = np.concatenate([rng.choice(80, 5, replace=False) for _ in range(36)])
     y = rng.normal(size=36)[person] + rng.normal(size=80)[case] + rng.normal(size=180)
     data = pd.DataFrame({"person": person, "case": case, "y": y})
     data["arm"] = np.array(list("abc"))[person % 3]
-    built = mixed_analysis(data, dv="y", between="arm", subject="person", item="case").model.formula
+    built = mixed_formula(data, dv="y", factors="arm", subject="person", item="case")
+    assert fit_model(data, built).tests["p"].notna().all()
     assert built == "y ~ arm + (1 | person) + (1 | case) + (1 | case:arm)"
 
 

@@ -92,7 +92,7 @@ def test_a_formula_is_never_run(data, tmp_path):
         ("y ~ poly(n, 3)", "distinct values"),
         ("cbind(n, 3 - n) ~ x", "family='binomial'"),
         ("y ~ " + "*".join("abcdefghijklmnopqrstuvwx"), "more than 256 terms"),
-        ("y ~ " + "(" * 2_000 + "x" + ")" * 2_000, "cannot be read"),
+        ("y ~ " + "(" * 2_000 + "x" + ")" * 2_000, "nests more than 20"),
     ],
     ids=lambda text: text[:30],
 )

@@ -34,7 +34,8 @@ def test_the_factorisation_equals_dense_algebra(monkeypatch, is_sparse, seed):
     assert found.log_determinant == pytest.approx(np.linalg.slogdet(A)[1])
     columns = rng.normal(size=(n, 2))
     assert_allclose(found.weigh(columns), np.linalg.solve(np.diag(1 / weights) + M @ M.T, columns))
-    assert_allclose(found.leverages.T.sum(axis=1), (np.linalg.solve(A, M.T).T * np.hstack(indicators)).sum(axis=1))
+    leverages = np.linalg.solve(A, M.T).T[np.hstack(indicators) > 0].reshape(n, -1)
+    assert_allclose(found.leverages.T, leverages)
 
 
 @pytest.mark.parametrize("family", GENERALIZED)

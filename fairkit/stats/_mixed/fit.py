@@ -97,6 +97,6 @@ class Fit:
     def is_bounded(self, rows: Array) -> Array:
         """Whether each row's weighted sum of the estimates has a finite value."""
         if self.separated_directions is None:
-            return np.isfinite(rows).all(axis=1)
+            return np.isfinite(rows.sum(axis=1))
         along = np.abs(rows @ self.separated_directions).max(axis=1)
         return along <= 1e-4 * np.linalg.norm(rows, axis=1)

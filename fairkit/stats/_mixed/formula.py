@@ -4,6 +4,7 @@ formulaic expands the operators. It is given placeholders for the variables and 
 evaluates nothing.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ from fairkit.stats._mixed.variables import Token, Variable, parse_variable, toke
 
 MAX_TERMS = 256
 _MAX_LENGTH = 10_000
+_MAX_DEPTH = 20
 _MAX_PRODUCTS = 100_000  # before equal terms are merged
+_BRACKETS = {Token("sign", "("): 1, Token("sign", ")"): -1}
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%", "(", ")")
 _NOTATION = (
     "Write a random part as + (1 | participant) and arithmetic as I(a / b), and put a name that "
@@ -113,7 +116,7 @@ def parse_formula(text: Any) -> Formula:
         raise InputError(Parameter("formula"), f" has over {_MAX_LENGTH:,} characters, the limit.")
     try:
         return _parse(tokenize(text))
-    except (SyntaxError, RecursionError, MemoryError) as error:  # the last two: deep nesting
+    except (SyntaxError, RecursionError, MemoryError) as error:  # the last two: endless sums
         reason = error if isinstance(error, _NotationError) else f"cannot be read. {_NOTATION}"
         raise InputError(Parameter("formula"), f" {show(text)} {reason}") from None
 
@@ -130,8 +133,11 @@ def _parse(tokens: list[Token]) -> Formula:
                 f"{listing(FUNCTIONS, len(FUNCTIONS))}. Compute the column first or, if the "
                 "brackets are part of a column's name, put the name in `backticks`."
             )
-    if tokens.count(Token("sign", "(")) != tokens.count(Token("sign", ")")):
+    depths = list(itertools.accumulate(_BRACKETS.get(token, 0) for token in tokens))
+    if min(depths) < 0 or depths[-1]:
         raise _NotationError("has a bracket without its partner.")
+    if max(depths) > _MAX_DEPTH:
+        raise _NotationError(f"nests more than {_MAX_DEPTH} brackets.")
     left, _, right = _split_at(tokens, "~")
     fixed, random = _take_random_parts(right)
     terms = _expand(fixed)
@@ -147,12 +153,10 @@ def _top_level(tokens: list[Token]) -> Iterator[list[Token]]:
     piece, depth = [], 0
     for token in tokens:
         piece.append(token)
-        depth += {("sign", "("): 1, ("sign", ")"): -1}.get(token, 0)
-        if depth <= 0 and token.kind != "function":
+        depth += _BRACKETS.get(token, 0)
+        if depth == 0 and token.kind != "function":
             yield piece
             piece = []
-    if piece:
-        raise SyntaxError
 
 
 def _split_at(tokens: list[Token], *signs: str) -> tuple[list[Token], str, list[Token]]:

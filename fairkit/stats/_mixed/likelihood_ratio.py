@@ -62,8 +62,9 @@ def _check_comparable(first: Candidate, second: Candidate) -> None:
             "cannot be compared. Fit both models with one family."
         )
     one, other = first.matrices.response, second.matrices.response
-    if not np.array_equal(one.values, other.values) or not np.array_equal(
-        np.ravel(one.trials), np.ravel(other.trials)
+    has_trials = one.trials is not None and other.trials is not None
+    if not np.array_equal(one.values, other.values) or (
+        has_trials and np.any(one.trials != other.trials)
     ):
         raise InputError(
             "The models were fitted to different responses or rows, so their likelihoods cannot be "

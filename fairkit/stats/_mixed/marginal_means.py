@@ -15,6 +15,7 @@ from fairkit.stats._mixed import scales
 from fairkit.stats._mixed.contrasts import make_contrasts
 from fairkit.stats._mixed.fit import Fit
 from fairkit.stats._mixed.formula import variables_of
+from fairkit.stats._mixed.functions import as_numbers
 from fairkit.stats._mixed.inference import METHODS, Inference, symmetric
 from fairkit.stats._mixed.matrices import Matrices
 from fairkit.stats._mixed.reference_grid import Axes, ReferenceGrid
@@ -84,7 +85,8 @@ class MarginalMeans:
             for v in self._variables
             if len(v.columns) == 1
             and v.columns[0] in grid.covariates
-            and np.ndim(predictors.values[v]) == 1
+            and v not in predictors.levels
+            and as_numbers(predictors.values[v]).ndim == 1
         }
         if covariate in grid.factors:
             text = f" must be numeric, and {show(covariate)} is a factor. Use contrasts for it."
@@ -106,7 +108,7 @@ class MarginalMeans:
         if covariate != name:
             variable = functions[covariate]
             first, last = (predictors.evaluate([variable], {name: end})[variable] for end in ends)
-            runs = np.subtract(last, first)
+            runs = as_numbers(last) - as_numbers(first)
         if name in shown:
             positions = np.indices([len(axes[each]) for each in shown])[shown.index(name)]
             run = runs[positions.reshape(-1, 1)]

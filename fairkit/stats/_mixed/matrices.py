@@ -37,10 +37,10 @@ class ModelMatrix:
     def __init__(self, coding: Coding, n_rows: int) -> None:
         self.coding = coding
         matrix = coding.matrix(coding.predictors.values, n_rows)
-        triangle = np.linalg.qr(matrix, mode="r") / math.sqrt(n_rows)
+        triangle = np.asarray(np.linalg.qr(matrix, mode="r")) / math.sqrt(n_rows)
         self.is_kept = _independent_columns(triangle)
         self.scale = triangle
-        self._aliases = np.empty((coding.width, 0))
+        self._aliases: Array = np.empty((coding.width, 0))
         if not self.is_kept.all():
             rotation, self.scale = np.linalg.qr(triangle[:, self.is_kept])
             self._aliases = np.linalg.solve(self.scale, rotation.T @ triangle[:, ~self.is_kept])

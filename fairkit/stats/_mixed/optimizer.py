@@ -40,7 +40,7 @@ def minimize(evaluate: Callable[[Array], P], start: Array, tolerance: float = 1e
         if not promised > tolerance:
             break
         there = evaluate(here.parameters + step)
-        gain, length = here.value - there.value, np.linalg.norm(step / here.units)
+        gain, length = here.value - there.value, float(np.linalg.norm(step / here.units))
         if not gain > promised / 4:
             radius = min(radius, length) / 3
         elif gain > promised / 2:

@@ -177,7 +177,7 @@ class Precision:
             blocks = np.arange(layout.n_blocks + 1)
             inverse = sparse.bsr_array((self._small_inverse, blocks[:-1], blocks)).tocsr()
             self._solved = inverse @ strip
-            schur -= (strip.T.tocsr() @ self._solved).toarray()
+            schur -= (sparse.csr_array(strip.T) @ self._solved).toarray()
         else:
             self._solved = self._solve_small(strip)
             schur -= strip.T @ self._solved

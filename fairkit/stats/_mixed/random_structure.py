@@ -109,7 +109,7 @@ def maximal_formula(
     measures = [Variable.of(str(name)) for name in covariates]
     terms = sorted([*crossing(conditions), *((measure,) for measure in measures)], key=len)
 
-    groups = [(Variable.of(str(name)),) for name in ids.values()]
+    groups: list[Term] = [(Variable.of(str(name)),) for name in ids.values()]
     chosen = _Design(table, conditions, measures).fullest(groups)
     random = tuple(part for choice in chosen for part in choice.parts)
     found = [
