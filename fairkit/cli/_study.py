@@ -36,15 +36,10 @@ def init(
 @app.command("check", epilog="Example: fairkit study check loans")
 def check(study: StudyPath) -> None:
     """List every mistake in a study, with its place. The status is 2 if there is any."""
-    from fairkit import InputError
     from fairkit.studies.advice import Study
     from fairkit.studies.bidding import StudyDesign
 
-    try:
-        loaded = StudyDesign.load(study) if study.suffix == ".json" else Study.load(study)
-    except InputError as error:
-        typer.echo(f"Error: {error}", err=True)  # with a line for each mistake
-        raise typer.Exit(2) from error
+    loaded = StudyDesign.load(study) if study.suffix == ".json" else Study.load(study)
     typer.echo(f"No mistakes found.\n{loaded.summary()}")
 
 

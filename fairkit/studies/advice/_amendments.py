@@ -25,7 +25,12 @@ _OPPOSITE_PHRASES = (
     ("feedback_right", "feedback_wrong"),
     ("feedback_happened", "feedback_did_not_happen"),
 )
-_WORDING_SETTINGS = ("factors", "instructions", "markdown")
+# A change to any other setting of an arm, a phase or a condition is one of meaning.
+_SETTINGS: dict[str, Kind] = {
+    "factors": "wording",
+    "markdown": "wording",
+    "instructions": "doubtful",
+}
 
 
 def with_stored_decimals(study: Study, stored: Study) -> Study:
@@ -249,8 +254,7 @@ class _Comparison:
                 ):
                     self.found.add(f"{place} advice = false", before, after, "meaning")
             else:
-                kind: Kind = "wording" if key in _WORDING_SETTINGS else "meaning"
-                self.found.add(f"{place} {key}", before, after, kind)
+                self.found.add(f"{place} {key}", before, after, _SETTINGS.get(key, "meaning"))
 
     def _names(
         self, place: str, old: Sequence[str] | Mapping, new: Sequence[str] | Mapping
