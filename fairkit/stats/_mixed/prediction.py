@@ -40,5 +40,8 @@ def _random_part(block: RandomBlock, effects: Array, table: pd.DataFrame) -> Arr
     values = coding.predictors.read(table, variables_of(block.part.terms))
     rows = coding.matrix(values, len(table))[:, block.columns.is_kept] @ block.columns.inverse_scale
     fitted = {label: i for i, label in enumerate(block.labels)}
-    level = np.array([fitted.get(label, -1) for label in group.levels])[group.codes]
+    # One file's id 7 is another's "7".
+    fitted = {tuple(map(str, label)): i for label, i in fitted.items()} | fitted
+    found = [fitted.get(label, fitted.get(tuple(map(str, label)), -1)) for label in group.levels]
+    level = np.array(found)[group.codes]
     return np.where(level >= 0, (rows * effects[level]).sum(axis=1), 0)
