@@ -23,17 +23,17 @@ def find_header(rows: list[list[str]], count_names: NameCount) -> int:
     widths = [sum(map(bool, row)) for row in rows]
     usual = sorted(widths)[len(widths) // 2]
     # The header names the most wanted columns and, unlike a title, is as wide as the data.
-    merits = [
+    scores = [
         (count_names(row), width >= 0.75 * usual or width >= max(2, usual - 1))
         for row, width in zip(rows, widths, strict=True)
     ]
-    first = merits.index(max(merits))
+    first = scores.index(max(scores))
     # A title of several cells can pass for that, but a wider row of names follows it.
     has_numbers = [any(map(_NUMBER.fullmatch, row)) for row in rows]
     for i in range(first + 1, len(rows) - 1):
         if widths[i] >= usual and has_numbers[i]:
             break
-        if widths[i] > widths[first] and merits[i] == merits[first] and has_numbers[i + 1]:
+        if widths[i] > widths[first] and scores[i] == scores[first] and has_numbers[i + 1]:
             first = i
     return first
 
@@ -138,7 +138,7 @@ def name_columns(
             absent = f"{source} has no column {show(name)}. {suggest(name, names)}"
             raise InputError(absent, column=name)
     unique: dict[str, None] = {}
-    for position, own in enumerate(names):
-        name = renamed.get(position, own)
+    for position, typed in enumerate(names):
+        name = renamed.get(position, typed)
         unique[f"{name} (column {position + 1})" if name in unique else name] = None
     return list(unique)

@@ -39,7 +39,8 @@ def read_table(
     names the row and the column. ``NA``, ``None`` and ``?`` are missing among numbers, but stay
     words among words. Codes with leading zeros stay text. Row numbers that pandas or R saved, a
     last row of totals and the extra header rows of a Qualtrics export are left out. Value
-    labels stand in for their codes, except in `numbers`. Read more in the
+    labels stand in for their codes, except in `numbers`. A number is the float nearest to the
+    decimal that was entered, also in percentages and single precision. Read more in the
     :doc:`guide </limits>`.
 
     Parameters
@@ -141,11 +142,15 @@ class TableReader:
             self._source = TextCells(file, wanted, sheet, encoding, warn)
             self._separator = self._source.separator
         self.columns = name_columns(self._source.header, wanted, expect, file.name)
-        self._labels = {name: own for name, own in zip(self.columns, labels, strict=False) if own}
+        self._labels = {
+            name: words for name, words in zip(self.columns, labels, strict=False) if words
+        }
         self._codes = missing_codes(missing, self.columns, warn)
         for name in self._labels.keys() & self._codes:  # a code can be named by its label
-            words, own = set(map(str.casefold, self._codes[name])), self._labels[name].items()
-            self._codes[name] += [str(c) for c, word in own if clean_text(word).casefold() in words]
+            words, pairs = set(map(str.casefold, self._codes[name])), self._labels[name].items()
+            self._codes[name] += [
+                str(c) for c, word in pairs if clean_text(word).casefold() in words
+            ]
 
     def value_labels(self, name: str) -> list[str]:
         """The words that SPSS or Stata has for a column's codes, from the lowest code."""
@@ -176,7 +181,9 @@ class TableReader:
             if len({chunk[name].dtype == TEXT for chunk in chunks}) > 1:
                 chunks = [chunk.assign(**{name: as_text(chunk[name])}) for chunk in chunks]
         cells = pd.concat(chunks)
-        unnamed = (n for n, own in zip(self.columns, self._source.header, strict=True) if not own)
+        unnamed = (
+            n for n, typed in zip(self.columns, self._source.header, strict=True) if not typed
+        )
         return cells.drop(columns=[n for n in unnamed if n in cells and cells[n].eq("").all()])
 
     def cell_chunks(self, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -199,15 +206,18 @@ class TableReader:
     ) -> pd.DataFrame:
         """Turn each column of `cells` into numbers or tidy labels."""
         cells = self._unlabelled(cells, numbers)
-        settled = {*text, *(name for name in cells if pd.api.types.is_numeric_dtype(cells[name]))}
-        untyped = {name: NumberColumn(cells[name]) for name in cells if name not in settled}
+        not_parsed = {
+            *text,
+            *(name for name in cells if pd.api.types.is_numeric_dtype(cells[name])),
+        }
+        untyped = {name: NumberColumn(cells[name]) for name in cells if name not in not_parsed}
         numeric = {
             name: column
             for name, column in untyped.items()
             if name in numbers
             or ((column.is_numeric or column.is_mostly_numeric) and not column.is_code)
         }
-        table = _settle(numeric, self.decimal, self._separator)
+        table = _as_numbers(numeric, self.decimal, self._separator)
         for name in cells.columns.difference(list(table), sort=False):
             if name in untyped:
                 table[name] = untyped[name].labels(self.keep_case, self._warn)
@@ -251,7 +261,7 @@ class TableReader:
                 for later in self.cell_chunks(list(found)):
                     _with_examples(later, numbers, examples)
                 found = _with_examples(chunk, numbers, examples)
-            for name, values in _settle(found, self.decimal, self._separator).items():
+            for name, values in _as_numbers(found, self.decimal, self._separator).items():
                 chunk[name] = values.array[: len(chunk)]
             yield chunk
 
@@ -282,7 +292,7 @@ def _with_examples(
     return found
 
 
-def _settle(
+def _as_numbers(
     columns: dict[str, NumberColumn], decimal: str | None, separator: str | None
 ) -> dict[str, pd.Series]:
     """Each column's numbers. One whose cells leave the decimal mark open follows the others."""
@@ -291,8 +301,10 @@ def _settle(
     for name, column in columns.items():
         hints = marks
         # In a comma-separated file a point is a decimal mark, and "1,2" may be two ticked boxes.
-        is_open = (not marks and separator in (",", None)) or (marks == {","} and separator == ",")
-        if is_open and not column.has_doubtful_comma:
+        is_undecided = (not marks and separator in (",", None)) or (
+            marks == {","} and separator == ","
+        )
+        if is_undecided and not column.has_doubtful_comma:
             hints = marks | {"."}
         table[name] = column.values(decimal, hints=hints, from_workbook=not separator)
     return table

@@ -16,10 +16,10 @@ from fairkit._core.exceptions import InputError, Parameter
 MAX_CHARACTERS = 1_000_000
 # What a value must be, where pydantic's own words are Python's.
 _EXPECTED = {
-    "bool_type": "true or false, without quotes",
+    "bool_type": "true or false (without quotes)",
     "dict_type": "a table of settings",
-    "float_type": "a number, without quotes",
-    "int_type": "a whole number, without quotes",
+    "float_type": "a number (without quotes)",
+    "int_type": "a whole number (without quotes)",
     "list_type": "a list in square brackets",
     "model_type": "a table of settings",
     "string_type": "text in quotes",

@@ -4,9 +4,8 @@ import datetime
 import io
 import itertools
 import re
-import zipfile
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,13 +17,12 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io import blocks
 from fairkit._io.files import DAMAGED, TableFile
 from fairkit._io.header import NameCount
+from fairkit._io.sheet_extents import sheet_extents
 
 # Rows times columns, from A1 to the last cell with a value. Calamine holds them all in memory.
 MAX_SHEET_CELLS = 20_000_000
 _ROWS_TO_JUDGE_BY = 200
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-# In a sheet's XML, the address of a cell that has content, and not only a format.
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,7})"[^<>/]*>\s*<[^/]')
 
 
 class Sheet:
@@ -75,9 +73,9 @@ def _load_sheets(file: TableFile, name: str | None) -> dict[str, CalamineSheet]:
     with file.open() as stream:
         data = stream.read()
     try:
-        if file.suffix in (".xlsx", ".xlsm") and zipfile.is_zipfile(io.BytesIO(data)):
-            for sheet_name, n_rows, n_columns in _xlsx_extents(data, name):
-                _check_extent(file, sheet_name, n_rows, n_columns)
+        for extent in sheet_extents(data):
+            if name in (None, extent[0]):
+                _check_extent(file, *extent)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             names = workbook.sheet_names
             if name is not None and name not in names:
@@ -96,39 +94,11 @@ def _check_extent(file: TableFile, sheet: str, n_rows: int, n_columns: int) -> N
         raise InputError(
             f"Sheet {show(sheet)} of {file.name} reaches to row {n_rows:,} and column "
             f"{n_columns:,}, and the limit is {MAX_SHEET_CELLS:,} cells. Delete any stray cell "
-            "far from the table (Ctrl+End goes there), or save the table as CSV.",
+            "far from the table (Ctrl+End goes there), save the table as CSV, or choose another ",
+            Parameter("sheet"),
+            ".",
             limit=MAX_SHEET_CELLS,
         )
-
-
-def _xlsx_extents(data: bytes, name: str | None) -> Iterator[tuple[str, int, int]]:
-    """Each wanted sheet with its last row and column, found without loading it."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = set(archive.namelist())
-        index = ["xl/workbook.xml", "xl/_rels/workbook.xml.rels"]
-        if not members.issuperset(index):
-            return
-        book, links = (ElementTree.fromstring(archive.read(member)) for member in index)
-        targets = {link.get("Id"): link.get("Target", "") for link in links}
-        for sheet in book.iterfind("{*}sheets/{*}sheet"):
-            link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-            target = targets.get(link, "")
-            member = target[1:] if target.startswith("/") else f"xl/{target}"
-            if member in members and name in (None, sheet.get("name")):
-                with archive.open(member) as xml:
-                    yield sheet.get("name", ""), *_last_cell(xml)
-
-
-def _last_cell(xml: IO[bytes]) -> tuple[int, int]:
-    """Not from <dimension>, which can be absent, or count cells that have only a format."""
-    last_row, columns, tail = 0, {b"A"}, b""
-    while piece := xml.read(1 << 22):
-        if addresses := _FILLED_CELL.findall(tail + piece):
-            last_row = max(last_row, int(addresses[-1][1]))
-            columns.update(letters for letters, _ in addresses)
-        tail = piece[-200:]
-    letters = max(columns, key=lambda letters: (len(letters), letters))
-    return last_row, sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
 def _sheets_with_the_table(sheets: dict[str, CalamineSheet], count_names: NameCount) -> list[str]:

@@ -134,13 +134,18 @@ def _replaceable(
         else:
             clashes.append(name)
     if clashes:
-        them = "them" if len(clashes) > 1 else "it"
+        first = manifest.get(clashes[0])
+        if not isinstance(first, dict):
+            cause = "fairkit has no record of writing (earlier releases kept none)"
+        elif first.get("kind") != kind:
+            cause = "fairkit wrote as part of another kind of result"
+        else:
+            cause = "someone has changed"
         raise InputError(
-            f"The results would overwrite {listing(clashes, 20)} in {folder.absolute()}. fairkit "
-            f"has no record of writing {them} there as the same kind of result, unchanged since "
-            "(earlier releases kept no record). Choose another ",
+            f"The results would overwrite {listing(clashes, 20)} in {folder.absolute()}, which "
+            f"{cause}. Choose another ",
             option,
-            f", or move or delete {them}.",
+            f", or move or delete {'them' if len(clashes) > 1 else 'it'}.",
             files=clashes,
         )
     return replaceable

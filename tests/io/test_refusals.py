@@ -2,6 +2,7 @@
 
 import gzip
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -107,3 +108,24 @@ def test_an_escape_code_in_a_label_is_shown_as_text(cli, tmp_path, command):
         assert not set(text) & set("\x1b\x07\x9b\u202e")
     assert r"a\x1b]0;title\x07" in run.out
     assert r"a\x1b]0;title\x07" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_stray_cell_in_an_open_document_sheet(tmp_path):
+    def save(last_row):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        gap = '<table:table-cell table:number-columns-repeated="1000"/>'
+        rows = [(1, cell.format("a")), (2, cell.format("x")), (1_000_000, gap)]
+        rows.append((1, gap + cell.format("y") if last_row else gap))
+        row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'
+        space = 'xmlns:{0}="urn:oasis:names:tc:opendocument:xmlns:{0}:1.0"'
+        spaces = " ".join(map(space.format, ["office", "table", "text"]))
+        table = "".join(row.format(*parts) for parts in rows)
+        with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest/>")
+            content = f'<a {spaces}><table:table table:name="S">{table}</table:table></a>'
+            archive.writestr("content.xml", content)
+        return tmp_path / "t.ods"
+
+    assert read_table(save(last_row=False))["a"].tolist() == ["x", "x"]
+    assert refusal(save(last_row=True)).limit == 20_000_000
