@@ -4,6 +4,7 @@ _TITLES = {
     "influence": "Influence of the advice",
     "weight": "Weight of advice",
     "agreement": "Agreement with the advice",
+    "distance": "Distance from the advice",
     "answer": "Answers overall",
     "disparity": "Gap between the groups",
     "pair_disparity": "Gap on counterfactual pairs",

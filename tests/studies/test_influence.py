@@ -194,3 +194,15 @@ def test_weight_of_advice_counts_what_is_undefined_and_clips_only_if_asked():
     assert weights.dropna().to_dict() == {0: 0.5, 1: -0.2, 3: 3.0}
     with pytest.warns(FairnessWarning, match="2 of 4"):
         assert weight_of_advice(data, **columns, min_distance=2, clip=True).sum() == 0.5
+
+
+def test_intervals_cover_where_a_few_unlike_cases_carry_the_influence():
+    rng, covered = np.random.default_rng(0), []
+    who, case = np.divmod(np.arange(200), 10)
+    table = pd.DataFrame({"who": who, "case": case, "alone": who < 10})
+    for _ in range(200):
+        advice, own = rng.normal(0, 15, 10)[case], rng.normal(0, 1, 200)
+        answer = own + rng.normal(0.4, 0.15, 10)[case] * (who >= 10) * (advice - own)
+        found = estimate_influence(table.assign(advice=advice, answer=answer), **COLUMNS).iloc[0]
+        covered.append(found["low"] < 0.4 < found["high"])
+    assert stats.binomtest(sum(covered), 200, 0.95).pvalue > 0.01

@@ -2,8 +2,9 @@
 
 The variance is that of Cameron, Gelbach and Miller (2011): by case, plus by person, less what both
 count. The part by case has the CR2 adjustment and the degrees of freedom of Bell and McCaffrey
-(2002). The part by person is a jackknife with the cases held fixed. Satterthwaite's (1946) rule
-joins them, so that in a balanced design the test is the quasi-F of a crossed ANOVA (Clark, 1973).
+(2002), under a working model with random case effects (Imbens and Kolesár, 2016). The part by
+person is a jackknife with the cases held fixed. Satterthwaite's (1946) rule joins them, so that in
+a balanced design the variance is that of a crossed ANOVA's quasi-F test (Clark, 1973).
 
 A ratio's variance depends on its true value, so each value is tested with the variance that it
 would have, and the interval holds the values that pass (Fieller, 1954).
@@ -171,9 +172,15 @@ class TwoWayClusters:
         sums = person_sums.sum(axis=0)
         by_stratum = np.bincount(self._strata, sums**2)
         by_person = by_stratum.sum()
-        by_case, df_cases, by_both, has_lone_case = (
-            self._case_variance(estimate, person_sums) if self.has_cases else (0.0, 1.0, 0.0, False)
-        )
+        by_case, df_cases, by_both = 0.0, 1.0, 0.0
+        if self.has_cases:
+            by_case, df_cases, by_both = self._case_variance(estimate, person_sums, 0.0)
+        if by_case > by_both:
+            # What people's noise does not explain is the cases' own effects.
+            share = 1 - by_both / by_case
+            by_case, df_cases, by_both = self._case_variance(estimate, person_sums, share)
+        leverage = max(part.leverage.max() for part in estimate.coefficients)
+        has_lone_case = bool(self.has_cases and leverage > 1 - ROUNDING)
         # What both count is part of the variance by case, so no more than that can be taken from
         # it. This keeps the sum positive, where cutting the people's part at 0 would bias it.
         of_people = by_person - by_both
@@ -205,36 +212,49 @@ class TwoWayClusters:
         return derivative / total if total else derivative
 
     def _case_variance(
-        self, estimate: Estimate, person_sums: Array
-    ) -> tuple[float, float, float, bool]:
-        """The CR2 variance, its degrees of freedom, people's part in it, and any lone case."""
+        self, estimate: Estimate, person_sums: Array, of_cases: float
+    ) -> tuple[float, float, float]:
+        """The CR2 variance, its degrees of freedom, and the part of it that is people's noise.
+
+        The working model puts the share `of_cases` of the variance down to random case effects.
+        """
         parts = list(estimate.coefficients)
         coefficients = np.array(list(estimate.coefficients.values()))
         leverage = np.array([part.leverage for part in parts])
-        is_lone = leverage > 1 - ROUNDING
-        adjustment = np.where(is_lone, 0, 1 / np.sqrt(np.where(is_lone, 1, 1 - leverage)))
+        # A case's noise has a variance in proportion to its weight, and its effect to the square.
+        squares = leverage**2 / (leverage**2).sum(axis=1, keepdims=True)
+        working = (1 - of_cases) * leverage + of_cases * squares
+        # Fitting a mean shrinks the variance of a case's score from `working` to this.
+        shrunk = working * (1 - 2 * leverage) + leverage**2
+        ratio = np.divide(
+            working, shrunk, out=np.zeros_like(shrunk), where=shrunk > ROUNDING * working
+        )
+        adjustment = np.sqrt(ratio)
         scores = np.array([part.case_scores for part in parts])
         variance = ((coefficients @ (adjustment * scores)) ** 2).sum()
 
-        fitted = leverage * adjustment
-        # Were rows independent, the adjusted scores would have covariance diag(d) − L'L.
-        working = coefficients**2 / [part.total_weight for part in parts]
-        diagonal = working @ (leverage * adjustment**2)
-        loadings = np.sqrt(working)[:, None] * fitted
-        squares = (loadings**2).sum(axis=0)
-        trace = (diagonal - squares).sum()
-        trace_of_square = diagonal @ (diagonal - 2 * squares) + ((loadings @ loadings.T) ** 2).sum()
+        # Under the model, the adjusted scores have the covariance diag(d) + Σ sign × v v'.
+        scale = np.abs(coefficients) / np.sqrt([part.total_weight for part in parts])
+        scaled = scale[:, None] * adjustment
+        diagonal = (scaled**2 * working).sum(axis=0)
+        vectors = np.vstack([scaled * (leverage - working), scaled * working])
+        signs = np.repeat([1, -1], len(parts))
+        rest = signs @ vectors**2
+        trace = (diagonal + rest).sum()
+        trace_of_square = (
+            diagonal @ (diagonal + 2 * rest) + signs @ (vectors @ vectors.T) ** 2 @ signs
+        )
         df = trace**2 / trace_of_square if trace > 0 else 1.0
 
         # The same variance of each person's residuals alone, summed, with the square expanded.
-        rows = np.zeros(len(self.people))
+        fitted, rows = leverage * adjustment, np.zeros(len(self.people))
         for part, coefficient, factors in zip(parts, coefficients, adjustment, strict=True):
             rows += coefficient * factors[self.cases] * part.residuals
         pairs = zip(person_sums, fitted, strict=True)
         cross = sum(rows @ (sums[self.people] * shares[self.cases]) for sums, shares in pairs)
         by_both = (np.bincount(self._pairs, rows) ** 2).sum() - 2 * cross
         by_both += ((person_sums @ person_sums.T) * (fitted @ fitted.T)).sum()
-        return variance, df, by_both, bool(is_lone.any())
+        return variance, df, by_both
 
 
 def _mean_of_others(values: Array, cells: Array, people: Array) -> Array:

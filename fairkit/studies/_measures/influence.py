@@ -93,6 +93,9 @@ def estimate_influence(
     Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with
     multi-stage samples. Survey Methodology 28(2).
 
+    Imbens and Kolesár (2016). Robust standard errors in small samples: some practical advice.
+    Review of Economics and Statistics 98(4).
+
     Fieller (1954). Some problems in interval estimation. Journal of the Royal Statistical
     Society B 16(2).
 

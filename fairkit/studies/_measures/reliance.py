@@ -168,7 +168,7 @@ def _describe(
     z = special.ndtri((1 + confidence) / 2)
     if result["se"] > 0:
         # The number of independent decisions that would give as wide an interval.
-        n = min(rows.sum(), rate * (1 - rate) * (z / (result["high"] - rate)) ** 2)
+        n = np.clip(rate * (1 - rate) * (z / (result["high"] - rate)) ** 2, 1, rows.sum())
     else:
         sampled = [clusters.people, clusters.cases] if clusters.has_cases else [clusters.people]
         n = min(len(np.unique(codes[rows])) for codes in sampled)

@@ -37,7 +37,7 @@ _WITHOUT_CONTROL = {
     "its effect.",
     UNADVISED: "Answers are compared with the phases without advice, so practice and fatigue count "
     "as its effect.",
-    None: "Nobody answered without advice, so its effect cannot be measured.",
+    None: "Nobody answered without advice, so only kinds of advice can be compared.",
 }
 
 

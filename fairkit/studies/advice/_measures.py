@@ -118,6 +118,8 @@ class Measures:
             found["weight"] = Measure(self._weight, is_of_advice=True, origin=origin)
         if is_advised_choice:
             found["agreement"] = Measure(self._agreement, is_of_advice=True)
+        elif trials.advised and not trials.baseline:
+            found["distance"] = Measure(self._distance)
         found["answer"] = self._mean(trials.values)
         if _scales.protected_group(study) is not None:
             found["disparity"] = self._gap(found["answer"])
@@ -190,6 +192,10 @@ class Measures:
 
     def _agreement(self, rows: Array, condition: str) -> Estimate:
         return self.clusters.mean(self._equals_advice("answer", condition), rows)
+
+    def _distance(self, rows: Array, condition: str) -> Estimate:
+        advice = self.trials.advice(condition).astype(float)
+        return self.clusters.mean(np.abs(self.trials.values - advice), rows)
 
     def _over_reliance(self, rows: Array, condition: str) -> Estimate:
         return self._agreement(rows & ~self._equals_advice("truth", condition), condition)

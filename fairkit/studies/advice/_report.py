@@ -81,10 +81,11 @@ def outline(analysis: Results) -> Outline:
 
 def _test_cells(wording: Wording, row: Any) -> dict[str, str]:
     unit = wording.unit(row.measure)
+    values = " vs ".join(value.removesuffix(" points") for value in wording.values(row))
     return {
         "Difference": unit.change(row.estimate),
         "95% interval": unit.interval(row.low, row.high),
-        "Values": " vs ".join(wording.values(row)) if row.against and pd.notna(row.value) else "",
+        "Values": values if row.against and pd.notna(row.value) else "",
         "p": p_cell(row.p),
     }
 

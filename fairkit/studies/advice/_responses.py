@@ -140,9 +140,7 @@ def _check_rows(table: pd.DataFrame, study: Study) -> None:
     first = table.groupby("participant")["arm"].transform("first")
     again = "If they took part twice, keep their first attempt."
     _refuse(table["arm"], table["arm"] != first, f"is a participant's second arm. {again}")
-    # Only a fixed list can bring a case back in another phase.
-    keys = ["participant", "case", *(["phase"] if any(p.fixed for p in study.phases) else [])]
-    repeated = table[keys].assign(answered=has_answer).duplicated() & has_answer
+    repeated = table[["participant", "case"]].assign(answered=has_answer).duplicated() & has_answer
     _refuse(table["case"], repeated, f"has a second answer by one participant. {again}")
 
 

@@ -39,7 +39,7 @@ class Wording:
         self._groups = f"{protected} minus {others[0] if len(others) == 1 else 'the other groups'}"
         self._n_advised = len(set(analysis.summary.index.unique("condition")) - {analysis.baseline})
         tested = analysis.effects.loc[analysis.effects["verdict"] != UNTESTED, "measure"]
-        candidates = [name for name in (*_MOVEMENTS, "answer") if name in set(tested)]
+        candidates = [name for name in (*_MOVEMENTS, "distance", "answer") if name in set(tested)]
         #: The measure on which every factor is reported, whatever was found.
         self.main = next(iter(candidates), None)
         self.outcomes = [name for name in ("disparity", *_PERFORMANCE) if name in self.measures]
@@ -86,10 +86,10 @@ class Wording:
         """How a measure is written."""
         if measure in _UNITS:
             return _UNITS[measure]
-        if self._is_choice or measure not in ("answer", "error", *DISPARITIES):
+        if self._is_choice or measure not in ("answer", "distance", "error", *DISPARITIES):
             return SHARE
         answer = self.analysis.study.answer
-        return Unit(max(0, 2 - int(np.floor(np.log10(answer.max - answer.min)))))
+        return Unit(max(0, 3 - round(np.log10(answer.max - answer.min))))
 
     def values(self, row: Any) -> tuple[str, str]:
         """The two sides of a comparison."""
@@ -111,6 +111,7 @@ class Wording:
             else "The share of the way that people moved from their first answer to the advice.",
             "agreement": "The share of answers that equal the advice. People often agree with "
             "advice that they never saw, so only the difference is its effect.",
+            "distance": "The mean distance of answers from the advice.",
             "answer": f"The {self.answer}.",
             "disparity": f"{gap}. The groups' cases differ, so a gap need not be a bias, but a "
             "change in it is the advice's doing.",
@@ -292,6 +293,7 @@ class Wording:
             "influence": "the advice's influence",
             "answer": f"the {self.answer}",
             "disparity": f"the gap ({self._groups}) in the {self.answer}",
+            "distance": "the distance from the advice",
             "weight": "the weight of advice",
             "follows_wrong_advice": "agreement with wrong advice",
             "error": "the mean error",

@@ -275,3 +275,13 @@ def test_a_mixed_model_checks_the_same_contrasts(responses, study):
     # The design is balanced, so the two tests nearly agree.
     assert list(terms.index) == ["advice", "b"]
     np.testing.assert_allclose(terms["p_model"], terms["p"], atol=0.03)
+
+
+def test_without_unaided_answers_the_arms_are_compared_on_their_distance(responses, study):
+    rows = responses.query("arm != 'control'")
+    with pytest.warns(FairnessWarning):
+        terms = analyze(rows, study, models=False).terms
+    distances = (rows["answer"] - rows["advice"]).abs().groupby(rows["factor_b"]).mean()
+    found = rows_of(terms, terms["measure"].iloc[0]).loc["b"]
+    assert found["estimate"] == pytest.approx(distances["v"] - distances["u"])
+    assert found["verdict"] == "shown" and "advice" not in set(terms["term"])
