@@ -82,7 +82,10 @@ def large_groups(groups: Groups, weights: Array | None, tolerance: float) -> Arr
 
 def gap_noise(groups: Groups, weights: Array) -> Array:
     """For each group, the standard error of its share above the median less the overall share."""
-    sizes = groups.sizes(weights) ** 2 / groups.sizes(weights**2)
+    squares = groups.sizes(weights**2)
+    sizes = np.divide(
+        groups.sizes(weights) ** 2, squares, out=np.ones(len(groups)), where=squares > 0
+    )
     shares = groups.sizes(weights) / weights.sum()
     from_each = shares**2 / sizes
     return 0.5 * np.sqrt((1 - shares) ** 2 / sizes + from_each.sum() - from_each)

@@ -150,7 +150,7 @@ def score_values(
     weights = np.ones(len(groups.codes)) if weights is None else weights
     scores, rows = scores[weights[rows] > 0], rows[weights[rows] > 0]
     sizes = groups.take(rows).sizes()
-    if sizes.min() < 2:
+    if np.count_nonzero(sizes > 1) < 2:
         raise ValueError(
             f"cv={show(training.cv)} holds out {sizes.min()} row(s) of the group "
             f"{show(groups.names[sizes.argmin()])}, too few for a distribution. Use a whole "

@@ -1,5 +1,6 @@
 """A model of each row's group, for rules that will not be told it."""
 
+import inspect
 from collections.abc import Callable
 from copy import copy
 from typing import Any
@@ -90,7 +91,8 @@ def like(model: Estimator) -> Estimator:
         if is_frozen(value) and hasattr(value, "predict"):
             learner.set_params(**{name: like(value)})
         elif setting in _ABOUT_THE_OUTCOME and value is not None and not is_distance:
-            owner.set_params(**{setting: None})
+            declared = inspect.signature(type(owner)).parameters.get(setting)
+            owner.set_params(**{setting: None if declared is None else declared.default})
     if (rounds := _rounds_kept(model)) is not None:
         name = "iterations" if "iterations" in learner.get_params() else "n_estimators"
         learner.set_params(**{name: rounds})

@@ -77,6 +77,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         values = [column.to_numpy() for _, column in value.items()]
         return {_KIND: "frame", **_labelled(value), "columns": list(value), "values": values}
+    if type(value) is dict and not all(isinstance(key, str) for key in value):
+        return {_KIND: "mapping", "keys": list(value), "values": _plain(list(value.values()))}
     if type(value) is dict:
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if type(value) is list else value
@@ -98,6 +100,8 @@ def _restored(value: Any) -> Any:
         part: Any = object.__new__(_PARTS[kind])
         vars(part).update(fields)
         return part
+    if kind == "mapping":
+        return dict(zip(fields["keys"], fields["values"], strict=True))
     index = pd.Index(fields["index"], tupleize_cols=len(fields["levels"]) > 1)
     index.names = fields["levels"]
     if kind == "series":

@@ -58,7 +58,7 @@ class TransportResult:
             )
         if strength > 0 and (share := self.drawn_share):
             yield warnings.drawn(share, "their scores tie, and the draw sets their order.")
-        if strength == 1 and self.gap(1) > 0.02 + 1 / np.sqrt(sizes.min()):
+        if strength == 1 and self.gap(1) > 0.02 + 1 / np.sqrt(max(sizes.min(), 1)):
             yield FairnessWarning(
                 f"A gap of {self.gap(1):.3f} remains, because identical rows, or rows with much of "
                 "the weight, cannot be spread over several predictions. Set key_column to an id "

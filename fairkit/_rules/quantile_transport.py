@@ -85,11 +85,13 @@ def fit_transport(
     is_near = np.diff(scores[order]) <= resolution
     tied, drawn = order[np.r_[is_near, False] | np.r_[False, is_near]], np.zeros(len(scores))
     drawn[tied] = draws(tied) if len(tied) else []
+    # One row has no distribution, so such a group is ranked among all the rows.
+    members = [rows if len(rows) > 1 else order for rows in rows_by_group(codes, n_groups)]
     tables = [
         _tabulate(scores[rows], weights[rows], drawn[rows], n_quantiles, resolution)
-        for rows in rows_by_group(codes, n_groups)
+        for rows in members
     ]
-    shares = np.bincount(codes, weights) / weights.sum()
+    shares = np.bincount(codes, weights, n_groups) / weights.sum()
     ranks = np.unique(np.concatenate([[table.low, table.high] for table in tables], axis=None))
     if len(ranks) > 4 * n_quantiles:
         ranks = ranks[np.linspace(0, len(ranks) - 1, 4 * n_quantiles).astype(int)]

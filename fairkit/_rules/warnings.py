@@ -42,7 +42,7 @@ def missed(gap: float, tolerance: float, cause: str = "", advice: str = "") -> F
     )
 
 
-def drawn(share: float, why: str, advice: str = "") -> FairnessWarning:
+def drawn(share: float, why: str, advice: str = "", **fields: Any) -> FairnessWarning:
     """That a draw decides for this share of the rows."""
     return FairnessWarning(
         f"A random draw, always the same for the same row, decides for {share:.1%} of the rows: "
@@ -51,6 +51,7 @@ def drawn(share: float, why: str, advice: str = "") -> FairnessWarning:
         kind="drawn",
         share=share,
         has_advice=True,
+        **fields,
     )
 
 

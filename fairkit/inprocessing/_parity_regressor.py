@@ -227,7 +227,7 @@ class DemographicParityRegressor(GroupRegressor):
         groups = self._fit_groups(X, y, sample_weight, sensitive_features)
         weights = check_weights(sample_weight, n_rows(X))
         y = varying_target(y, n_rows(X), weights)
-        check_group_rows(groups, weights, least=2)
+        check_group_rows(groups, weights, least=1)
         self._check_size(groups)
         is_large = large_groups(groups, weights, self.tolerance)
         self.small_groups_ = [groups.names[group] for group in np.flatnonzero(~is_large)]
@@ -357,7 +357,8 @@ class DemographicParityRegressor(GroupRegressor):
                 f"it picks one of {len(values)} models, whose predictions for a row differ with a "
                 f"standard deviation of {spread:.3g}."
             )
-            yield warnings.drawn(1.0, why, "prediction='mean' draws nothing, but can be less fair.")
+            advice = "prediction='mean' draws nothing, but can be less fair."
+            yield warnings.drawn(1.0, why, advice, spread=spread)
         noise = gap_noise(groups, sample.weights) * sample.bounded
         if noise.max() > self.tolerance:
             smallest = noise.argmax()

@@ -92,7 +92,7 @@ class _Barycenter(GroupEstimator):
         groups = self._fit_groups(X, y, sample_weight, sensitive_features)
         weights = check_weights(sample_weight, n_rows(X))
         y, pos_label = self._resolve_target(y, n_rows(X), weights)
-        check_group_rows(groups, weights, least=2)
+        check_group_rows(groups, weights, least=1)
         training = Training(
             self.estimator,
             X,

@@ -34,7 +34,7 @@ def test_gradients_match_finite_differences(container, n_strata):
     X, y, weights = container(rng.normal(size=(30, 4))), rng.integers(2, size=30), rng.random(30)
     codes, strata = rng.integers(3, size=30), y * (n_strata - 1)
     priors = rng.dirichlet(np.ones(3 * n_strata)).reshape(n_strata, 3)
-    predictor, adversary = Predictor(4, 5, rng), Adversary(priors, 30)
+    predictor, adversary = Predictor.random(4, 5, rng), Adversary(priors, 30)
     predictor.parameters += rng.normal(0, 0.1, predictor.parameters.shape)
     adversary.parameters += rng.normal(size=adversary.parameters.shape)
     both = np.concatenate([predictor.parameters, adversary.parameters.ravel()])

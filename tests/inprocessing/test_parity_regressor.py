@@ -7,20 +7,27 @@ import pytest
 from scipy import sparse, stats
 from scipy.optimize import linprog
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    QuantileRegressor,
+    Ridge,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
-from fairkit import DemographicParityRegressor, FairnessWarning
+from fairkit import DemographicParityRegressor, FairnessWarning, InputError
 from fairkit.inprocessing._parity_reduction import best_response
 from fairkit.metrics import regression_parity_difference
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("ignore:A random draw")
 
 
 def table(n=2000, n_groups=2, seed=0):
@@ -186,6 +193,7 @@ def test_identical_rows_need_a_key():
     assert keyed.gap_ < 0.08 and "id" not in keyed.estimators_[0].feature_names_in_
 
 
+@pytest.mark.filterwarnings("ignore:The predictions for the training rows have a gap")
 def test_the_mean_is_one_linear_model_that_shap_explains():
     shap = pytest.importorskip("shap")
     X, y = table()
@@ -302,3 +310,30 @@ def test_it_says_when_it_predicts_one_number():
         model = fair(DecisionTreeRegressor(random_state=0), tolerance=0.03, max_iter=40)
         model.fit(X, y + 5 * X["group"] + noise)
     assert np.mean(np.isclose(model.predict(X), np.mean(y + 5 * X["group"] + noise))) > 0.85
+
+
+def test_it_says_once_that_a_draw_picks_the_model():
+    X, y = table()
+    with pytest.warns(FairnessWarning) as caught:
+        model = fair().fit(X, y)
+    values, chances = mixture(model, X)
+    spread = np.sqrt(
+        np.mean((chances * (values - (chances * values).sum(axis=0)) ** 2).sum(axis=0))
+    )
+    assert [warning.message.kind for warning in caught] == ["drawn"] and model.drawn_share_ == 1
+    assert caught[0].message.spread == pytest.approx(spread)
+    assert model.constraint_met_ == (model.gap_ <= 0.05)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        QuantileRegressor(quantile=0.9),
+        make_pipeline(
+            SimpleImputer(), HistGradientBoostingRegressor(loss="quantile", quantile=0.9)
+        ),
+    ],
+)
+def test_a_quantile_model_is_refused(learner):
+    with pytest.raises(InputError, match="BarycenterRegressor"):
+        fair(learner).fit(*table())

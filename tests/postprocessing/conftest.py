@@ -1,10 +1,14 @@
 """A brute-force oracle that shares no code with the searches."""
 
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+
+from fairkit import FairnessWarning
+from fairkit._rules.criterion import Comparison
 
 
 def measures(constraint, y, p, w, favorable=1):
@@ -83,3 +87,22 @@ def random_case(seed, n_groups=2, most=14):
 @pytest.fixture
 def oracle():
     return SimpleNamespace(gap=gap, cost=cost, measures=measures, options=options, case=random_case)
+
+
+@pytest.fixture
+def no_small_groups(monkeypatch):
+    """Holds every group to the tolerance, so that the searches meet cases fit for brute force."""
+    monkeypatch.setattr(Comparison, "steps", lambda self, rows: np.zeros(len(self.names)))
+
+
+@pytest.fixture
+def findings():
+    """Fits a model, and gives its warnings by kind."""
+
+    def fit(model, X, y, **keywords):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FairnessWarning)
+            model.fit(X, y, **keywords)
+        return {warning.message.kind: warning.message for warning in caught}
+
+    return fit

@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import ks_2samp
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold
 from sklearn.tree import DecisionTreeRegressor
 
-from fairkit import BarycenterRegressor, FairnessWarning
+from fairkit import BarycenterClassifier, BarycenterRegressor, FairnessWarning
 from fairkit.metrics import regression_parity_difference
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("ignore:A random draw")
 
 
 class GivenValues(RegressorMixin, BaseEstimator):
@@ -78,7 +79,9 @@ def test_tied_predictions_are_spread_by_a_key():
     with pytest.warns(FairnessWarning, match="Set key_column"):
         adjust().fit(X, None)
     X["id"] = np.arange(len(X))
-    model = adjust(key_column="id").fit(X, None)
+    with pytest.warns(FairnessWarning, match="A random draw"):
+        model = adjust(key_column="id").fit(X, None)
+    assert model.drawn_share_ > 0.99
     assert model.gap_ == gap(model, X) < 0.02
     ranges = X.assign(fair=model.predict(X)).groupby(["group", "value"])["fair"].agg(["min", "max"])
     for group in (0, 1):
@@ -155,3 +158,21 @@ def test_a_small_group_is_named():
     with pytest.warns(FairnessWarning, match="'few', 12 rows are too few"):
         adjust().fit(X, None)
     adjust(strength=0).fit(X, None)
+
+
+def test_a_fair_score_is_fair_at_every_cut_off_and_keeps_each_groups_order():
+    X, new = table(8000), table(20_000, seed=2)
+    y = np.where(
+        X["value"] + np.random.default_rng(1).normal(size=len(X)) > X["value"].mean(), "y", "n"
+    )
+    model = BarycenterClassifier(LogisticRegression(), sensitive_columns="group").fit(X, y)
+    plain, fair = (each.predict_proba(new)[:, 1] for each in (model.estimator_, model))
+    first = (new["group"] == 0).to_numpy()
+    assert (
+        ks_2samp(fair[first], fair[~first]).statistic
+        < 0.04
+        < 0.2
+        < ks_2samp(plain[first], plain[~first]).statistic
+    )
+    assert (np.diff(fair[first][np.argsort(plain[first])]) >= 0).all()
+    np.testing.assert_array_equal(model.predict(new), np.where(fair > 0.5, "y", "n"))

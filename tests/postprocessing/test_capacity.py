@@ -21,6 +21,7 @@ def fit(given_scores, case, constraint, capacity, **settings):
 
 
 @pytest.mark.parametrize("constraint", ONE_RATE)
+@pytest.mark.usefixtures("no_small_groups")
 def test_it_equals_brute_force(constraint, oracle, given_scores):
     for seed in range(48):
         n_groups, most = [(2, 40), (3, 30), (4, 14), (5, 8)][seed % 4]
@@ -39,6 +40,7 @@ def test_it_equals_brute_force(constraint, oracle, given_scores):
 
 
 @pytest.mark.parametrize("constraint", ["equal_opportunity", "equalized_odds"])
+@pytest.mark.usefixtures("no_small_groups")
 def test_larger_cases_equal_a_general_solver(constraint, oracle, given_scores):
     for seed in range(4):
         case = oracle.case(seed, 4, 60)

@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from fairkit import FairnessWarning, GroupFreeClassifier
+from fairkit import FairnessWarning, GroupFreeClassifier, InputError
 from fairkit.datasets import make_lending
 from fairkit.metrics import gap_report, make_cost_scorer, make_fairness_scorer
 from fairkit.model_selection import cheapest_within
@@ -44,7 +44,7 @@ def fair(estimator=LOGISTIC, **settings):
     return GroupFreeClassifier(estimator, **{"sensitive_columns": "g", "fn_cost": 2} | settings)
 
 
-def said_by(model, X, y):
+def kinds_found(model, X, y):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FairnessWarning)
         model.fit(X, y)
@@ -77,7 +77,8 @@ def test_it_is_near_the_known_optimum(constraint, n_groups, settings):
     fn = q @ list(fn.values()) if isinstance(fn, dict) else fn(X).to_numpy() if callable(fn) else fn
     counted = {"opportunity": [p], "equality": [1 - p], "odds": [p, 1 - p]}
     rates = [q.T * c / (c @ q)[:, None] for c in counted.get(constraint.split("_")[1], [p * 0 + 1])]
-    keep, room = (0.8, 0) if constraint == "disparate_impact" else (1, model.tolerance)
+    tolerance = model.tolerance or 0.02
+    keep, room = (0.8, 0) if constraint == "disparate_impact" else (1, tolerance)
     pairs = np.array([keep * one - other for own in rates for one in own for other in own])
     extra, predicted = (1 - p - p * fn) / len(p), model.predict(X)
 
@@ -89,7 +90,7 @@ def test_it_is_near_the_known_optimum(constraint, n_groups, settings):
     assert extra @ predicted - best <= 0.02 * (best + (p * fn).mean())
     assert gap == pytest.approx(room, abs=0.025)
     assert share <= (model.capacity or 1) + 0.015
-    assert model.constraint_met_ and model.gap_ == pytest.approx(model.tolerance, abs=0.006)
+    assert model.constraint_met_ and model.gap_ == pytest.approx(tolerance, abs=0.006)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,8 @@ FORMS = {
 def test_the_group_has_no_say(form):
     (X, y, *_), (convert, columns) = population(3000), FORMS[form]
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)  # so that rows are drawn, too
-    model = fair(tree, sensitive_columns=columns, fp_cost={0: 1, 1: 2}).fit(convert(X), y)
+    model = fair(tree, sensitive_columns=columns, fp_cost={0: 1, 1: 2})
+    model.set_params(hidden_columns="g" if callable(columns) else None).fit(convert(X), y)
     answers = [model.predict(convert(Z)) for Z in (X, X[["a", "b"]], X.assign(g=7 - X["g"]))]
     assert all((own == answers[0]).all() for own in answers) and 0.1 < answers[0].mean() < 0.9
     assert (pickle.loads(pickle.dumps(model)).predict(convert(X)) == answers[0]).all()
@@ -154,40 +156,44 @@ def test_fifty_groups_and_no_more():
 def test_it_says_when_the_features_say_too_little():
     X, y, *_ = population(10_000, proxy=0)
     model = fair()
-    assert "dear" in said_by(model, X, y) and model.constraint_met_
-    assert not said_by(fair(), *population(10_000)[:2])
+    assert "expensive" in kinds_found(model, X, y) and model.constraint_met_
+    assert not kinds_found(fair(), *population(10_000)[:2])
 
 
-def test_it_says_when_only_one_answer_for_all_is_fair():
+def test_a_tolerance_of_zero_comes_as_near_as_the_rows_allow():
     # A prime total makes the groups' sizes coprime, so their rates can be equal only at 0 or 1.
-    X, y, *_ = population(10_007, proxy=0)
-    assert "one_sided" in said_by(fair(tolerance=0), X, y)
+    X, y, *_ = population(10_007)
+    model = fair(tolerance=0).fit(X, y)
+    assert (
+        0 < model.gap_ < 0.001 and not model.constraint_met_ and 0.2 < model.predict(X).mean() < 0.8
+    )
 
 
 def test_no_gap_means_no_price():
     X, y, p, _ = population(10_000)
     X["g"] = np.random.default_rng(1).integers(2, size=len(X))
     model = fair(tolerance=0.05)
-    assert not said_by(model, X, y)
+    assert not kinds_found(model, X, y)
     assert np.mean(model.predict(X) != (p > 1 / 3)) < 0.03
 
 
-def test_a_tiny_group_is_named():
-    X, y, *_ = population(3000)
-    X.loc[:1, "g"] = 2
-    with pytest.warns(FairnessWarning, match="group 2 is too small"):
-        assert fair().fit(X, y).constraint_met_
+def test_the_guarantee_holds_and_uses_the_tolerance(given_scores):
+    new, _, p, q = population(200_000, seed=99)
 
+    def scores(p, q):
+        return pd.DataFrame({"p": p, "q": q[:, 1]})
 
-def test_the_guarantee_holds_and_uses_the_tolerance():
-    new, _, _, q = population(100_000, seed=99)
-    gaps = []
-    for seed in range(15):
-        model = fair(tolerance=0.05, confidence=0.95, cv=2).fit(*population(10_000, seed=seed)[:2])
-        gaps.append(np.ptp(model.predict(new) @ q / q.sum(axis=0)))
-    assert np.sum(np.array(gaps) > 0.05) <= 3 and np.mean(gaps) > 0.025
-    with pytest.raises(ValueError, match="500 rows are too few"):
-        model.fit(*population(500)[:2])
+    groups = FrozenEstimator(LogisticRegression().fit(scores(p, q), new["g"]))
+    model = fair(given_scores(), group_estimator=groups, tolerance=0.08, confidence=0.95)
+    gaps, unseen = [], scores(p, q)[:60_000]
+    for seed in range(150):
+        X, y, *chances = population(2000, seed=seed)
+        model.fit(scores(*chances).assign(g=X["g"]), y)
+        gaps.append(np.ptp(model.predict(unseen) @ q[:60_000] / q[:60_000].sum(axis=0)))
+    # More than 16 of 150 miss once in 1,000 tries at 95% coverage, and 998 times at 80%.
+    assert np.sum(np.array(gaps) > 0.08) <= 16 and np.mean(gaps) > 0.035
+    with pytest.raises(ValueError, match="250 rows are too few"):
+        fair(tolerance=0.05, confidence=0.95).fit(*population(500)[:2])
 
 
 def test_frozen_models():
@@ -226,11 +232,16 @@ def test_it_is_tuned_round_a_pipeline_with_its_own_labels():
     assert set(search.predict(X[["a", "b"]])) == {"default", "repaid"}
 
 
-def test_a_group_that_is_found_by_position_is_hidden_and_a_copy_is_named():
+def test_hidden_columns_are_named_and_a_copy_of_the_group_is_pointed_out():
     X, y = make_lending(4_000, random_state=0, return_X_y=True)
     model = LogisticRegression(solver="newton-cholesky")
-    fair = GroupFreeClassifier(model, sensitive_columns=lambda table: table.iloc[:, -1]).fit(X, y)
-    assert "protected" not in fair.estimator_.feature_names_in_
+    by_callable = GroupFreeClassifier(model, sensitive_columns=lambda table: table[:, -1] > 0)
+    for table in (pl.from_pandas(X), X.to_numpy()):
+        with pytest.raises(InputError) as refusal:
+            by_callable.fit(table, y)
+        assert refusal.value.parameters == ["sensitive_columns", "hidden_columns"]
+    by_callable.set_params(hidden_columns="protected").fit(pl.from_pandas(X), y)
+    assert "protected" not in by_callable.estimator_.feature_names_in_
     with pytest.warns(FairnessWarning, match="'protected' is the group under another name"):
         GroupFreeClassifier(model).fit(X, y, sensitive_features=X["protected"])
     by_place = make_pipeline(make_column_transformer(("passthrough", [1, 2])), model)
@@ -281,12 +292,14 @@ def test_groups_that_the_features_cannot_tell_apart_cost_little(constraint, tole
     assert parted.constraint_met_ and gains[1] > 0.8 * gains[0]
 
 
-def test_groups_too_small_for_the_tolerance_are_blamed_and_not_the_features():
-    X, y, *_ = population(1500)
-    X["g"] = np.random.default_rng(1).integers(10, size=len(X))
-    with pytest.warns(FairnessWarning, match="is dear.*chance alone widens the measured gap"):
-        model = fair(tolerance=0.01).fit(X, y)
-    assert model.cost_ <= min(2 * y.mean(), 1 - y.mean()) + 0.005
+@pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])
+def test_many_groups_do_not_end_in_one_answer_for_all(constraint, findings):
+    X, y, *_ = population(3000)
+    X["g"] = np.random.default_rng(1).integers(15, size=len(X))
+    model, free = fair(constraint=constraint), fair(tolerance=1).fit(X, y)
+    found = findings(model, X, y)
+    assert model.cost_ - free.cost_ < 0.3 * (1 - y.mean() - free.cost_)
+    assert model.constraint_met_ == (model.gap_ <= 0.02) == ("missed" not in found)
 
 
 def test_the_constraint_is_blamed_where_it_empties_a_small_selection():

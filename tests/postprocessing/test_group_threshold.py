@@ -24,6 +24,7 @@ def fit(given_scores, case, constraint, **settings):
 
 
 @pytest.mark.parametrize("constraint", ONE_RATE)
+@pytest.mark.usefixtures("no_small_groups")
 def test_thresholds_equal_brute_force(constraint, oracle, given_scores):
     for seed in range(60):
         n_groups, most = [(2, 14), (3, 12), (5, 7), (2, 150)][seed % 4]
@@ -43,6 +44,7 @@ def test_thresholds_equal_brute_force(constraint, oracle, given_scores):
 
 
 @pytest.mark.parametrize(("n_groups", "most"), [(3, 600), (40, 60)])
+@pytest.mark.usefixtures("no_small_groups")
 def test_larger_cases_equal_a_scan_of_every_window(n_groups, most, oracle, given_scores):
     for seed in range(6):
         case = oracle.case(seed, n_groups, most)
@@ -60,6 +62,7 @@ def test_larger_cases_equal_a_scan_of_every_window(n_groups, most, oracle, given
 
 
 @pytest.mark.parametrize("constraint", ["equalized_odds", "average_odds"])
+@pytest.mark.usefixtures("no_small_groups")
 def test_mixtures_equal_the_programme_over_all_thresholds(constraint, oracle, given_scores):
     for seed in range(24):
         n_groups = 2 if constraint == "average_odds" else 2 + seed % 3
@@ -100,6 +103,7 @@ def test_a_thousand_intersecting_groups(given_scores):
     assert 0.2 < predicted.mean() < 0.6
 
 
+@pytest.mark.usefixtures("no_small_groups")
 def test_one_row_one_answer(oracle, given_scores):
     case = oracle.case(3, 3, most=400)
     case.X["score"] += np.random.default_rng(0).random(len(case.X)) * 1e-3
@@ -115,12 +119,52 @@ def test_one_row_one_answer(oracle, given_scores):
     np.testing.assert_array_equal(model.decision_function(case.X) > 0, whole)
 
 
-def test_who_is_left_worse_off(given_scores):
-    X = pd.DataFrame({"s": [0.9, 0.8, 0.6, 0.55, 0.9, 0.3, 0.2, 0.1], "g": list("aaaabbbb")})
-    model = GroupThresholdClassifier(given_scores(), sensitive_columns="g", tolerance=0)
-    model.fit(X, [1, 0, 0, 0, 1, 0, 0, 0])
-    assert model.worse_off_ == {"a": 3}
-    assert model.favorable_decisions_.loc["a"].tolist() == [4, 4, 1, -3]
+def test_worse_off_counts_from_the_same_costs_with_no_constraint(given_scores):
+    rng = np.random.default_rng(0)
+    g = rng.integers(2, size=6000)
+    X = pd.DataFrame({"s": rng.beta(1 + g, 4), "g": g})
+    y, settings = rng.random(6000) < X["s"], {"sensitive_columns": "g", "fn_cost": 5}
+    fair = GroupThresholdClassifier(given_scores(), **settings).fit(X, y)
+    free = GroupThresholdClassifier(given_scores(), tolerance=1, **settings).fit(X, y)
+    before, after = (np.bincount(g, model.predict(X)) for model in (free, fair))
+    assert fair.worse_off_ == {1: before[1] - after[1]} and after[1] > np.sum(X["s"] > 0.5)
+    assert fair.favorable_decisions_["before"].tolist() == before.tolist()
+    assert free.worse_off_ == {}
+
+
+def test_disparate_impact_is_the_80_percent_rule(given_scores):
+    rng = np.random.default_rng(0)
+    g = rng.integers(2, size=6000)
+    X = pd.DataFrame({"s": rng.beta(2 + 2 * g, 3), "g": g})
+    model = GroupThresholdClassifier(
+        given_scores(), sensitive_columns="g", constraint="disparate_impact"
+    )
+    low, high = np.bincount(g, model.fit(X, rng.random(6000) < X["s"]).predict(X)) / np.bincount(g)
+    assert 0.8 - 1e-9 <= low / high < 0.83
+
+
+def test_a_mixture_meets_the_tolerance_as_its_draws_fall(given_scores):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        g = rng.integers(4, size=4000)
+        X = pd.DataFrame({"s": rng.beta(2 + g, 3), "g": g})
+        y = rng.random(4000) < X["s"]
+        model = GroupThresholdClassifier(
+            given_scores(), sensitive_columns="g", constraint="equalized_odds"
+        )
+        gap = equalized_odds_difference(y, model.fit(X, y).predict(X), sensitive_features=g)
+        assert model.constraint_met_ and gap == pytest.approx(model.gap_) and gap <= 0.02 + 1e-8
+
+        # The public attributes reproduce the drawn decisions too.
+        draws, thresholds = model.draws(X), model.thresholds_[g].to_numpy(copy=True)
+        for row in np.flatnonzero(draws >= 0)[:50]:
+            mixed = model.mixture_.loc[[g[row]]]
+            picked = np.searchsorted(mixed["probability"].cumsum(), draws[row], "right")
+            assert (X["s"][row] > mixed["threshold"].iloc[picked]) == model.predict(
+                X[row : row + 1]
+            )
+        undrawn = np.isnan(draws)
+        np.testing.assert_array_equal((X["s"] > thresholds)[undrawn], model.predict(X)[undrawn])
 
 
 def test_compas_deciles_need_a_key(shared, given_scores):
@@ -139,8 +183,7 @@ def test_compas_deciles_need_a_key(shared, given_scores):
     realised = equalized_odds_difference(y, model.predict(X), sensitive_features=X.race)
     assert model.expected_gap_ < 1e-8
     assert realised == pytest.approx(model.gap_)
-    assert realised < 0.03
-    assert model.constraint_met_
+    assert 0 < realised < 0.03 and not model.constraint_met_
 
 
 def test_a_mixture_is_measured_on_the_draws_of_the_rows_that_chose_it(given_scores):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairkit import FairnessWarning, RejectOptionClassifier
+from fairkit import RejectOptionClassifier
 from fairkit.metrics import average_odds_difference, financial_cost
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
@@ -51,6 +51,7 @@ def cases(oracle, constraint, n):
 
 
 @pytest.mark.parametrize("constraint", CONSTRAINTS)
+@pytest.mark.usefixtures("no_small_groups")
 def test_margin_equals_brute_force(constraint, oracle, given_scores):
     for seed, case, favorable, raised in cases(oracle, constraint, 40):
         centre = [0.5, 0.3, 0.625][seed % 3]
@@ -69,6 +70,7 @@ def test_margin_equals_brute_force(constraint, oracle, given_scores):
 
 
 @pytest.mark.parametrize("constraint", CONSTRAINTS)
+@pytest.mark.usefixtures("no_small_groups")
 def test_auto_threshold_equals_brute_force(constraint, oracle, given_scores):
     for _, case, favorable, raised in cases(oracle, constraint, 24):
         cuts = np.append(np.unique(case.s), -1)
@@ -83,6 +85,7 @@ def test_auto_threshold_equals_brute_force(constraint, oracle, given_scores):
         np.testing.assert_array_equal(model.predict(case.X), case.s > edges)
 
 
+@pytest.mark.usefixtures("no_small_groups")
 def test_auto_threshold_with_a_given_margin(oracle, given_scores):
     margin = 0.0301
     for _, case, favorable, raised in cases(oracle, "equalized_odds", 20):
@@ -124,7 +127,7 @@ def test_a_given_margin_matches_aif360_row_for_row(centre, margin, scored, given
     np.testing.assert_array_equal(ours.predict(X), peer.predict(scores).labels.ravel())
 
 
-def test_auto_is_no_dearer_than_aif360s_grid(scored, given_scores):
+def test_auto_costs_no_more_than_aif360s_grid(scored, given_scores):
     X, y = scored
     peer, truth, scores = aif360_reject_option(X, y, num_class_thresh=15, num_ROC_margin=10)
     theirs = peer.fit(truth, scores).predict(scores).labels.ravel()
@@ -144,11 +147,10 @@ def test_the_disadvantaged_group_depends_on_the_favorable_label(scored, given_sc
     assert list(model.worse_off_) == [0]
 
 
-def test_an_unreachable_tolerance_warns(scored, given_scores):
+def test_an_unreachable_tolerance_warns(scored, given_scores, findings):
     X, y = scored
     model = RejectOptionClassifier(given_scores(), sensitive_columns="g", protected_group=1)
-    with pytest.warns(FairnessWarning, match="No band meets tolerance=0.02"):
-        model.fit(X, y)
+    assert "missed" in findings(model, X, y)
     assert (model.margin_, model.constraint_met_) == (0, False)
 
 

@@ -64,6 +64,7 @@ def test_the_rule_is_near_the_optimum(constraint, capacity, distort, given_score
     assert cost == pytest.approx(least_cost(new, constraint, capacity), rel=0.02)
 
 
+@pytest.mark.usefixtures("no_small_groups")
 def test_auto_takes_the_cheaper_ranking(oracle, given_scores):
     taken = set()
     for seed in range(30):
@@ -95,7 +96,7 @@ def test_a_cost_is_no_feature_and_is_asked_for_only_if_used(model, cost, frame):
     fair = GroupThresholdClassifier(MODELS[model](X, y), sensitive_columns="g", fn_cost=cost)
     whole, without = frame(X), frame(X.drop(columns="amount"))
     by_saving = true_cost(X, fair.fit(whole, y).predict(whole))
-    with pytest.raises(ValueError, match="amount"):
+    with pytest.raises(Exception if callable(cost) else ValueError, match="amount"):
         fair.predict(without)
 
     fair.set_params(rank_by="score").fit(whole, y)

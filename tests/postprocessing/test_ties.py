@@ -24,7 +24,7 @@ def fit(given_scores, X, y, rule=GroupThresholdClassifier, **settings):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FairnessWarning)
         model.fit(X, y)
-    return model, {warning.message.kind: str(warning.message) for warning in caught}
+    return model, {warning.message.kind: warning.message for warning in caught}
 
 
 @pytest.mark.parametrize("constraint", ["demographic_parity", "equal_opportunity"])
@@ -38,10 +38,11 @@ def test_split_ties_cost_what_the_best_mixture_costs(constraint, given_scores, o
     signed = rates.to_numpy() * np.repeat([-1, 1], 3)
     best = linprog(cells["cost"], [signed, -signed], [0.02, 0.02], bounds=(0, 1)).fun + 3 * y.mean()
 
-    model, said = fit(given_scores, X, y, constraint=constraint)
+    model, found = fit(given_scores, X, y, constraint=constraint)
     assert model.expected_cost_ == pytest.approx(best, rel=1e-3)
     assert max(model.gap_, model.expected_gap_) <= 0.02 + 1e-9
-    assert list(said) == ["ties_split"]
+    assert list(found) == ["drawn"]
+    assert found["drawn"].share == model.drawn_share_ == pytest.approx(np.mean(model.draws(X) >= 0))
 
     new, labels = table(200_000, 1)
     counted = labels | ("parity" in constraint)
@@ -50,25 +51,25 @@ def test_split_ties_cost_what_the_best_mixture_costs(constraint, given_scores, o
     assert (model.predict(new[::-50]) == model.predict(new)[::-50]).all()
 
 
-def test_what_forbidding_draws_costs_is_said(given_scores):
+def test_what_forbidding_draws_costs_is_found(given_scores):
     X, y = table(20_000)
     drawn, silence = fit(given_scores, X, y, randomize=True)
-    kept, said = fit(given_scores, X, y, randomize=False)
+    kept, found = fit(given_scores, X, y, randomize=False)
     assert not silence and len(kept.mixture_) == 2
-    assert f"{1 - drawn.expected_cost_ / kept.cost_:.0%} less" in said["ties_kept"]
-    assert "The constraint is the cause" in said["one_sided"]
+    assert f"{1 - drawn.expected_cost_ / kept.cost_:.0%} less" in str(found["ties_kept"])
+    assert found["one_sided"].cause == "constraint"
 
 
 def test_identical_rows_cannot_be_split_without_a_key(given_scores):
     X, y = table(20_000)
-    model, said = fit(given_scores, X[["s", "g"]], y)
-    assert "key_column" in said["ties_kept"] and model.gap_ <= 0.02
+    model, found = fit(given_scores, X[["s", "g"]], y)
+    assert "key_column" in str(found["ties_kept"]) and model.gap_ <= 0.02
     assert fit(given_scores, X, y, key_column="other")[0].cost_ < 0.9 * model.cost_
 
 
 def test_ties_that_are_not_in_the_way_stay_whole(given_scores):
-    model, said = fit(given_scores, *table(20_000), tolerance=0.5)
-    assert not said and len(model.mixture_) == 2
+    model, found = fit(given_scores, *table(20_000), tolerance=0.5)
+    assert not found and len(model.mixture_) == 2
 
 
 def test_a_capacity_splits_a_block(given_scores):
@@ -80,8 +81,8 @@ def test_a_capacity_splits_a_block(given_scores):
 @pytest.mark.parametrize("rule", [GroupThresholdClassifier, RejectOptionClassifier])
 def test_a_one_sided_rule_that_the_scores_ask_for_says_so(rule, given_scores):
     X, y = table(5000)
-    _, said = fit(given_scores, X.assign(s=X["s"] / 10), y, rule, fn_cost=0.01)
-    assert "nearly no one" in said["one_sided"] and "not the cause" in said["one_sided"]
+    _, found = fit(given_scores, X.assign(s=X["s"] / 10), y, rule, fn_cost=0.01)
+    assert found["one_sided"].share < 0.01 and found["one_sided"].cause == "costs"
 
 
 def test_the_guarantee_covers_the_draws(given_scores):

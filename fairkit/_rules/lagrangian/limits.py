@@ -1,5 +1,7 @@
 """The rates that a criterion and the capacities limit, as linear functions of the decisions."""
 
+from copy import copy
+
 import numpy as np
 
 from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR
@@ -92,12 +94,15 @@ class RateLimits:
         )
         return (self._measured * mass.reshape(-1, n_cells)[self.decisions]).sum(axis=1)
 
-    def standard_errors(self, rates: Array) -> Array:
-        """Of each measured rate, as an estimate of the population's. A capacity has none."""
+    def widened(self, n_errors: float, rates: Array) -> "RateLimits":
+        """The limits, if each rate may be off by so many standard errors at about these rates."""
+        bounded, wider = rates[: len(self.windows)], copy(self)
+        means = (np.bincount(self.windows, bounded) / np.bincount(self.windows))[self.windows]
         squares = np.bincount(self._cells, self._weights**2, self._measured.shape[1])
-        errors = np.sqrt(np.maximum(rates * (1 - rates), 0) * (self._measured**2 @ squares))
-        errors[len(self.windows) :] = 0
-        return errors
+        variances = means * (1 - means) * (self._measured[: len(bounded)] ** 2 @ squares)
+        errors = np.sqrt(variances.clip(0))
+        wider.margins = np.append(-n_errors * errors, np.zeros(len(self.capacities)))
+        return wider
 
     def changes(self, rows: Array, decision: int, otherwise: Array) -> Array:
         """What giving each of `rows` one decision, and not another, adds to the measured rates."""

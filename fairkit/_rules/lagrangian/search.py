@@ -8,6 +8,7 @@ right for the expected rates are then corrected until the measured rates are fai
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from operator import attrgetter
 
 import numpy as np
@@ -32,7 +33,9 @@ _CLOSE = 0.001
 _SHORT = 0.01
 # To give up more than this share of what the model saves over one answer for all is expensive.
 _EXPENSIVE = 0.25
-# Rows count as tied if this share of them have the same probabilities.
+# The standard errors by which rates may be off, in turn, where chance stands in the way.
+_ERRORS = (0.125, 0.25, 0.5, 1.0, 2.0)
+# Rows count as tied if this share of them are.
 _TIED = 0.002
 
 
@@ -84,12 +87,14 @@ class LagrangianSearch:
             width = sizes.tolerance if confidence is None else tolerance
             limits = RateLimits(rows, sizes.bounded, width, self._capacities, confidence)
             if limits.excess(limits.rates(free.decisions)) > 0:
-                best, ideal = self._cheapest(limits, self._plain.offsets)
+                best, ideal = self._fair(limits, self._plain.offsets)
             if sizes.small_groups and rows.group_scores is None:
                 start = self._small_group_offsets(best, sizes)
-                best = self._candidate(best.rule.offsets + start, best.rule.temperature)
-                if limits.excess(limits.rates(best.decisions)) > 0:
-                    best, ideal = self._cheapest(limits, start)
+                excess = limits.excess(limits.rates(best.decisions))
+                followed = self._candidate(best.rule.offsets + start, best.rule.temperature)
+                best = replace(followed, is_approximate=best.is_approximate)
+                if limits.excess(limits.rates(best.decisions)) > max(excess, 0):
+                    best, ideal = self._fair(limits, start)
 
         drawn = float(self._weights @ ~np.isnan(best.rule.draws(rows)))
         result = RuleResult(
@@ -117,23 +122,21 @@ class LagrangianSearch:
         chances = dual.chances(dual.adjusted_costs(first))
         ideal = float(self._weights @ (chances * self._costs).sum(axis=0))
         fair, nearest = self._corrected(dual, limits, base)
-        best = min([*fair, *self._constants], key=_COST, default=None)
+        best = min([*filter(None, [fair]), *self._constants], key=_COST, default=None)
         cost = np.inf if best is None else best.cost
 
         worth = WORTH_A_DRAW * (ideal - self._least_possible_cost)
         if cost - ideal > worth and self._randomize and self._has_ties:
             drawing = self._corrected(dual, limits, base, temperature=dual.temperature)[0]
-            if drawing and cost - min(drawing, key=_COST).cost > worth:
-                return min(drawing, key=_COST), ideal
-        # A guarantee's margins are too small for a search that follows the noise.
+            if drawing and cost - drawing.cost > worth:
+                return drawing, ideal
+        # Margins stand for the noise, so a search that follows it has no place beside them.
         if limits.margins.any():
             return best or nearest, ideal
 
         search = MultiplierSearch(dual, limits)
         for decision in limits.decisions[len(limits.windows) :]:
-            filled = search.filled(
-                (best if fair and best else nearest).rule.offsets - base, decision
-            )
+            filled = search.filled((fair or nearest).rule.offsets - base, decision)
             best = self._better(best, filled + base, limits)
         enough = ideal + _SHORT * dual.scale
         if best is None or best.cost > enough:
@@ -141,43 +144,52 @@ class LagrangianSearch:
                 best = self._better(best, offsets + base, limits)
                 if best is not None and best.cost <= enough:
                     break
-        if best is None or best.cost > max(enough, ideal + self._much(ideal)):
-            # Chasing chance in the measured rates has cost much, and buys nothing on new rows.
-            within_error = self._corrected(dual, limits, base, standard_errors=2)[0]
-            approximate = [replace(found, is_approximate=True) for found in within_error]
-            best = min([*approximate, *filter(None, [best])], key=_COST, default=nearest)
+        return best or nearest, ideal
+
+    def _fair(self, limits: RateLimits, base: Array) -> tuple[_Candidate, float]:
+        """`_cheapest`, unless chasing chance in the measured rates costs much.
+
+        That buys nothing on new rows, so each rate may then be off by a part of its sampling error.
+        """
+        best, ideal = self._cheapest(limits, base)
+        free = self._unconstrained
+        much = self._much(free.cost)
+        is_fair = limits.excess(limits.rates(best.decisions)) <= 0
+        if limits.margins.any() or (is_fair and best.cost - free.cost <= much):
+            return best, ideal
+        rates, least = limits.rates(free.decisions), ideal
+        if self._rows.group_scores is not None and len(limits.windows) > 2:
+            # With many rates the expected ones are partly chance too, as they were learnt.
+            least = self._cheapest(limits.widened(_ERRORS[-1], rates), base)[0].cost
+        if is_fair and best.cost - least <= much:
+            return best, ideal
+        for n_errors in _ERRORS:
+            wider = limits.widened(n_errors, rates)
+            near, ideal = self._cheapest(wider, base)
+            if near.cost - least <= much and wider.excess(limits.rates(near.decisions)) <= 0:
+                return replace(near, is_approximate=True), ideal
         return best, ideal
 
     def _corrected(
-        self,
-        dual: SmoothedDual,
-        limits: RateLimits,
-        base: Array,
-        temperature: float = 0.0,
-        standard_errors: float = 0.0,
-    ) -> tuple[list[_Candidate], _Candidate]:
-        """Shift the expected rates toward the measured ones: the fair rules met, and the nearest.
-
-        A difference of up to `standard_errors` between the two is put down to chance.
-        """
+        self, dual: SmoothedDual, limits: RateLimits, base: Array, temperature: float = 0.0
+    ) -> tuple[_Candidate | None, _Candidate]:
+        """Shift the expected rates toward the measured ones: the best fair rule, and the nearest."""
         shifts, squeeze = np.zeros(len(limits.decisions)), 0.0
-        fair, nearest, least = [], None, np.inf
+        fair, nearest, least = None, None, np.inf
         for turn in range(_ROUNDS):
             offsets = dual.solve(shifts, limits.margins + squeeze)
             candidate = self._candidate(offsets + base, temperature)
             expected = dual.expected_rates(dual.chances(dual.adjusted_costs(offsets)))
-            surprise = limits.rates(candidate.decisions) - expected
-            chance = standard_errors * limits.standard_errors(expected)
-            surprise -= surprise.clip(-chance, chance)
-            excess = limits.excess(expected + surprise)
+            rates = limits.rates(candidate.decisions)
+            excess = limits.excess(rates)
             if nearest is None or abs(excess) < least:
                 nearest, least = candidate, abs(excess)
             if excess <= 0:
-                fair = [min([*fair, candidate], key=_COST)]
+                fair = min(candidate, fair or candidate, key=_COST)
                 if excess > -_CLOSE and turn > 1:
                     break
             # Steps shrink, since measured rates move in jumps, and the aim moves inward.
-            shifts += (surprise - shifts) / (1 + turn / 4)
+            shifts += (rates - expected - shifts) / (1 + turn / 4)
             if excess > 0 and turn > 1:
                 squeeze += min(excess, 0.004) / 8 + 1e-5
         assert nearest is not None
@@ -233,8 +245,12 @@ class LagrangianSearch:
 
     @cached_property
     def _has_ties(self) -> bool:
-        mixed = np.sqrt(np.arange(2, self._joint.shape[0] + 2)) @ self._joint + self._costs[0]
-        return bool(np.unique(mixed, return_counts=True)[1].max() > max(1, _TIED * len(mixed)))
+        """Whether many rows have one and the same difference between two decisions' costs."""
+        most, scale = max(1, _TIED * len(self._weights)), np.abs(self._costs).max() or 1.0
+        differences = ((one - other) / scale for one, other in combinations(self._costs, 2))
+        return any(
+            np.unique(each.round(12), return_counts=True)[1].max() > most for each in differences
+        )
 
     def _much(self, cost: float) -> float:
         """An expensive share of what a rule at this cost saves over one answer for all."""
@@ -251,25 +267,22 @@ class LagrangianSearch:
             yield warnings.missed(
                 result.gap,
                 result.tolerance,
-                "The rule meets it on the expected rates, and the rest is within the sampling "
-                "error of groups this small. Closing that too would have cost much of what the "
-                "model saves. Add rows, or merge small groups.",
+                "The excess is within the sampling error of groups this small, and closing it "
+                "would cost much of what the model saves. Add rows, or merge small groups.",
             )
         worth = WORTH_A_DRAW * (free.cost - self._least_possible_cost)
-        if best.cost - free.cost > max(self._much(free.cost), worth):
-            is_uninformed = rows.group_scores is not None and ideal - free.cost > self._much(
-                free.cost
+        much = self._much(free.cost)
+        if rows.group_scores is not None and best.cost - free.cost > max(much, worth):
+            share = (best.cost - free.cost) / max(
+                self._constants[0].cost - free.cost, best.cost - free.cost
             )
-            cost, free_cost, constant = (
-                rows.mean_cost(each.decisions) for each in (best, free, self._constants[0])
-            )
-            yield _expensive(cost, free_cost, constant, is_uninformed)
+            yield _expensive(share, is_uninformed=ideal - free.cost > much)
         if rows.costs.shape == (2, 2):
             capacity = self._capacities[1] if self._capacities[1] < 1 else None
             yield from warnings.one_sided(rows, best.decisions, free.decisions, capacity)
 
 
-def _expensive(cost: float, free: float, constant: float, is_uninformed: bool) -> FairnessWarning:
+def _expensive(share: float, *, is_uninformed: bool) -> FairnessWarning:
     cause, advice = "", " Loosen the tolerance."
     if is_uninformed:
         cause = (
@@ -278,8 +291,8 @@ def _expensive(cost: float, free: float, constant: float, is_uninformed: bool) -
         )
         advice = " Loosen the tolerance, or see what GroupThresholdClassifier would cost."
     return FairnessWarning(
-        f"Closing the gap is expensive: the rule costs {cost:.4g} a row, against {free:.4g} with "
-        f"no constraint and {constant:.4g} for giving everyone one answer.{cause}",
+        f"Closing the gap without the group is expensive: it takes about {share:.0%} of what the "
+        f"model saves over one answer for all.{cause}",
         advice,
         kind="expensive",
         has_advice=True,
