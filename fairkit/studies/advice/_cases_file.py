@@ -173,7 +173,9 @@ class CasesFile:
             cell.presentation.reason for cell in procedure.cells if cell.presentation.markdown
         }
         for name in table.columns.intersection(list(names - {self.settings.group, None})):
-            typed = as_text(cells[name]).str.replace("\r\n", "\n").map(unescape)
+            typed = (
+                as_text(cells[name]).str.replace("\r\n", "\n").str.normalize("NFC").map(unescape)
+            )
             table[name] = table[name].mask(typed.str.contains("\n"), typed)
 
     def _keep_percent_sign(self, table: pd.DataFrame, name: str, typed: pd.Series) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
+from fairkit._io.labels import clean_text
+
 
 def split_terms(cell: object) -> list[str]:
     """The words or phrases in a cell, which may be blank."""
     parts = re.split(r"[;,|]", cell) if isinstance(cell, str) else []
-    return [part.strip() for part in parts if part.strip()]
+    return list(filter(None, map(clean_text, parts)))
 
 
 def find_spans(text: str, term: str) -> list[tuple[int, int]]:
