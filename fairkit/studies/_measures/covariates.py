@@ -39,8 +39,8 @@ class CovariateAdjustment:
             value, calibration = slopes[self.slope] / scale, design @ inverse[self.slope] / scale
         else:
             return np.nan, scores
-        # Fitting the slopes shrinks each person's residual by their leverage (HC2).
+        # Fitting the slopes shrinks each person's residual by their leverage, which HC3 undoes.
         left = 1 - weights - weights * (design @ inverse * design).sum(axis=1)
         inflation = np.divide(1 - weights, left, out=np.zeros_like(left), where=left > ROUNDING)
         residuals = scores - shares * (design @ slopes)[people]
-        return value, (calibration * np.sqrt(inflation))[people] * residuals
+        return value, (calibration * inflation)[people] * residuals

@@ -1,7 +1,6 @@
 """The bidding experiment in a browser. It needs the ``serve`` extra."""
 
-from fairkit.studies._site.export import StudyExport
 from fairkit.studies.bidding.site._export import export_study
 from fairkit.studies.bidding.site._server import create_app, serve
 
-__all__ = ["StudyExport", "create_app", "export_study", "serve"]
+__all__ = ["create_app", "export_study", "serve"]
