@@ -112,8 +112,8 @@ def amount_format(size: float) -> Callable[[float], str]:
 
 def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
     """A factor's highest and lowest level or, for an interaction, how their difference varies."""
-    values, write = amounts.values.dropna(), amounts.write
-    names = list(values.index.names)
+    names = list(map(str, amounts.values.index.names))  # pandas takes a number for a position too
+    values, write = amounts.values.dropna().rename_axis(names), amounts.write
     # The factor with the fewest levels is the easiest to follow.
     position = min(range(len(names)), key=lambda i: values.index.get_level_values(i).nunique())
     means = values.groupby(level=position, sort=False, observed=True).mean()
@@ -121,9 +121,8 @@ def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
         return ""
     high, low = means.idxmax(), means.iloc[::-1].idxmin()
     if len(names) == 1:
-        figures = (
-            f"{amounts.name} {write(means.loc[high])} and {write(means.loc[low])}{detail}".lstrip()
-        )
+        first, second = write(means.loc[high]), write(means.loc[low])
+        figures = f"{amounts.name} {first} and {second}{detail}".lstrip()
         higher, lower = ("higher", "than") if len(means) == 2 else ("highest", "and lowest")
         levels = f"for {names[0]} = {high} {lower} for {low}"
         return f"On average {response} is {higher} {levels} ({figures})."
