@@ -41,22 +41,21 @@ class DelimitedFile:
     def __iter__(self) -> Iterator[Block]:
         with self._open() as file:
             text, width = self._read_head(file)
-            rest, start = "", 1
-            while text:
+            start, is_last = 1, False
+            while not is_last:
+                size = min(_CHARACTERS_PER_BLOCK, MAX_ROW_LENGTH + 1 - len(text))
+                more = file.read(size)
+                is_last = len(more) < size
                 # Files that were joined end to end have byte-order marks inside.
-                rows, rest = _whole_rows(rest + text.replace("\ufeff", ""), self.separator)
+                text = (text + more).replace("\ufeff", "")
+                if is_last and text and not text.endswith("\n"):
+                    text += "\n"
+                rows, text = _whole_rows(text, self.separator)
                 parts = self._parse(rows, self.separator, width, start)
                 yield from _in_order(parts)
                 start += sum(len(numbers) for numbers, _ in parts)
-                if len(rest) > MAX_ROW_LENGTH:
-                    raise self._broken_row(rest, start)
-                text = file.read(min(_CHARACTERS_PER_BLOCK, MAX_ROW_LENGTH + 1 - len(rest)))
-            if rest:
-                rows, rest = _whole_rows(rest + "\n", self.separator)
-                parts = self._parse(rows, self.separator, width, start)
-                if rest:
-                    raise self._broken_row(rest, start + sum(len(n) for n, _ in parts))
-                yield from _in_order(parts)
+                if len(text) > MAX_ROW_LENGTH or (is_last and text):
+                    raise self._broken_row(text, start)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[str]]:

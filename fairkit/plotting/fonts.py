@@ -27,7 +27,7 @@ def set_fonts(figure: "FigureBase") -> None:
 
     installed = set(get_font_names())
     fallbacks = [family for family in FALLBACK_FAMILIES if family in installed]
-    for ax in figure.axes:  # ticks get their text only when asked
+    for ax in figure.get_axes():  # ticks get their text only when asked
         ax.get_xticklabels(), ax.get_yticklabels()
     for text in figure.findobj(Text):
         if not text.get_text().isascii():

@@ -42,7 +42,7 @@ def as_svg(figure: Figure) -> str:
             if len(points.get_offsets()) > _MOST_VECTOR_POINTS:  # type: ignore[arg-type]
                 points.set_rasterized(True)
     image = io.StringIO()
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "fairkit"}
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "fairkit"}
     with matplotlib.rc_context(settings), _without_glyph_warnings():
         Figure.savefig(figure, image, format="svg", dpi=200, metadata={"Date": None})
     return printable(image.getvalue())  # XML allows no control characters
