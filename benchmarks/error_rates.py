@@ -189,7 +189,7 @@ def main(n_runs=1_000, *words):
         rates.append(np.mean(p < 0.05))
         print(
             f"{name:56}{test:26}{rates[-1]:8.1%}{power:8.0%}{np.isnan(p).mean():8.1%}",
-            f"{np.mean(of_r[0] < 0.05):10.1%}" if of_r and name not in ADVICE_DESIGNS else "",
+            f"{np.mean(of_r[0] < 0.05):10.1%}" if of_r else "",
             flush=True,
         )
     _harness.target("lowest rate of false findings, %", 100 * min(rates), at_least=3)

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,7 @@ def report(models, answers):
     for case, r in zip(models, answers, strict=True):
         table = table_of(r)
         gaps = distances(fitted(table, case)[0], case, r)
-        seconds = best_time(lambda: fitted(table, case), repeats=3)  # noqa: B023
+        seconds = best_time(partial(fitted, table, case), repeats=3)
         if "|" in case["formula"]:
             ratios.append(r["seconds"] / seconds)
         is_equal = all(gap <= TOLERANCES[name] for name, gap in gaps.items())
@@ -98,8 +99,34 @@ def report(models, answers):
         target("least of R's time over ours, with random effects", min(ratios), at_least=2)
 
 
+def large_study(n_people, n_items, family):
+    """Each simulated person answers 20 of the items, with and without advice."""
+    rng = np.random.default_rng(0)
+    person, advice = np.repeat(np.arange(n_people), 20), np.tile([0, 1], 10 * n_people)
+    item = np.concatenate([rng.choice(n_items, 20, replace=False) for _ in range(n_people)])
+    effect = 0.5 + rng.normal(0, 0.5, n_people)[person] + rng.normal(0, 0.3, n_items)[item]
+    y = rng.normal(size=n_people)[person] + rng.normal(0, 0.7, n_items)[item]
+    y += effect * (advice - 0.5) + rng.logistic(size=len(item))
+    columns = {"person": person, "item": item, "advice": advice == 1}
+    return pd.DataFrame(columns | {"y": y if family == "gaussian" else y > 0})
+
+
+def time_large_studies():
+    for n_people, n_items, family, effects in [
+        (1_000, 40, "binomial", "1 + advice"),
+        (5_000, 3_000, "gaussian", "1"),
+    ]:
+        formula = f"y ~ advice + ({effects} | person) + ({effects} | item)"
+        case = {"formula": formula, "family": family, "reml": True}
+        seconds = best_time(
+            partial(fitted, large_study(n_people, n_items, family), case), repeats=1
+        )
+        target(f"{n_people:,} people × {n_items:,} items, {family}, s", seconds, at_most=60)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    time_large_studies()
     unwanted = [word[1:] for word in sys.argv[1:] if word.startswith("-")]
     wanted = [word for word in sys.argv[1:] if not word.startswith("-")] or [""]
     chosen = [case for case in MODELS if any(word in case["data"] for word in wanted)]

@@ -63,7 +63,9 @@ def test_new_rows_get_the_fitted_rows_centres_and_levels(data):
     model = mixed_model(data, "y ~ poly(x, 2) + scale(n) + relevel(arm, 'b') + (1 | person)")
     few = data.query("arm == 'c'").head(2)
     stored = pickle.loads(pickle.dumps(model))
-    pd.testing.assert_series_equal(stored.predict(few.astype({"person": str})), model.predict(data)[few.index])
+    pd.testing.assert_series_equal(
+        stored.predict(few.astype({"person": str})), model.predict(data)[few.index]
+    )
     with pytest.raises(InputError, match="'d' is not among the levels"):
         model.predict(few.assign(arm="d"))
 

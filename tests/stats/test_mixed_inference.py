@@ -107,6 +107,15 @@ def test_many_answers_on_few_items_get_the_t_test_of_the_items_logits():
     assert row["test"] == "small_sample" and row["p_wald"] < row["p"]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_small_sample_error_stays_bounded_when_most_items_are_unanimous(seed):
+    rng, (person, item) = np.random.default_rng(seed), np.indices((8, 10)).reshape(2, -1)
+    y = rng.normal(0, 3, 10)[item] + rng.logistic(size=80) > 0
+    data = pd.DataFrame({"item": item, "arm": person % 4, "hard": item % 2 == 0, "y": y})
+    table = fit_model(data, "y ~ arm * hard + (1 | item)", family="binomial").coefficients
+    assert (table["se_reported"] / table["se"]).between(1 - 1e-9, 2).all()
+
+
 def test_a_maximum_likelihood_fit_reports_the_restricted_test():
     rng, person = np.random.default_rng(0), np.repeat(range(8), 5)
     y = rng.normal(rng.normal(size=8)[person])

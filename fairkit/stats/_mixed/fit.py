@@ -8,6 +8,7 @@ from fairkit._core.typing import Array
 from fairkit.stats._mixed.equations import Equations
 
 CONVERGED = 0.05  # the most standard errors between the estimates and the optimum
+_ENDLESS_DF = 1e6  # more than a table has rows; F tails lose their precision far beyond it
 HUGE_SD = 8.0  # in logits: half of all subjects then have odds beyond 200 to 1
 
 
@@ -30,7 +31,8 @@ class Covariance:
             return np.full(len(rows), float(self.df_residual))
         noise = sum(((rows @ change) * rows).sum(axis=1) ** 2 for change in self.jacobian)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return 2 / (noise / self.variance(rows) ** 2 + 2 / self.df_residual)
+            df = 2 / (noise / self.variance(rows) ** 2 + 2 / self.df_residual)
+        return np.where(df > _ENDLESS_DF, np.inf, df)
 
     def whiten(self, rows: Array) -> Array:
         """Rows for the same hypothesis whose estimates are independent, with variances of one."""
@@ -40,7 +42,7 @@ class Covariance:
     def joint_df(self, whitened: Array) -> float:
         """The error df of an F test (Fai and Cornelius, 1996)."""
         df = self.df(whitened)
-        if np.isinf(df).all() or np.ptp(df) < 1e-8:
+        if np.isinf(df).all() or df.max() - df.min() < 1e-8:
             return df[0]
         if df.min() <= 2:
             return 2.0

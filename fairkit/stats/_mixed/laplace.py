@@ -15,6 +15,7 @@ from fairkit.stats._mixed.families import (
     ShapeDerivatives,
 )
 from fairkit.stats._mixed.fit import CONVERGED, Covariance, Fit, WorkingModel
+from fairkit.stats._mixed.linear import LinearLikelihood
 from fairkit.stats._mixed.matrices import Matrices
 from fairkit.stats._mixed.optimizer import exact_hessian, inverse_root, minimize
 from fairkit.stats._mixed.precision import Precision, ScaledDesign
@@ -23,6 +24,7 @@ _MAX_NEWTON_STEPS = 100
 _LEAST_WEIGHT = 1e-12
 _SEPARATED = 1e-3  # the information on a column of size one: a standard error of 30 logits
 _START_SD = 0.5
+_ROUGH = 1e-5  # in log likelihood: a two-hundredth of a standard error
 
 
 def fit_laplace(matrices: Matrices, family: Family) -> Fit:
@@ -118,7 +120,7 @@ class _Point:
         return self._likelihood.family.shape_derivatives(self.eta, self.shape)
 
     @cached_property
-    def gradients(self) -> tuple[Array, Array]:
+    def _gradients(self) -> tuple[Array, Array]:
         """By the coefficients and the shape, and by every entry of Λ."""
         design, loss, M = self._likelihood.design, self.loss, self.precision.design
         # The determinant depends on each row's weight, both directly and through the modes.
@@ -135,7 +137,7 @@ class _Point:
 
     @cached_property
     def gradient(self) -> Array:
-        return np.append(self.gradients[0], self.gradients[1][self._likelihood.design.free])
+        return np.append(self._gradients[0], self._gradients[1][self._likelihood.design.free])
 
     @cached_property
     def hessian(self) -> Array:
@@ -149,42 +151,7 @@ class _Point:
         hessian[:n_mean, n_mean:] = hessian[n_mean:, :n_mean] = 0
         own = slice(n_fixed, n_mean)
         hessian[own, own] += shape.information - of_shape.T @ shape.cross_information
-        hessian[n_mean:, n_mean:] += design.curvature_of_squaring(self.factor, self.gradients[1])
-        return hessian
-
-
-class _RestrictedPoint:
-    """The same plus ½ log|X'V⁻¹X|, the adjustment that makes REML of a linear model's likelihood.
-
-    V is that of the linear approximation, with `columns` and `weights` from the plain fit.
-    """
-
-    def __init__(self, likelihood: _Likelihood, columns: Array, weights: Array, at: Array) -> None:
-        self._plain, self._design, self._n_mean = (
-            likelihood(at),
-            likelihood.design,
-            likelihood.n_mean,
-        )
-        self.parameters, self.units = at, self._plain.units
-        self.equations = Equations(self._design, self._plain.factor, columns, weights)
-        self.value = self._plain.value + np.linalg.slogdet(self.equations.information)[1] / 2
-
-    @cached_property
-    def _by_factor(self) -> Array:
-        return self.equations.information_gradient()
-
-    @cached_property
-    def gradient(self) -> Array:
-        gradient = self._plain.gradient.copy()
-        gradient[self._n_mean :] += self._by_factor[self._design.free]
-        return gradient
-
-    @cached_property
-    def hessian(self) -> Array:
-        hessian, theta = self._plain.hessian.copy(), slice(self._n_mean, None)
-        hessian[theta, theta] += self._design.curvature_of_squaring(
-            self._plain.factor, self._by_factor
-        )
+        hessian[n_mean:, n_mean:] += design.curvature_of_squaring(self.factor, self._gradients[1])
         return hessian
 
 
@@ -218,22 +185,22 @@ def _standard_errors(likelihood: _Likelihood, best: _Point) -> tuple[Array, Arra
 def _restricted_covariance(
     likelihood: _Likelihood, best: _Point, wald: Array, df_residual: float
 ) -> tuple[Covariance, Equations]:
-    """Wald's covariance with the restricted likelihood's larger variances, and their noise."""
+    """Wald's covariance, plus what REML adds to that of the fit's linear approximation.
+
+    Maximum likelihood underestimates the variances of few levels. Laplace's likelihood itself
+    cannot be restricted, since for yes/no answers it would then often have no maximum.
+    """
     X, design, weights = likelihood.X, likelihood.design, best.precision.weights
     columns = np.column_stack([X, best.eta - likelihood.offset + best.loss.score / weights])
-    matrix, jacobian = wald.copy(), None
-    if design.slices:
-        likelihood.modes = best.modes
-        evaluate = partial(_RestrictedPoint, likelihood, columns, weights)
-        restricted = minimize(evaluate, best.parameters, tolerance=1e-5)
-        equations, n = restricted.equations, X.shape[1]
-        matrix[:n, :n] += equations.covariance - np.linalg.inv(X.T @ best.precision.weigh(X))
-        theta = slice(likelihood.n_mean, None)
-        errors = inverse_root(restricted.hessian[theta, theta])
-        jacobian = np.zeros((errors.shape[1], *matrix.shape))
-        jacobian[:, :n, :n] = np.tensordot(errors.T, equations.covariance_jacobian(), 1)
-    else:
-        equations = Equations(design, best.factor, columns, weights)
+    linear, n = partial(LinearLikelihood, design, columns, weights), X.shape[1]
+    plain = minimize(partial(linear, False), best.parameters[likelihood.n_mean :], _ROUGH)
+    restricted = minimize(partial(linear, True), plain.parameters, _ROUGH)
+    equations, matrix = restricted.equations, wald.copy()
+    changes, directions = np.linalg.eigh(equations.covariance - plain.equations.covariance)
+    matrix[:n, :n] += directions * np.maximum(changes, 0) @ directions.T
+    errors = inverse_root(restricted.hessian)
+    jacobian = np.zeros((errors.shape[1], *matrix.shape))
+    jacobian[:, :n, :n] = np.tensordot(errors.T, equations.covariance_jacobian(), 1)
     if np.isfinite(df_residual):  # a dispersion is biased as a linear model's variance would be
         matrix *= len(X) / df_residual
     return Covariance(matrix, jacobian, df_residual), equations

@@ -45,7 +45,7 @@ def _fit(matrices: Matrices, *, reml: bool) -> Fit:
     if unit <= 1e-13 * np.abs(y).max():
         raise _ExactFitError
     design, columns = RandomDesign(matrices), np.column_stack([X, (y - X @ first) / unit])
-    evaluate = partial(_ProfiledLikelihood, design, columns, reml)
+    evaluate = partial(LinearLikelihood, design, columns, None, reml)
     best = minimize(evaluate, _moment_estimates(design, columns[:, -1]))
 
     equations, df = best.equations, best.df
@@ -77,22 +77,30 @@ def _fit(matrices: Matrices, *, reml: bool) -> Fit:
     )
 
 
-class _ProfiledLikelihood:
-    """Minus the log likelihood at θ, with the coefficients and the error's SD at their best."""
+class LinearLikelihood:
+    """Minus the log likelihood at θ, with the coefficients at their best.
 
-    def __init__(self, design: RandomDesign, columns: Array, reml: bool, theta: Array) -> None:
+    So is the error's variance, unless `weights` give each row's known precision.
+    """
+
+    def __init__(
+        self, design: RandomDesign, columns: Array, weights: Array | None, reml: bool, theta: Array
+    ) -> None:
         self.parameters, self._design, self._reml = theta, design, reml
-        factor = design.factor(theta)
+        self._is_profiled, factor = weights is None, design.factor(theta)
         self.units = design.units(factor)
-        equations = self.equations = Equations(design, factor, columns, np.ones(len(columns)))
+        weights = np.ones(len(columns)) if weights is None else weights
+        equations = self.equations = Equations(design, factor, columns, weights)
         self.df = len(columns) - (len(equations.estimates) if reml else 0)
-        self.variance = equations.sum_of_squares / self.df
-        determinant = equations.precision.log_determinant
+        self.variance, deviance = 1.0, equations.sum_of_squares
+        if self._is_profiled:
+            self.variance = equations.sum_of_squares / self.df
+            if not self.variance > _NO_ERROR**2:
+                raise _ExactFitError
+            deviance = self.df * (1 + np.log(2 * np.pi * self.variance))
         if reml:
-            determinant += np.linalg.slogdet(equations.information)[1]
-        if not self.variance > _NO_ERROR**2:
-            raise _ExactFitError
-        self.value = (determinant + self.df * (1 + np.log(2 * np.pi * self.variance))) / 2
+            deviance += np.linalg.slogdet(equations.information)[1]
+        self.value = (deviance + equations.precision.log_determinant) / 2
 
     @cached_property
     def _by_factor(self) -> Array:
@@ -110,10 +118,11 @@ class _ProfiledLikelihood:
         design, equations = self._design, self.equations
         changes = design.derivatives(equations.factor, equations.weighted_residuals)
         along_fixed = changes.T @ equations.weighted[:, :-1]
-        along_residuals = changes.T @ equations.weighted_residuals
         information = changes.T @ equations.precision.weigh(changes)
         information -= along_fixed @ equations.covariance @ along_fixed.T
-        information -= np.outer(along_residuals, along_residuals) / equations.sum_of_squares
+        if self._is_profiled:
+            along_residuals = changes.T @ equations.weighted_residuals
+            information -= np.outer(along_residuals, along_residuals) / equations.sum_of_squares
         squaring = design.curvature_of_squaring(equations.factor, self._by_factor)
         return information / (2 * self.variance) + squaring
 

@@ -277,9 +277,9 @@ class MixedModel:
         term : str or list of str
             A factor, or several, also as "a:b".
         scale : {"link", "response", "probability"}, default "link"
-            "link" is the response's own scale for a linear model, and else logits or logarithms.
-            "response" is a mean count or a probability: that of a binomial model's second answer,
-            or of each of an ordinal model's answers.
+            "link" gives logits or logarithms. A linear model has one scale, that of the formula's
+            left side, so log(y) stays a logarithm. "response" is a mean count or a probability: that
+            of a binomial model's second answer, or of each of an ordinal model's answers.
         at : dict, optional
             A value, or a list of them, for any covariate, as in ``{"age": [30, 50]}``; or the
             levels of a factor to keep.
