@@ -1,13 +1,23 @@
-"""Groups, and costs by group, as people type and read them."""
+"""Groups, costs by group and tables of costs, as people type and read them."""
 
 import re
+import string
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
+import pandas as pd
+
+from fairkit._core.checks import show
+from fairkit._core.cost_table import costs_by_decision
 from fairkit._core.costs import cost_by_group
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
-from fairkit._io.labels import match_value
+from fairkit._io.labels import as_text, find_value, match_value
+from fairkit._io.numbers import parse_numbers
+from fairkit._io.table import TableReader
+
+_COLUMN_NAME = r"(?!(?:US\$|USD|EUR|GBP|CHF)\s?\d)[^-+−–(.,$€£¥₹\d]"
 
 
 def match_group(typed: Any, groups: Sequence[Any], *, what: Any) -> Any:
@@ -31,6 +41,61 @@ def match_groups(name: str, cost: Any, groups: Sequence[Any]) -> Any:
         raise InputError(what, " names one group twice; give each group one cost.")
     cost_by_group(name, costs, list(groups))
     return costs
+
+
+def read_costs(path: str | PathLike[str], **reading: Any) -> dict[str, dict[str, Any]]:
+    """A file with a row per decision, named in its first column, and a column per true label.
+
+    A cell that starts with a letter names a column of the data. Any other is an amount.
+    """
+    # Labels are often digits, and a row of those would not be taken for a header.
+    reader = TableReader(path, optional=["decision", *string.digits], **reading)
+    cells = reader.cells().apply(as_text)
+    if cells.shape[1] < 3:
+        raise InputError(
+            Parameter("costs"),
+            f": {reader.path.name} needs a column of decisions and then one for each true label.",
+        )
+    decisions = cells.pop(cells.columns[0])
+    for label, column in cells.items():
+        for row in column.index[(column == "") | (decisions == "")]:
+            text = f": row {row} lacks its decision, or its cost for the label {show(label)}."
+            raise InputError(Parameter("costs"), text, " Write 0 if it costs nothing.")
+    is_name = cells.apply(lambda column: column.str.match(_COLUMN_NAME))
+    amounts = cells.mask(is_name, "").apply(parse_numbers, decimal=reader.decimal)
+    table = amounts.astype(object).mask(is_name, cells).set_axis(decisions)
+    return costs_by_decision(table)
+
+
+def match_costs(costs: Any, labels: Sequence[Any], codes: Mapping[str, Any]) -> dict[Any, Any]:
+    """A table of costs, with its labels, and decisions that are labels, as the data has them."""
+    what, table = Parameter("costs"), costs_by_decision(costs)
+    as_labels = [find_value(str(decision), labels) for decision in table]
+    matched = {}
+    for decision, cost in zip(
+        as_labels if set(as_labels) == set(labels) else table, table.values(), strict=True
+    ):
+        matched[decision] = cost
+        if isinstance(cost, Mapping) and any(
+            find_value(str(key), labels) is not None or codes for key in cost
+        ):
+            matched[decision] = {
+                match_value(str(key), labels, what=what, codes=codes): own
+                for key, own in cost.items()
+            }
+            if len(matched[decision]) < len(cost):
+                raise InputError(what, " names one label twice; give each label one cost.")
+    return matched
+
+
+def cost_entries(costs: Any) -> list[Any]:
+    """The numbers, column names and functions in a cost, a table of costs, or a list of those."""
+    if isinstance(costs, pd.DataFrame):
+        costs = costs.to_numpy().tolist()
+    if not isinstance(costs, Mapping | list):
+        return [costs]
+    parts = costs.values() if isinstance(costs, Mapping) else costs
+    return [entry for part in parts for entry in cost_entries(part)]
 
 
 def describe_cost(cost: Any) -> str:

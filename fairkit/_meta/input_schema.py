@@ -17,6 +17,7 @@ from fairkit._io.labels import MISSING, normalize_label, truth_of
 from fairkit._meta import conversion
 from fairkit._meta.column_types import ColumnType, column_types, required_columns
 from fairkit._meta.shift import Profile, describe_shift, profile_of, profile_shown
+from fairkit._meta.state import PlainState
 
 # Rarer values of a text column count as blank, which keeps a column of names harmless.
 MOST_CATEGORIES = 50
@@ -31,7 +32,7 @@ def common_labels(column: pd.Series) -> list[Any]:
     return sorted(counts.index[counts > 1][:MOST_CATEGORIES])
 
 
-class InputSchema(TransformerMixin, BaseEstimator):
+class InputSchema(PlainState, TransformerMixin, BaseEstimator):
     """Gives new rows the training table's names, order, labels and types, or refuses them.
 
     It is the first step of a saved model. It demands `features`, and the `sensitive` columns and

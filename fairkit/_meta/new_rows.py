@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import chain, pairwise
 from os import PathLike
 from typing import Any
@@ -90,20 +91,27 @@ class NewRows:
     def parts(
         self, keep: list[str], size: int | None = None
     ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """The converted rows, at most `size` at a time, and the kept columns as they were written.
-
-        A file may be sorted, so only the whole shows whether a column has changed. That is checked
-        before the last chunk is given, which for most tables is before the first.
-        """
+        """The converted rows, at most `size` at a time, and the kept columns as they are."""
         spelled = {normalize_label(name): name for name in self.schema.feature_names_in_}
         kept = [spelled.get(normalize_label(name), name) for name in keep]
         reader = self._reader(self._table, kept)
         # Codes for missing values are for the model; a kept column stays whole.
         as_written: dict[str, Any] = self._reading | {"missing": ()}
         cells = TableReader(self._table, expect=reader.columns, **as_written).cell_chunks(kept)
-        sample, warned = _Sample(_SAMPLED_CELLS // len(spelled)), set()
-        for chunk, following in pairwise(chain(self._chunks(reader), [None])):
-            assert chunk is not None
+        with closing(cells), closing(self._chunks(reader)) as chunks:  # type: ignore[type-var]
+            for X in self._checked(chunks):
+                copied = next(cells).set_axis(keep, axis=1) if keep else X[[]]
+                for start in range(0, len(X), size or max(len(X), 1)):
+                    rows = slice(start, start + size if size else None)
+                    yield X.iloc[rows], copied.iloc[rows]
+
+    def _checked(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """A file may be sorted, so only the whole shows whether a column has changed.
+
+        That is checked before the last chunk is given, which for most tables is before the first.
+        """
+        sample, warned = _Sample(_SAMPLED_CELLS // len(self.schema.kinds_)), set()
+        for chunk, following in pairwise(chain(chunks, [None])):
             X, findings = self.schema.convert(chunk)
             self._check_filled(X)
             sample.add(X)
@@ -113,11 +121,7 @@ class NewRows:
                 if (key := (vars(finding)["column"], vars(finding)["kind"])) not in warned:
                     warned.add(key)
                     warnings.warn(finding, stacklevel=2)
-            X = self.schema.encode(X)
-            copied = next(cells).set_axis(keep, axis=1) if keep else X[[]]
-            for start in range(0, len(X), size or max(len(X), 1)):
-                rows = slice(start, start + size if size else None)
-                yield X.iloc[rows], copied.iloc[rows]
+            yield self.schema.encode(X)
 
     def _read_schema(self, path: StrPath, told: Mapping[str, str]) -> None:
         needed, shown = required_columns(self.model), column_types(self.model)

@@ -8,13 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from fairkit.cli._costs import FnCost, FpCost, parse_cost
+from fairkit.cli._costs import FnCost, FpCost, parse_capacity, parse_cost
 from fairkit.cli._options import (
+    DropMissing,
     Jobs,
     Out,
     Quiet,
     Reading,
     Seed,
+    Weight,
     as_word,
     reads_table,
     split_columns,
@@ -68,20 +70,22 @@ def compare(
     ] = None,
     fp_cost: FpCost = None,
     fn_cost: FnCost = None,
+    costs: Annotated[
+        Path | None,
+        _option("TABLE", "In their place: a row for each decision, a column for each label."),
+    ] = None,
     drop: Annotated[
         list[str] | None, _option("COLUMN", "Columns that the model must not see.")
     ] = None,
-    drop_missing: Annotated[
-        bool, typer.Option("--drop-missing", help="Leave out rows that lack a needed value.")
-    ] = False,
-    weight: Annotated[str | None, _option("COLUMN", "A column of row weights.")] = None,
+    drop_missing: DropMissing = False,
+    weight: Weight = None,
     task: Annotated[str, _option("TASK", "classification or regression.")] = "classification",
     constraint: Annotated[
         str,
         _fairness(
             "NAME",
             "demographic_parity, equal_opportunity, predictive_equality, equalized_odds, "
-            "average_odds or disparate_impact.",
+            "average_odds, predictive_parity or disparate_impact.",
         ),
     ] = "demographic_parity",
     tolerance: Annotated[
@@ -96,7 +100,8 @@ def compare(
         float | None, _fairness("P", "Guarantee the tolerance on new data, with this probability.")
     ] = None,
     capacity: Annotated[
-        float | None, _fairness("SHARE", "Predict the positive label for at most this share.")
+        list[str] | None,
+        _fairness("SHARE", "The most that may be positive, or get a decision, as in review=0.1."),
     ] = None,
     no_group_at_decision: Annotated[
         bool,
@@ -108,7 +113,9 @@ def compare(
     ] = False,
     favorable: Annotated[
         str | None,
-        _fairness("LABEL", "The label that people want.", show_default="the positive one"),
+        _fairness(
+            "LABEL", "The label or decision that people want.", show_default="the positive one"
+        ),
     ] = None,
     protected: Annotated[
         list[str] | None,
@@ -169,13 +176,14 @@ def compare(
         task=as_word(task),
         fp_cost=None if fp_cost is None else parse_cost("--fp-cost", fp_cost),
         fn_cost=None if fn_cost is None else parse_cost("--fn-cost", fn_cost),
+        costs=costs,
         pos_label=positive,
         favorable_label=favorable,
         protected_group=protected or None,
         constraint=as_word(constraint),
         tolerance=tolerance,
         confidence=confidence,
-        capacity=capacity,
+        capacity=parse_capacity(capacity),
         group_at_decision=not no_group_at_decision,
         drop=dropped,
         drop_missing=drop_missing,

@@ -1,4 +1,4 @@
-"""Costs as they are typed: a number, a number by group, or a column's name."""
+"""Costs as they are typed: a number, a number by group, or a column's name; capacities."""
 
 import math
 import re
@@ -32,6 +32,19 @@ def parse_cost(option: str, typed: str) -> float | str | dict[str, float]:
             raise ValueError(f"{option} names {entry[1]!r} twice; give each group one cost.")
         costs[entry[1]], position = _amount(f"{option} {entry[1]}", entry[2]), entry.end()
     return costs
+
+
+def parse_capacity(typed: list[str] | None) -> float | dict[str, float] | None:
+    """One share, or shares by decision as in review=0.1, repeated or joined by commas."""
+    from fairkit._io.numbers import parse_number
+
+    entries = [entry for text in typed or [] for entry in re.split(r"[,;](?=[^,;]*=)", text)]
+    if not entries or (len(entries) == 1 and "=" not in entries[0]):
+        return parse_number("capacity", entries[0]) if entries else None
+    shares = {name.strip(): share for name, _, share in (e.rpartition("=") for e in entries)}
+    if "" in shares or len(shares) < len(entries):
+        raise ValueError("--capacity takes one share, or one for each decision, as in review=0.1.")
+    return {name: parse_number("capacity", share) for name, share in shares.items()}
 
 
 def _amount(option: str, typed: str) -> float:

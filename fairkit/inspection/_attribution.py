@@ -6,14 +6,13 @@ Lee (2022). Any other model is the case of one model and no further columns.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from fairkit._core.columns import column_names, take_rows
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._io.costs import cost_entries
 from fairkit._meta.base import model_features
 from fairkit._meta.predicting import call, unwrap
 from fairkit._meta.shapley import MixedTable, marginal_contributions
@@ -181,7 +180,7 @@ class Attribution:
         """The group and the costs' columns, or all where a function does not say what it reads."""
         rule, names = self._model, column_names(self._mixed.table) or []
         costs = [getattr(rule, name, None) for name in ("fp_cost", "fn_cost", "costs")]
-        entries = list(_entries(costs))
+        entries = cost_entries(costs)
         if any(map(callable, [rule.sensitive_columns, *entries])):
             return np.arange(self._mixed.n_players)
         named = [names.index(cost) for cost in entries if isinstance(cost, str) and cost in names]
@@ -203,13 +202,3 @@ def _as_output(outputs: Array, is_probability: bool) -> Array:
     if outputs.shape[1] > 1:
         return outputs
     return np.hstack([1 - outputs, outputs]) if is_probability else outputs[:, 0]
-
-
-def _entries(costs: Any) -> Iterator[Any]:
-    if isinstance(costs, pd.DataFrame):
-        costs = costs.to_numpy().tolist()
-    if isinstance(costs, Mapping | list):
-        for cost in costs.values() if isinstance(costs, Mapping) else costs:
-            yield from _entries(cost)
-    else:
-        yield costs

@@ -14,6 +14,7 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import group_label
 from fairkit._core.parallel import progress
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._io.labels import TEXT
 from fairkit._meta.input_schema import InputSchema
 from fairkit._meta.predicting import call, predict_with_groups, split_pipeline
 from fairkit._meta.shapley import MixedTable, antithetic_orders, stack_rows
@@ -166,11 +167,14 @@ def reason_codes(
 
     reasons, contributions = _strongest(gains, players, n_reasons)
     total = np.where(is_adverse, gains.sum(axis=1), np.nan)
-    columns = {"decision": decisions}
+    columns: dict[str, Any] = {"decision": decisions}
     columns |= {f"reason_{i}": own for i, own in enumerate(reasons, start=1)}
     columns |= {f"contribution_{i}": own for i, own in enumerate(contributions, start=1)}
     columns |= {"other": total - np.nansum(contributions, axis=0), "baseline": margins - total}
-    columns |= {"margin": margins, "note": np.array([note[1:] or None for note in notes])}
+    columns |= {
+        "margin": margins,
+        "note": pd.array([note[1:] or None for note in notes], dtype=TEXT),
+    }
     return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
 

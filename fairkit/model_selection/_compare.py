@@ -1,8 +1,9 @@
 """From a table to a comparison of fair models, and the best of them ready to deploy."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,16 @@ from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import is_share
 from fairkit._core.groups import resolve_groups
 from fairkit._core.parallel import RandomState
-from fairkit._io.costs import describe_cost, match_group, match_groups
-from fairkit._io.labels import default_positive, match_value, outcome_labels
+from fairkit._io.costs import (
+    cost_entries,
+    describe_cost,
+    match_costs,
+    match_group,
+    match_groups,
+    read_costs,
+)
+from fairkit._io.labels import default_positive, find_value, match_value, outcome_labels
+from fairkit._io.text import join_words
 from fairkit.model_selection._cost_result import CostOfFairness
 from fairkit.model_selection._cost_study import cost_of_fairness
 from fairkit.model_selection._deployment import deployable, use_of_groups
@@ -104,13 +113,14 @@ def compare(
     task: str = "classification",
     fp_cost: Any = None,
     fn_cost: Any = None,
+    costs: Any = None,
     pos_label: Any = None,
     favorable_label: Any = None,
     protected_group: Any = None,
     constraint: str = "demographic_parity",
     tolerance: float | None = None,
     confidence: float | None = None,
-    capacity: float | None = None,
+    capacity: float | Mapping[Any, float] | None = None,
     group_at_decision: bool = True,
     drop: str | Sequence[str] = (),
     drop_missing: bool = False,
@@ -138,15 +148,19 @@ def compare(
     sensitive : str or list of str
         The column of the groups; several give their combinations.
     task : {"classification", "regression"}, default="classification"
-        Whether the target has two labels or is an amount. Costs, labels, `protected_group`,
+        Whether the target has labels or is an amount. Costs, labels, `protected_group`,
         `constraint`, `confidence` and `capacity` are for classification.
     fp_cost, fn_cost : number, mapping from group to number, or column name, optional
         The cost of a false positive and of a false negative; by default 1.
+    costs : path, dict or DataFrame, optional
+        In their place, a table with a row for each decision and a column for each true label. A
+        cell is a number, negative for a gain, or a column name. A target with more than two labels
+        needs one.
     pos_label : label, optional
         The label that counts as positive; by default the last when sorted or, of SPSS or Stata
         value labels, "Yes" or else that of the higher code.
     favorable_label : label, optional
-        The label that people want; by default the positive one.
+        The label, or the decision, that people want; by default the positive label.
     protected_group : group or list of groups, optional
         The side that reject option favours; by default the disadvantaged groups.
     constraint : str, default="demographic_parity"
@@ -156,8 +170,8 @@ def compare(
         ``"disparate_impact"`` and 0.05 for regression.
     confidence : float, optional
         Guarantee the tolerance on new data with this probability.
-    capacity : float, optional
-        The largest share of rows that may be predicted positive.
+    capacity : float or dict, optional
+        The largest share of rows that may be predicted positive, or get each decision.
     group_at_decision : bool, default=True
         If False, compare only models that never read the group when they decide. The fitted
         model then needs no sensitive column.
@@ -198,8 +212,13 @@ def compare(
     (10000,)
     """
     check_choice("task", task, ["classification", "regression"])
-    costs = {"fp_cost": fp_cost, "fn_cost": fn_cost}
-    classifying = costs | {
+    if isinstance(costs, str | PathLike):
+        shared = {name: reading[name] for name in ("decimal", "encoding") if name in reading}
+        costs = read_costs(costs, **shared)
+    classifying = {
+        "fp_cost": fp_cost,
+        "fn_cost": fn_cost,
+        "costs": costs,
         "pos_label": pos_label,
         "favorable_label": favorable_label,
         "protected_group": protected_group,
@@ -212,19 +231,22 @@ def compare(
     if regression and given:
         text = " is for classification; leave it out of a regression."
         raise InputError(Parameter(next(iter(given))), text)
-    in_table = [cost for cost in costs.values() if isinstance(cost, str)]
+    entries = cost_entries([fp_cost, fn_cost, costs])
+    in_table = list(dict.fromkeys(cost for cost in entries if isinstance(cost, str)))
     columns = Columns(target, as_keys(sensitive), as_keys(drop), weight, in_table)
     table = study_table(
         data, columns, numeric_target=regression, drop_missing=drop_missing, reading=reading
     )
     if not group_at_decision:
         table = replace(table, features=[c for c in table.features if c not in table.sensitive])
-    if table.is_simulated and table.sensitive == data.sensitive_columns:
-        given = {name: data[name] for name in costs if name in data} | given
+    if table.is_simulated and table.sensitive == data.sensitive_columns and costs is None:
+        given = {name: data[name] for name in ("fp_cost", "fn_cost") if name in data} | given
     if tolerance is None:
         tolerance = 0.05 if regression else default_tolerance(constraint)
 
-    learner = table_model(model, table.X, table.features, regression=regression)
+    learner = table_model(
+        model, table.X, table.features, n_labels=None if regression else table.y.nunique()
+    )
     settings = {
         "sensitive_columns": table.sensitive_columns,
         "tolerance": tolerance,
@@ -239,8 +261,6 @@ def compare(
     }
     settings = settings if regression else _as_in_table(settings | given, table)
     study, setup, findings = (_regress if regression else _classify)(learner, table, settings)
-    for finding in findings:
-        warnings.warn(finding, stacklevel=2)
     setup.append(f"Features: {', '.join(table.features)}.")
     if table.n_dropped:
         setup[0] += f" {table.n_dropped:,} rows with a blank in a needed column were left out."
@@ -257,6 +277,8 @@ def compare(
             setup.append(
                 f"The saved model leaves out: {listing(fitted[-1].proxies_) or 'nothing'}."
             )
+    for finding in findings:
+        warnings.warn(finding, stacklevel=2)
     title = f"{table.name}: {len(table.X):,} rows, {model}, {n_splits} splits"
     messages = [*study.warnings, *map(str, findings)]
     return Comparison(study, fitted, title, setup, messages, table.source, use)
@@ -266,19 +288,38 @@ def _as_in_table(settings: dict[str, Any], table: StudyTable) -> dict[str, Any]:
     """The settings, with labels and groups as the table spells them."""
     groups = resolve_groups(table.X, table.sensitive_columns, None).names
     labels = outcome_labels(table.y.unique().tolist(), table.codes)
-    if len(labels) != 2:
+    has_table = "costs" in settings
+    if len(labels) < 2 or (len(labels) > 2 and not has_table):
         raise InputError(
             Parameter("target"),
             f" {show(table.y.name)} must have two values, but has {len(labels):,}: "
-            f"{listing(labels)}. Merge them into two or, for amounts, add ",
+            f"{listing(labels)}. Merge them into two, give a table of ",
+            Parameter("costs"),
+            " or, for amounts, add ",
             Parameter("task", "regression"),
             ".",
         )
-    if "pos_label" not in settings:
+    if has_table:
+        settings["costs"] = match_costs(settings["costs"], labels, table.codes)
+    if "pos_label" not in settings and len(labels) == 2:
         settings["pos_label"] = default_positive(labels, table.y.name)
-    for name in ("pos_label", "favorable_label"):
-        typed = settings.get(name, settings["pos_label"])
-        settings[name] = match_value(str(typed), labels, what=Parameter(name), codes=table.codes)
+    if "favorable_label" not in settings and "pos_label" not in settings:
+        text = (
+            f"{show(table.y.name)} has {len(labels)} labels. Name the decision that people want as "
+        )
+        raise InputError(text, Parameter("favorable_label"), ".")
+    settings.setdefault("favorable_label", settings.get("pos_label"))
+    decisions = list(settings.get("costs", labels))
+    for name in filter(settings.__contains__, ("pos_label", "favorable_label")):
+        typed, what = str(settings[name]), Parameter(name)
+        is_decision = name == "favorable_label" and find_value(typed, labels) is None
+        choices = dict.fromkeys([*labels, *decisions]) if is_decision else labels
+        settings[name] = match_value(typed, choices, what=what, codes=table.codes)
+    if isinstance(capacity := settings.get("capacity"), Mapping):
+        what = Parameter("capacity")
+        settings["capacity"] = {
+            match_value(str(name), decisions, what=what): share for name, share in capacity.items()
+        }
     for name in ("fp_cost", "fn_cost"):
         settings[name] = match_groups(name, settings.get(name, 1.0), groups)
     if "protected_group" in settings:
@@ -292,21 +333,39 @@ def _classify(
     study = cost_of_fairness(learner, table.X, table.y, **settings)
     guarantee = f", with {study.confidence:.1%} confidence" if study.confidence else ""
     setup = [
-        f"Positive means {table.y.name} = {settings['pos_label']}, and the favourable outcome is "
-        f"{settings['favorable_label']}. A false positive costs "
-        f"{describe_cost(settings['fp_cost'])}; a false negative "
-        f"{describe_cost(settings['fn_cost'])}.",
+        _describe_costs(table, settings),
         f"The constraint is {study.constraint.replace('_', ' ')} within {study.tolerance:g}"
         f"{guarantee}, across the groups of {' × '.join(table.sensitive)}.",
         "Each split tests on 20% of the rows, stratified on label and group. Rules are chosen on "
         f"{_choosing_rows(settings['cv'])}.",
     ]
-    if study.capacity:
-        setup[0] += (
-            f" At most {study.capacity:.1%} of the rows may be predicted positive; models that are "
-            "not built for that are cut to it, highest scores first."
+    is_perfect = "auroc" in study.summary and study.summary["auroc"].max() > 0.995
+    return study, setup, [_LEAK] if is_perfect else []
+
+
+def _describe_costs(table: StudyTable, settings: dict[str, Any]) -> str:
+    capacity, favorable = settings.get("capacity"), settings["favorable_label"]
+    if "costs" in settings:
+        sentences = [f"The target is {table.y.name}, and the favourable outcome is {favorable}."]
+        for decision, cost in settings["costs"].items():
+            by_label = cost if isinstance(cost, Mapping) else {"any row": cost}
+            parts = (f"{describe_cost(own)} for {label}" for label, own in by_label.items())
+            sentences.append(f"“{decision}” costs {join_words(parts)}.")
+    else:
+        fp, fn = describe_cost(settings["fp_cost"]), describe_cost(settings["fn_cost"])
+        sentences = [
+            f"Positive means {table.y.name} = {settings['pos_label']}, and the favourable outcome "
+            f"is {favorable}. A false positive costs {fp}; a false negative {fn}."
+        ]
+    if isinstance(capacity, Mapping):
+        limits = (f"{share:.1%} of the rows may get “{name}”" for name, share in capacity.items())
+        sentences.append(f"At most {join_words(limits)}.")
+    elif capacity:
+        sentences.append(
+            f"At most {capacity:.1%} of the rows may be predicted positive; models that are not "
+            "built for that are cut to it, highest scores first."
         )
-    return study, setup, [_LEAK] if study.summary["auroc"].max() > 0.995 else []
+    return " ".join(sentences)
 
 
 def _protected(typed: Any, groups: list[Any]) -> list[Any]:

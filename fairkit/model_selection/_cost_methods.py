@@ -81,7 +81,8 @@ def _test_rule(
     if queued:
         decisions = split.test.queued(decisions, margins)
     counts, measures = split.test.measure(decisions, margins)
-    return Trial(counts, measures, {"met": result.met}, result.warnings(guaranteed=guaranteed))
+    fitted = {"met": result.met, "decision_shares": split.test.decision_shares(decisions)}
+    return Trial(counts, measures, fitted, result.warnings(guaranteed=guaranteed))
 
 
 def _run_default(model: Any, split: Split) -> Trial:
@@ -235,6 +236,19 @@ GROUP_FREE_METHODS = {
 }
 
 
-def cost_methods(group_at_decision: bool) -> dict[str, Method]:
-    """The table of methods for a study."""
-    return METHODS if group_at_decision else GROUP_FREE_METHODS
+def cost_methods(problem: ClassificationProblem) -> dict[str, Method]:
+    """The table of methods for a study. Only the rules can follow a table of costs."""
+    reads_group = problem.settings["group_at_decision"]
+    table = METHODS if reads_group else GROUP_FREE_METHODS
+    if not problem.has_cost_table:
+        return table
+    descriptions = {
+        "cost_tuned": "each row gets the decision with the least expected cost that the capacities "
+        "allow, fair or not. The price of fairness is counted from here.",
+        "group_threshold": "the same, with an offset for each group and decision that meets the "
+        "constraint at the least cost.",
+    }
+    return {
+        name: replace(table[name], description=descriptions.get(name, table[name].description))
+        for name in ("cost_tuned", "group_threshold" if reads_group else "group_free")
+    }

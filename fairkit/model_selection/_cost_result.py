@@ -1,6 +1,7 @@
 """The result of the cost study, and how the splits' trials add up to it."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairkit._core.constraints import SELECTION, is_within
-from fairkit._core.counts import FN, FP, ConfusionCounts
+from fairkit._core.counts import FN, FP, TN, TP, ConfusionCounts
 from fairkit._core.groups import group_index
+from fairkit._core.typing import Array
+from fairkit._meta.base import warn_all
 from fairkit.model_selection._problem import ClassificationProblem
 from fairkit.model_selection._result import StudyResult
 from fairkit.model_selection._runner import Runs
@@ -68,11 +71,14 @@ class CostOfFairness(StudyResult):
         Whether `fair_method` met the tolerance, or only came closest.
     group_at_decision : bool
         If False, no method reads the group, and ``blinded`` takes the place of ``default``.
-    capacity : float or None
-        The largest share that may be predicted positive.
+    capacity : float, dict or None
+        The largest share that may be predicted positive, or get each decision.
     group_rates : DataFrame
         By method and group: the ``selection_rate``, the ``accuracy``, and the shares of the
         group's rows that are ``false_positives`` and ``false_negatives``.
+    decision_rates : DataFrame or None
+        With a table of costs or several labels: by method and group, the share that gets each
+        decision. The other tables then take the favourable decision and label as the positive ones.
     alternatives : DataFrame or None
         Without the group at decision: each method, and the group-free rule at each ``tolerance``,
         with its ``cost``, ``gap`` and ``impact_ratio``; whether it was shown to be ``fairer`` than
@@ -94,6 +100,7 @@ class CostOfFairness(StudyResult):
 
     favorable_rates: pd.DataFrame
     group_rates: pd.DataFrame
+    decision_rates: pd.DataFrame | None
     alternatives: pd.DataFrame | None
     constraint: str
     confidence: float | None
@@ -107,20 +114,14 @@ class CostOfFairness(StudyResult):
 
 
 def assemble(
-    runs: Runs, problem: ClassificationProblem, protected: np.ndarray | None, rule: str | None
+    runs: Runs, problem: ClassificationProblem, protected: Array | None, rule: str | None
 ) -> CostOfFairness:
     """Put the splits together. `rule` is the fair method, if only one can be."""
-    constraint, groups = problem.constraint, problem.rows.groups
-    tolerance, settings = problem.settings["tolerance"], problem.settings
+    groups, settings, tolerance = problem.rows.groups, problem.settings, problem.rule.tolerance
     totals = {name: _mean_shares([t.outcome for t in own]) for name, own in runs.trials.items()}
-    if protected is None:
-        protected = constraint.disadvantaged(totals[runs.baseline])
-        protected[0] |= not protected.any()
-    sides = [name for name, flag in zip(groups.names, protected, strict=True) if flag]
-    for own in runs.trials.values():
-        for trial in own:
-            trial.measures["signed_gap"] = constraint.signed_gap(trial.outcome, protected)
-    tables = runs.tables(_MEASURES, {"price": "cost"}, "cost_tuned")
+    sides = _sign_gaps(runs, problem, totals[runs.baseline], protected)
+    measures = [name for name in _MEASURES if name in runs.trials[runs.baseline][0].measures]
+    tables = runs.tables(measures, {"price": "cost"}, "cost_tuned")
     summary, gaps = tables["summary"], tables["splits"]["gap"]
     summary["within_tolerance"] = is_within(gaps, tolerance).groupby("method").mean()
 
@@ -135,50 +136,84 @@ def assemble(
         fair_estimator.set_params(protected_group=sides)  # type: ignore[union-attr]
 
     index = group_index(groups.names, groups.columns)
-    selected = pd.DataFrame({name: total.rate(SELECTION) for name, total in totals.items()}, index)
-    caveats = runs.warn()
+    rates = _group_rates(totals, index)
+    selected = pd.DataFrame({name: rates.loc[name, SELECTION] for name in totals})
+    is_favorable = problem.constraint.positive_is_favorable or not problem.decisions.is_binary
+    findings = runs.warnings()
+    warn_all(findings.values())
     return CostOfFairness(
         **tables,
         breakdown=_breakdown(totals, index),
-        favorable_rates=selected if constraint.positive_is_favorable else 1 - selected,
+        favorable_rates=selected if is_favorable else 1 - selected,
         fair_method=fair_method,
         fair_estimator=fair_estimator,
-        constraint=constraint.name,
+        constraint=problem.constraint.name,
         tolerance=tolerance,
         **problem.keywords("confidence", "capacity", "group_at_decision"),
         protected_group=sides[0] if len(sides) == 1 else sides,
-        warnings=list(map(str, caveats.values())),
+        warnings=list(map(str, findings.values())),
         small_groups=problem.small_groups,
-        has_small_group="too_few_rows" in caveats,
+        has_small_group="too_few_rows" in findings,
         meets_tolerance=bool(meeting),
-        group_rates=_group_rates(totals, index),
+        group_rates=rates,
+        decision_rates=_decision_rates(runs, problem, index) if problem.has_cost_table else None,
         alternatives=None if settings["group_at_decision"] else _alternatives(runs),
     )
 
 
-def _mean_shares(tallies: list[ConfusionCounts]) -> ConfusionCounts:
-    """A tally of the cells' weights and costs per test row, averaged over the splits."""
+def _sign_gaps(
+    runs: Runs, problem: ClassificationProblem, baseline: ConfusionCounts, protected: Array | None
+) -> list[Any]:
+    """Add the signed gap to each trial, where there is one. Return the protected groups."""
+    constraint, names = problem.constraint, problem.rows.groups.names
+    if not problem.decisions.is_binary:
+        return []
+    (compared,) = problem.sizes.measured.comparisons
+    is_compared = compared.positions >= 0
+    if protected is None:
+        protected = np.zeros(len(names), dtype=bool)
+        protected[is_compared] = constraint.disadvantaged(compared.pool(baseline))
+        protected[is_compared.argmax()] |= not protected.any()
+    for trial in chain(*runs.trials.values()):
+        trial.measures["signed_gap"] = constraint.signed_gap(trial.outcome, protected)
+    return [name for name, flag in zip(names, protected, strict=True) if flag]
+
+
+def _decision_rates(runs: Runs, problem: ClassificationProblem, index: pd.Index) -> pd.DataFrame:
+    tables = {}
+    for name, trials in runs.trials.items():
+        if "decision_shares" in trials[0].fitted:
+            shares = sum(trial.fitted["decision_shares"] for trial in trials)
+            table = pd.DataFrame(shares, index, problem.decisions.names)
+            tables[name] = table.div(table.sum(axis=1), axis=0)
+    return pd.concat(tables, names=["method", *index.names])
+
+
+def _mean_shares(counts: list[ConfusionCounts]) -> ConfusionCounts:
+    """The cells' weights and costs per test row, averaged over the splits."""
     shares: dict[str, Any] = {
-        name: np.mean([tally.sums()[name] / tally.weight.sum() for tally in tallies], axis=0)
+        name: np.mean([own.sums()[name] / own.weight.sum() for own in counts], axis=0)
         for name in ("weight", "cost")
     }
-    return replace(tallies[0], **shares)
+    return replace(counts[0], **shares)
 
 
 def _breakdown(totals: dict[str, ConfusionCounts], index: pd.Index) -> pd.DataFrame:
-    costs = {name: total.sums()["cost"][:, [FP, FN]] for name, total in totals.items()}
-    before = costs.pop(next(iter(costs)))
-    changes = {name: pd.DataFrame(own - before, index, _ERRORS) for name, own in costs.items()}
-    table = pd.concat(changes, names=["method", *index.names])
-    return table.assign(total=table.sum(axis=1))
+    costs = {name: total.sums()["cost"] for name, total in totals.items()}
+    before, changes = costs.pop(next(iter(costs))), {}
+    for name, after in costs.items():
+        by_error = pd.DataFrame((after - before)[:, [FP, FN]], index, _ERRORS)
+        changes[name] = by_error.assign(total=(after - before).sum(axis=1))
+    return pd.concat(changes, names=["method", *index.names])
 
 
 def _group_rates(totals: dict[str, ConfusionCounts], index: pd.Index) -> pd.DataFrame:
     tables = {}
     for name, total in totals.items():
-        errors = total.weight[:, [FP, FN]] / total.weight.sum(axis=1, keepdims=True)
-        rates = {rate: total.rate(rate) for rate in (SELECTION, "accuracy")}
-        tables[name] = pd.DataFrame(rates | dict(zip(_ERRORS, errors.T, strict=True)), index)
+        cells = pd.DataFrame(total.weight, index)
+        cells = cells.div(cells.sum(axis=1), axis=0)  # NaN for a group that is never tested
+        rates = {SELECTION: cells[FP] + cells[TP], "accuracy": cells[TN] + cells[TP]}
+        tables[name] = pd.DataFrame(rates | dict(zip(_ERRORS, (cells[FP], cells[FN]), strict=True)))
     return pd.concat(tables, names=["method", *index.names])
 
 

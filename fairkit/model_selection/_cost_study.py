@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.model_selection import GridSearchCV
 
-from fairkit._core.checks import check_number, show
+from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import RandomState
@@ -21,10 +21,11 @@ def cost_of_fairness(
     y: Any,
     *,
     sensitive_columns: Any,
-    fp_cost: Any,
-    fn_cost: Any,
+    fp_cost: Any = 1.0,
+    fn_cost: Any = 1.0,
+    costs: Any = None,
     constraint: str = "demographic_parity",
-    tolerance: float = 0.02,
+    tolerance: float | None = None,
     confidence: float | None = None,
     methods: Sequence[str] | None = None,
     estimators: Mapping[str, Any] | None = None,
@@ -37,13 +38,13 @@ def cost_of_fairness(
     pos_label: Any = None,
     favorable_label: Any = None,
     drop_sensitive: bool = False,
-    capacity: float | None = None,
+    capacity: float | Mapping[Any, float] | None = None,
     group_at_decision: bool = True,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> CostOfFairness:
-    """Compare default, blinded and fair models on the test rows of repeated stratified splits.
+    r"""Compare default, blinded and fair models on the test rows of repeated stratified splits.
 
     Each split fits three models: the default, the blinded one, and one that all the rules share.
     Read more in the :doc:`guide </guides/price-of-fairness>`.
@@ -53,15 +54,19 @@ def cost_of_fairness(
     estimator : classifier
         The base model: any classifier, Pipeline or ``FrozenEstimator``.
     X, y, sample_weight
-        The table, its two labels and optional weights.
+        The table, its labels and optional weights.
     sensitive_columns : name, position, index level, list of those, or callable
         Where the groups are in X.
-    fp_cost, fn_cost : number, mapping from group to number, column name or callable
+    fp_cost, fn_cost : number, mapping from group to number, column name or callable, default=1.0
         The cost of a false positive and of a false negative.
+    costs : dict or DataFrame, optional
+        In their place, a cost for each decision and true label, as for
+        :class:`~fairkit.postprocessing.GroupThresholdClassifier`. With these, or with more than two
+        labels, the methods are ``"cost_tuned"``, which is the baseline, and the cheapest fair rule.
     constraint : str, default="demographic_parity"
         Which gap to bound; see :doc:`/constraints`.
-    tolerance : float, default=0.02
-        The largest gap allowed. For ``"disparate_impact"``, 0.2 is the 80% rule.
+    tolerance : float, optional
+        The largest gap allowed: by default 0.02, but 0.2 (the 80% rule) for ``"disparate_impact"``.
     confidence : float, optional
         Asks the cheapest fair rule for its guarantee on new data.
     methods : list of str, optional
@@ -88,9 +93,9 @@ def cost_of_fairness(
         people want (by default the same).
     drop_sensitive : bool, default=False
         Hide the sensitive columns from the cost-tuned and the fair methods' models.
-    capacity : float, optional
-        The largest share of rows that may be predicted positive. The cost-tuned and the cheapest
-        fair rule are chosen within it; the other methods are cut to it, highest scores first.
+    capacity : float or dict, optional
+        The largest share of rows that may be predicted positive, or get each decision. The rules
+        are chosen within it; the other methods are cut to it, highest scores first.
     group_at_decision : bool, default=True
         If False, compare only models that never read the group when they decide. The baseline is
         then ``"blinded"``, and `methods` are ``"without_proxies"``, ``"reweighing"``,
@@ -106,6 +111,19 @@ def cost_of_fairness(
     -------
     CostOfFairness
 
+    Notes
+    -----
+    A method's price is its mean cost per test row, less that of ``"cost_tuned"`` on the same split.
+    Over :math:`J` splits with a test share :math:`t`, a mean's variance is taken to be
+    :math:`(1/J + t/(1-t))\, s^2`, which allows for the splits' overlap.
+
+    References
+    ----------
+    von Zahn, Feuerriegel and Kuehl (2022), "The cost of fairness in AI: evidence from e-commerce",
+    Business & Information Systems Engineering 64.
+
+    Nadeau and Bengio (2003), "Inference for the generalization error", Machine Learning 52.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -120,7 +138,6 @@ def cost_of_fairness(
     >>> result.fair_method
     'group_threshold'
     """
-    check_number("tolerance", tolerance, low=0, high=1)
     problem = ClassificationProblem.resolve(
         X,
         y,
@@ -131,6 +148,7 @@ def cost_of_fairness(
         confidence=confidence,
         fp_cost=fp_cost,
         fn_cost=fn_cost,
+        costs=costs,
         cv=cv,
         test_size=test_size,
         protected_group=protected_group,
@@ -143,7 +161,7 @@ def cost_of_fairness(
     )
     names = problem.rows.groups.names
     protected = None if protected_group is None else protected_mask(protected_group, names)
-    table = cost_methods(group_at_decision)
+    table = cost_methods(problem)
     chosen = choose_methods(table, methods, estimator, sensitive_columns)
     rule = "group_threshold" if group_at_decision else "group_free"
     limits = [name for name in ("confidence", "capacity") if problem.settings[name] is not None]

@@ -1,6 +1,5 @@
 """The chosen model, fitted on a whole table and ready for new rows."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,39 +7,62 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from fairkit._core.checks import listing
-from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit._core.typing import Estimator
+from fairkit._io.costs import cost_entries
 from fairkit._io.text import decimals
 from fairkit._meta.base import fit_quietly
 from fairkit._meta.input_schema import InputSchema
-from fairkit.model_selection._runner import finding
+from fairkit.model_selection._runner import without_advice
 from fairkit.model_selection._splits import seeded
 from fairkit.model_selection._table import StudyTable
 
 _MOST_GROUPS_TRIED = 50
+_SAME_SHARE = 0.05
 
 
 def deployable(
     study: Any, table: StudyTable, favorable_label: Any, random_state: RandomState
 ) -> tuple[Pipeline, list[FairnessWarning]]:
-    """The fair model, which demands only the columns that it reads, and its fit's news."""
+    """The fair model, which demands only the columns that it reads, and what its fit found."""
     seed = random_state if isinstance(random_state, int) else draw_seeds(random_state, 1)[0]
-    fair, caveats = fit_quietly(seeded(study.fair_estimator, seed), table.X, table.y, table.weights)
+    fair, found = fit_quietly(seeded(study.fair_estimator, seed), table.X, table.y, table.weights)
     features = [name for name in table.features if name not in getattr(fair, "proxies_", [])]
     by_rule = study.methods.at[study.fair_method, "uses_groups"]
     groups = [name for name in table.sensitive if by_rule or name in features]
-    named = [getattr(fair, name, None) for name in ("fp_cost", "fn_cost")]
-    costs = [cost for cost in named if isinstance(cost, str) and cost in fair.required_columns_]
+    named = cost_entries([getattr(fair, name, None) for name in ("fp_cost", "fn_cost", "costs")])
+    costs = [name for name in table.X if name in named and name in fair.required_columns_]
+    favorable_label = getattr(fair, "favorable_decision_", favorable_label)
     columns = InputSchema(features, groups, costs, favorable_label)
     known = ["small_groups", "too_few_rows"] if study.has_small_group else ["small_groups"]
-    news = [
-        FairnessWarning("In the fit on all rows: ", *finding(caveat))
-        for caveat in caveats
-        if getattr(caveat, "kind", None) not in known
+    findings = [
+        FairnessWarning("In the fit on all rows: ", *without_advice(warning))
+        for warning in found
+        if getattr(warning, "kind", None) not in known
     ]
-    for caveat in news:
-        warnings.warn(caveat, stacklevel=3)
-    return Pipeline([("columns", columns.fit(table.X)), ("fair", fair)]), news
+    findings += _differences(fair, study, table, favorable_label)
+    return Pipeline([("columns", columns.fit(table.X)), ("fair", fair)]), findings
+
+
+def _differences(
+    fair: Estimator, study: Any, table: StudyTable, favorable_label: Any
+) -> list[FairnessWarning]:
+    """A warning if the saved model decides unlike all those that the splits measured."""
+    if "selection_rate" not in study.splits:
+        return []
+    tested, rates = study.splits.loc[study.fair_method, "selection_rate"], study.favorable_rates
+    selected = study.group_rates.loc[study.fair_method, "selection_rate"]
+    tested = tested if selected.equals(rates[study.fair_method]) else 1 - tested
+    share = np.average(fair.predict(table.X) == favorable_label, weights=table.weights)
+    if abs(share - tested.mean()) <= max(_SAME_SHARE, 3 * tested.std()):
+        return []
+    text = (
+        f"The saved model gives the favourable decision to {share:.0%} of the table, but the "
+        f"splits' models gave it to {tested.min():.0%} to {tested.max():.0%}. The rule hangs on "
+        "few rows, so the figures may not describe the saved one. Choose it on more, with "
+    )
+    return [FairnessWarning(text, Parameter("cv", 5), ".", kind="unstable")]
 
 
 def use_of_groups(model: Pipeline, table: StudyTable) -> str:
@@ -51,7 +73,10 @@ def use_of_groups(model: Pipeline, table: StudyTable) -> str:
     if not read:
         return f"The saved model never reads {listing(table.sensitive)}.{also}"
     X, model = model[0].prepare(X), model[-1]
-    groups, own = X[read].value_counts().index, model.predict(X)
+    sizes, own = X[read].value_counts(), model.predict(X)
+    small = [name if len(read) > 1 else (name,) for name in getattr(model, "small_groups_", [])]
+    large = sizes.index.difference(small, sort=False)
+    groups = large if len(large) > 1 else sizes.index
     others = (
         model.predict(X.assign(**dict(zip(read, group, strict=True))))
         for group in groups[:_MOST_GROUPS_TRIED]
@@ -61,7 +86,7 @@ def use_of_groups(model: Pipeline, table: StudyTable) -> str:
         changed = np.count_nonzero(np.any([other != own for other in others], axis=0))
         effect = (
             f"{least}{changed:,} of the table's {len(X):,} rows ({changed / len(X):.1%}) would get "
-            "the other decision in another group"
+            "another decision in another group"
         )
     else:
         shift = np.max([np.abs(other - own) for other in others], axis=0).mean()

@@ -43,11 +43,14 @@ class LabelledClassifier(ClassifierMixin, BaseEstimator):
 
 
 def table_model(
-    name: str, table: pd.DataFrame, features: Sequence[str], *, regression: bool = False
+    name: str, table: pd.DataFrame, features: Sequence[str], *, n_labels: int | None
 ) -> Pipeline:
-    """A Pipeline that encodes `features` of a table like this one, and ignores other columns."""
+    """A Pipeline that encodes `features` of a table like this one, and ignores other columns.
+
+    Without `n_labels` it is a regressor.
+    """
     check_choice("model", name, ("xgboost", "lasso", "mlp"))
-    learner = _regressor(name) if regression else _classifier(name)
+    learner = _regressor(name) if n_labels is None else _classifier(name, n_labels)
     return Pipeline(
         [("encode", encoder(table, features, scale=name != "xgboost")), ("model", learner)]
     )
@@ -70,9 +73,11 @@ def encoder(table: pd.DataFrame, features: Sequence[str], *, scale: bool) -> Col
     return ColumnTransformer([("numbers", prepare, numbers), ("text", one_hot, text)])
 
 
-def _classifier(name: str) -> Any:
+def _classifier(name: str, n_labels: int) -> Any:
     if name == "lasso":
         model = LogisticRegression(l1_ratio=1, tol=1e-3, max_iter=1000)
+        if n_labels > 2:
+            return model.set_params(solver="saga")
         # scikit-learn 1.10 renamed C to alpha, and deprecated liblinear for a solver of its own.
         return model.set_params(solver="newton-cd-gram" if hasattr(model, "alpha") else "liblinear")
     if name == "mlp":

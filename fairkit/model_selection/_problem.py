@@ -105,6 +105,11 @@ class ClassificationProblem(Problem):
         return self.rule.constraint
 
     @property
+    def has_cost_table(self) -> bool:
+        """Whether there is more to decide than which of two labels, at a cost for each error."""
+        return self.settings.get("costs") is not None or not self.decisions.is_binary
+
+    @property
     def small_groups(self) -> list[Any]:
         """The groups that the reported gap leaves out."""
         compared = [name for each in self.sizes.measured.comparisons for name in each.names]
@@ -145,6 +150,12 @@ class ClassificationProblem(Problem):
             scores = positive_scores(model, X, self.labels.pos_label) if is_label else positive
         return self.measure(self.queued(positive, scores), scores)
 
+    def decision_shares(self, decisions: Array) -> Array:
+        """The share of all rows in each group (rows) with each decision (columns)."""
+        shape = len(self.rows.groups), len(self.decisions.names)
+        cells = np.ravel_multi_index((self.rows.groups.codes, decisions), shape)
+        return np.bincount(cells, self.rows.shares(), np.prod(shape)).reshape(shape)
+
     def queued(self, positive: Array, scores: Array) -> Array:
         """Decisions that ignore the capacity, cut to it: the highest scores go first."""
         capacity, shares = self.rule.capacities[1], self.rows.shares()
@@ -168,11 +179,8 @@ class ClassificationProblem(Problem):
             positive, actual, is_favorable = decisions == 1, rows.actual, names.favorable == 1
         else:
             label = names.labels.index(self.labels.classes.tolist()[self.labels.favorable])
-            positive, actual, is_favorable = (
-                decisions == names.favorable,
-                rows.actual == label,
-                True,
-            )
+            positive, actual = decisions == names.favorable, rows.actual == label
+            is_favorable = True
         outcomes = Outcomes.of(actual, positive, rows.groups, rows.weights)
         counts = replace(outcomes, costs=rows.paid(decisions)).tally()
         pooled, impact = counts.pooled(), Constraint("disparate_impact", is_favorable)
@@ -213,10 +221,11 @@ class RegressionProblem(Problem):
         groups = _groups(X, settings["sensitive_columns"])
         weights = check_weights(sample_weight, n_rows(X))
         y = varying_target(y, n_rows(X), weights)
-        check_group_rows(groups, weights, least=_FEWEST)
         tolerance = min(settings["tolerance"], _USUAL_TOLERANCE) * cls.choosing_share(settings)
         counted = large_groups(groups, weights, tolerance)
-        counted |= counted.sum() < 2
+        if counted.sum() < 2:
+            check_group_rows(groups, weights, least=_FEWEST)
+            counted[:] = True
         problem = cls(X, y, settings, groups, weights, _variance(y, weights), counted)
         # Rows without weight could leave a group with nothing on one side of a split.
         return problem if weights is None else problem.take(np.flatnonzero(weights))

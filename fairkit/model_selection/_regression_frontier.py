@@ -116,8 +116,8 @@ def regression_frontier(
         trial = trial_at(tolerance)
         measured = _with_intervals(split.test, trial.outcome, free.outcome)
         rows.append({"tolerance": tolerance} | measured | trial.fitted)
-        if trial.caveats:
-            caveats[f"{tolerance:g}"] = trial.caveats
+        if trial.warnings:
+            caveats[f"{tolerance:g}"] = trial.warnings
     if caveats:
         loosest = list(caveats)[-1]
         warnings.warn(

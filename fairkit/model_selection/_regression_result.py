@@ -1,6 +1,5 @@
 """The result of the regression study, and how the splits' trials add up to it."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from sklearn.base import clone
 from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.groups import group_index
 from fairkit._core.parallel import make_rng
+from fairkit._meta.base import warn_all
 from fairkit.model_selection._problem import RegressionProblem
 from fairkit.model_selection._result import StudyResult
 from fairkit.model_selection._runner import Runs
@@ -107,16 +107,16 @@ def assemble(runs: Runs, problem: RegressionProblem) -> ErrorOfFairness:
     if fair_method == "barycenter":
         strength = np.mean([trial.fitted["strength"] for trial in runs.trials[fair_method]])
         fair_estimator.set_params(strength=float(strength))  # type: ignore[union-attr]
-    caveats = runs.warn()
+    findings = runs.warnings()
     for name in runs.fair_methods:
         if summary.at[name, "gap_low"] > tolerance + chance_gap:
-            caveats[name] = FairnessWarning(
+            findings[name] = FairnessWarning(
                 f"{name}: the gap on test rows, {summary.at[name, 'gap']:.3f}, is further above ",
                 Parameter("tolerance", tolerance),
                 " than chance explains. If the fit gave no warning, the model overfits: "
                 "regularise it, or use more rows.",
             )
-            warnings.warn(caveats[name], stacklevel=3)
+    warn_all(findings.values())
 
     index, first = group_index(problem.groups.names, problem.groups.columns), runs.split(0).test
     predictions = {name: own[0].outcome for name, own in runs.trials.items()}
@@ -130,9 +130,9 @@ def assemble(runs: Runs, problem: RegressionProblem) -> ErrorOfFairness:
         fair_method=fair_method,
         fair_estimator=fair_estimator,
         tolerance=tolerance,
-        warnings=list(map(str, caveats.values())),
+        warnings=list(map(str, findings.values())),
         small_groups=problem.small_groups,
-        has_small_group="too_few_rows" in caveats,
+        has_small_group="too_few_rows" in findings,
         meets_tolerance=fair_method is not None
         and bool(summary.at[fair_method, "gap"] <= tolerance + chance_gap),
         **problem.keywords("group_at_decision"),
@@ -147,7 +147,8 @@ def _by_group(test: RegressionProblem, predicted: np.ndarray) -> Any:
         "error": (predicted - test.y) ** 2,
     }
     sizes = groups.sizes(weights)
-    means = {name: groups.sizes(weights * own) / sizes for name, own in values.items()}
+    with np.errstate(invalid="ignore"):  # a group of one row is never tested
+        means = {name: groups.sizes(weights * own) / sizes for name, own in values.items()}
     index = group_index(groups.names, groups.columns)
     return pd.DataFrame({"share": sizes / sizes.sum()} | means, index)
 

@@ -34,7 +34,7 @@ def error_of_fairness(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> ErrorOfFairness:
-    """Compare default, blinded and fair regressors on the test rows of repeated splits.
+    r"""Compare default, blinded and fair regressors on the test rows of repeated splits.
 
     This is :func:`cost_of_fairness` for a numeric target, with squared error as the cost.
     Read more in the :doc:`guide </guides/regression>`.
@@ -79,6 +79,16 @@ def error_of_fairness(
     Returns
     -------
     ErrorOfFairness
+
+    Notes
+    -----
+    The gap is :math:`\max_{g, z} |P(\hat y \ge z \mid g) - P(\hat y \ge z)|`. A method's price is
+    its mean squared error on the test rows, less that of the first method on the same split.
+
+    References
+    ----------
+    Agarwal, Dudík and Wu (2019), "Fair regression: quantitative definitions and reduction-based
+    algorithms", ICML.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """The one comparison runner: every method of a table on every split, and the trials added up."""
 
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
+from fairkit._io.text import join_words
 from fairkit._meta.feature_mask import check_hidden
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._splits import Split, paired_with, seeded, summarize
@@ -27,7 +28,7 @@ class Trial:
     measures: dict[str, float]
     #: What the fit measured on its own rows, and what it warned of.
     fitted: dict[str, Any] = field(default_factory=dict)
-    caveats: list[FairnessWarning] = field(default_factory=list)
+    warnings: list[FairnessWarning] = field(default_factory=list)
     #: The measures at further tolerances, from a method that needs no further fits for them.
     frontier: dict[float, dict[str, float]] = field(default_factory=dict)
 
@@ -42,9 +43,9 @@ def fit_and_test(model: Any, split: Split, hidden: Any = ()) -> Trial:
     return Trial(*split.test.measure_model(fitted, take_rows(X, split.test_rows)))
 
 
-def finding(caveat: FairnessWarning) -> tuple[Any, ...]:
+def without_advice(warning: FairnessWarning) -> tuple[Any, ...]:
     """A warning's parts, without advice that only the estimator's own user can follow."""
-    return caveat.parts[:-1] if getattr(caveat, "has_advice", False) else caveat.parts
+    return warning.parts[:-1] if getattr(warning, "has_advice", False) else warning.parts
 
 
 def fit_blinded(model: Any, split: Split) -> Trial:
@@ -162,29 +163,23 @@ class Runs:
             ),
         }
 
-    def warn(self) -> dict[str, FairnessWarning]:
-        """Raise one warning for each kind that the fits gave, and return them by kind."""
-        kinds: dict[Any, tuple[FairnessWarning, dict[str, None], set[int]]] = {}
-        for name, own in self.trials.items():
-            for split, trial in enumerate(own):
-                for caveat in trial.caveats:
-                    _, names, splits = kinds.setdefault(
-                        getattr(caveat, "kind", "other"), (caveat, {}, set())
-                    )
-                    names[name] = None
-                    splits.add(split)
-        n_splits = len(self.trials[self.baseline])
-        merged = {
-            kind: FairnessWarning(
-                f"{' and '.join(names)}, in {len(splits)} of {n_splits} splits (figures from the "
-                "first): ",
-                *finding(caveat),
-                kind=kind,
+    def warnings(self) -> dict[str, FairnessWarning]:
+        """One warning for each kind that the fits gave, by kind."""
+        found = defaultdict(list)
+        for name, trials in self.trials.items():
+            for split, trial in enumerate(trials):
+                for warning in trial.warnings:
+                    # With no tolerance to meet, it does not matter which groups are small.
+                    if self.methods[name].is_fair or warning.kind != "small_groups":
+                        found[warning.kind].append((name, split, warning))
+        merged, n_splits = {}, len(self.trials[self.baseline])
+        for kind, cases in found.items():
+            names, splits, (first, *_) = zip(*cases, strict=True)
+            where = (
+                f"{join_words(dict.fromkeys(names))}, in {len(set(splits))} of {n_splits} splits"
             )
-            for kind, (caveat, names, splits) in kinds.items()
-        }
-        for warning in merged.values():
-            warnings.warn(warning, stacklevel=4)
+            parts = f"{where} (figures from the first): ", *without_advice(first)
+            merged[kind] = FairnessWarning(*parts, kind=kind)
         return merged
 
 

@@ -14,7 +14,8 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.fitting import is_frozen, stratified_split
 from fairkit._core.parallel import RandomState, draw_seeds
 
-# No interval reaches past what its measure can be. Those not listed run from zero up.
+# No interval reaches past what its measure can be. Those not listed, such as a cost
+# that may be a gain, run from zero up unless some split is below zero.
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["price", "rmse_price"], (-np.inf, np.inf)),
     "r2": (-np.inf, 1),
@@ -100,7 +101,7 @@ def summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
     rows = {}
     for name, own in splits.groupby(level=0, sort=False):
         means = mean_over_splits(own, test_size)
-        floors, ceilings = np.transpose([_RANGES.get(m, (0, np.inf)) for m in means.index])
+        floors, ceilings = np.transpose([_range(m, splits[m]) for m in means.index])
         means["low"], means["high"] = means["low"].clip(floors), means["high"].clip(None, ceilings)
         rows[name] = {
             f"{measure}{suffix}": means.at[measure, column]
@@ -108,6 +109,10 @@ def summarize(splits: pd.DataFrame, test_size: float) -> pd.DataFrame:
             for column, suffix in (("mean", ""), ("low", "_low"), ("high", "_high"))
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(splits.index.names[0])
+
+
+def _range(measure: str, values: pd.Series) -> tuple[float, float]:
+    return _RANGES.get(measure, (-np.inf if values.min() < 0 else 0, np.inf))
 
 
 def paired_with(splits: pd.DataFrame, baseline: str, test_size: float) -> pd.DataFrame:

@@ -17,6 +17,7 @@ _GAPS = {
     "average_odds": "the mean difference between the groups in true and false positive rates",
     "disparate_impact": "how far one group's share of favourable decisions falls short of "
     "another's, as a part of it",
+    "predictive_parity": f"{_SHARE} of predicted positives that are truly positive",
     "regression": f"{_SHARE} predicted above some cut-off, counted from the share of all rows",
 }
 # With fewer splits, intervals are much wider than the table makes them.
@@ -117,14 +118,21 @@ def _alternative(result: Any) -> str:
 
 
 def _gap_words(result: Any) -> str:
-    return f"gap ({_GAPS[getattr(result, 'constraint', 'regression')]})"
+    constraint, rates = (
+        getattr(result, "constraint", "regression"),
+        getattr(result, "decision_rates", None),
+    )
+    if rates is not None and constraint != "disparate_impact":
+        among = "" if constraint == "demographic_parity" else ", among rows of one true label"
+        return f"gap ({_SHARE} that gets any one decision{among})"
+    return f"gap ({_GAPS[constraint]})" if constraint in _GAPS else "gap"
 
 
 def _why_chosen(result: Any) -> str:
     if result.confidence:
         return f"it is the one model that guarantees, with {result.confidence:.1%} confidence,"
     if result.capacity:
-        return "it is the one model built to keep to the capacity and to meet"
+        return "it is the cheapest rule that keeps to the capacity and meets"
     return "it is the cheapest of the fair models that met"
 
 
@@ -148,14 +156,17 @@ def _costs(result: Any, name: str) -> str:
         # A share of an error that is all but zero says nothing.
         base = summary["rmse"].iloc[0] if summary["r2"].iloc[0] < _ALL_BUT_ONE else 0
         return f"has {_relative(change, base, baseline, ' error (RMSE)')}"
-    change = result.comparison.loc[(name, "cost"), ["difference", "low", "high"]]
     price = summary.loc[name, ["price", "price_low", "price_high"]]
+    if result.decision_rates is not None:  # costs may be gains, so a share of them says little
+        doubt = " (which could be chance)" if price.iloc[1] <= 0 <= price.iloc[2] else ""
+        amount = f"{abs(price.iloc[0]):,.{cost_decimals(result)}f}"
+        side = "less" if price.iloc[0] < 0 else "more"
+        return f"costs {amount} {side} per row than {baseline}{doubt}"
+    change = result.comparison.loc[(name, "cost"), ["difference", "low", "high"]]
     free = "the cheapest model with no fairness constraint"
     if summary.at["cost_tuned", "cost"] > summary["cost"].filter(["default", "blinded"]).min():
         free = "the cost-tuned model with no fairness constraint"
     text = f"costs {_relative(change, summary['cost'].iloc[0], baseline)}"
-    if summary.index[0] == "cost_tuned":
-        return f"costs {_relative(price, summary.at['cost_tuned', 'cost'], free)}"
     return f"{text}, and {_relative(price, summary.at['cost_tuned', 'cost'], free)}"
 
 
@@ -174,7 +185,14 @@ def _words(result: Any, name: str) -> str:
 
 
 def _baseline_words(result: Any) -> str:
+    if result.summary.index[0] == "cost_tuned":
+        return "the cheapest model with no fairness constraint"
     return "the default model" if result.group_at_decision else "the current model"
+
+
+def cost_decimals(result: Any) -> int:
+    """The decimals that show a study's costs, or errors, to four figures."""
+    return decimals(result.summary[result.loss].abs().max())
 
 
 def details(result: Any) -> list[str]:
@@ -193,10 +211,14 @@ def details(result: Any) -> list[str]:
 def _cost_details(result: Any) -> list[str]:
     """The price with its interval, how far to trust the gap, and who bears the change."""
     summary, name = result.summary, result.fair_method
-    places, baseline = decimals(summary["cost"].max()), _baseline_words(result)
+    places, baseline = cost_decimals(result), _baseline_words(result)
     first, tuned, fair = summary.iloc[0], summary.loc["cost_tuned"], summary.loc[name]
     n_splits = len(result.splits.loc[name])
-    share = f"{fair['price'] / tuned['cost']:+z.1%}; " if tuned["cost"] > 0 else ""
+    share = (
+        f"{fair['price'] / tuned['cost']:+z.1%}; "
+        if tuned["cost"] > 0 and result.decision_rates is None
+        else ""
+    )
     sentences = [
         f"The price of fairness, against the cost-tuned model, is {fair['price']:+z,.{places}f} "
         f"per row ({share}95% interval {fair['price_low']:+z,.{places}f} to "
@@ -218,7 +240,7 @@ def _cost_details(result: Any) -> list[str]:
     )
     if result.has_small_group:
         sentences.append("The groups are too small to tell gaps of this size from noise.")
-    elif fair["within_tolerance"] < 0.8 and not result.confidence and name in _RULES:
+    elif fair["within_tolerance"] < 0.8 and not result.confidence and _can_guarantee(result):
         sentences[-1] += (
             " A rule is held to the tolerance on the rows that chose it; for a guarantee on new "
             "ones, ask for a confidence."
@@ -232,7 +254,8 @@ def _cost_details(result: Any) -> list[str]:
             f"{summary.at[rival, 'cost'] / fair['cost'] - 1:.1%} more than the chosen model."
         )
     within = summary.loc[(summary["gap"] <= result.tolerance) & summary["impact_ratio"].notna()]
-    if not result.confidence and within["cost"].min() < (1 - _WORTH_SAYING) * fair["cost"]:
+    is_cheaper = 0 < within["cost"].min() < (1 - _WORTH_SAYING) * fair["cost"]
+    if is_cheaper and not result.confidence:
         rival = within["cost"].idxmin()
         sentences.append(
             f"On test rows, the mean gap of {_words(result, rival)} is within the tolerance, at "
@@ -255,10 +278,14 @@ def _cost_details(result: Any) -> list[str]:
     return sentences
 
 
+def _can_guarantee(result: Any) -> bool:
+    return result.fair_method in _RULES and "signed_gap" in result.summary
+
+
 def _error_details(result: Any) -> list[str]:
     """The error and the price with its interval, and whose predictions move."""
     summary, name = result.summary, result.fair_method
-    first, fair, places = summary.iloc[0], summary.loc[name], decimals(summary["rmse"].max())
+    first, fair, places = summary.iloc[0], summary.loc[name], cost_decimals(result)
     price, low, high = (
         f"{fair[f'rmse_price{end}']:+z,.{places}f}" for end in ("", "_low", "_high")
     )

@@ -18,12 +18,14 @@ def files(result: Any) -> dict[str, Any]:
     """The report, its tables, and the fitted model if there is one."""
     found = _as_comparison(result)
     study, alternatives = found.study, getattr(found.study, "alternatives", None)
+    rates = getattr(study, "decision_rates", None)
     return {
         "report.html": _report(found).html(),
         "results.csv": study.results.reset_index(),
         "fair_model.joblib": None if found.model is None else partial(joblib.dump, found.model),
         "splits.csv": study.splits.reset_index(),
         "breakdown.csv": study.breakdown.reset_index(),
+        "decision_rates.csv": None if rates is None else rates.reset_index(),
         "frontier.csv": study.frontier,
         "alternatives.csv": None if alternatives is None else alternatives.reset_index(),
     }
@@ -44,6 +46,8 @@ def text(result: Any) -> str:
         paragraph(study.answer),
     )
     table = text_table(cells, title=found.title)
+    if getattr(study, "decision_rates", None) is not None and study.fair_method is not None:
+        table += "\n\n" + text_table(sections.decision_cells(study), n_labels=2)
     return "\n\n".join(filter(None, [answer, _how_to_get_alternative(found), table, terms, points]))
 
 
@@ -96,7 +100,7 @@ def _report(found: Comparison) -> Report:
         + sections.terms(study, _headline(study)[3:]),
     )
     sections.add_splits(report, study)
-    if classifies:
+    if "auroc" in study.summary:
         sections.add_classifier_details(report, study)
     report.heading("How this was measured")
     report.bullets(found.setup[1:])
@@ -113,7 +117,8 @@ def _report(found: Comparison) -> Report:
 def _headline(study: Any) -> list[str]:
     if not isinstance(study, CostOfFairness):
         return ["gap", "rmse", "rmse_price", "r2"]
-    return ["gap", "cost", "price", *(["selection_rate"] if study.capacity else []), "impact_ratio"]
+    shows_share = study.capacity and study.decision_rates is None
+    return ["gap", "cost", "price", *(["selection_rate"] if shows_share else []), "impact_ratio"]
 
 
 def _as_comparison(result: Any) -> Comparison:

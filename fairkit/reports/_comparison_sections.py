@@ -29,7 +29,7 @@ _MEASURES = {
 }
 _TERMS = {
     "gap": "A gap of 0 is fair, and the tolerance is the largest gap allowed.",
-    "cost": "Costs are those of the errors, in the currency in which they were given.",
+    "cost": "Costs are in the currency in which they were given.",
     "rmse": "RMSE, the root mean squared error, is in the target's units.",
     "price": "The price is the {price}.",
     "rmse_price": "The price is the {price}.",
@@ -156,13 +156,30 @@ def add_decisions_by_group(report: Report, study: Any) -> None:
         "From false positives": (changes["false_positives"], style),
         "From false negatives": (changes["false_negatives"], style),
     }
+    if study.decision_rates is not None:  # no decision is an error in itself
+        columns = dict(list(columns.items())[:3])
     note = "Changes in cost are per row of the whole table, so the groups' changes add up."
     _add_groups(report, study, columns, changes["total"].abs(), note)
+    if study.decision_rates is not None:
+        caption = "The share of each group's test rows that gets each decision."
+        report.table(decision_cells(study), caption=caption, n_labels=2)
+
+
+def decision_cells(study: Any) -> pd.DataFrame:
+    """Each group's share of each decision, without the constraint and with the chosen model."""
+    rows, rates = [], study.decision_rates
+    for method in (study.summary.index[0], study.fair_method):
+        label = study.methods.at[method, "label"]
+        for group, shares in rates.loc[method].dropna()[:_MOST_GROUPS_SHOWN].iterrows():
+            rows.append([label, _group_title(study, group), *(_figure(s, ".1%") for s in shares)])
+    groups = group_label(tuple(rates.index.names[1:]))
+    return pd.DataFrame(rows, columns=["Model", groups, *map(str, rates.columns)])
 
 
 def add_predictions_by_group(report: Report, study: Any) -> None:
     """Whose predictions move, and each group's distribution."""
     names, rows = (study.summary.index[0], study.fair_method), study.predictions
+    rows = rows[~rows.index.isin(study.small_groups)]
     before, after = (study.breakdown.xs(name) for name in names)
     style = f"z,.{_places(study, 'rmse')}f"
     columns = {
@@ -193,9 +210,9 @@ def _add_groups(
 ) -> None:
     table = pd.DataFrame(
         {group_label(tuple(sizes.index.names)): [_group_title(study, name) for name in sizes.index]}
-        | {title: [format(x, style) for x in own] for title, (own, style) in columns.items()}
+        | {title: [_figure(x, style) for x in own] for title, (own, style) in columns.items()}
     )
-    largest = np.sort(np.argsort(-sizes.to_numpy())[:_MOST_GROUPS_SHOWN])
+    largest = np.sort(np.argsort(-sizes.fillna(0).to_numpy())[:_MOST_GROUPS_SHOWN])
     labels = study.methods["label"]
     report.heading("Who bears the change")
     report.table(
@@ -243,7 +260,9 @@ def _column(study: Any, measure: str) -> tuple[str, str]:
 
 
 def _places(study: Any, measure: str) -> int:
-    return decimals(study.summary[study.loss if measure == study.price_column else measure].max())
+    return decimals(
+        study.summary[study.loss if measure == study.price_column else measure].abs().max()
+    )
 
 
 def _figure(value: float, style: str) -> str:

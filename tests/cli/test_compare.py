@@ -8,6 +8,10 @@ from fairkit._io.costs import match_groups
 from fairkit.cli._costs import parse_cost
 from fairkit.datasets import read_table
 
+pytestmark = pytest.mark.filterwarnings(
+    "default::fairkit.FairnessWarning", "default::fairkit.TableWarning"
+)
+
 OPTIONS = ["--target", "income", "--sensitive", "sex", "--splits", 2, "--jobs", 1, "--quiet"]
 COSTS = ["--fp-cost", "Female=2,Male=1", "--fn-cost", "Female=5,Male=3"]
 
@@ -38,7 +42,6 @@ def compare(cli, people, tmp_path):
     return run
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("model", ["xgboost", "lasso", "mlp"])
 def test_it_writes_results_a_report_and_a_model(model, compare, tmp_path):
     done = compare(*COSTS, "--positive", ">50k", "--model", model, "--tolerance", 0.05)
@@ -46,7 +49,7 @@ def test_it_writes_results_a_report_and_a_model(model, compare, tmp_path):
     results = pd.read_csv(tmp_path / "out/results.csv", index_col="method")
     assert results.notna().all(axis=None) and results.at["default", "auroc"] > 0.7
     assert f"{results.at['group_threshold', 'cost']:.3f}"[:-1] in done.out
-    assert (tmp_path / "out/report.html").read_text().count("<picture>") == 2
+    assert (tmp_path / "out/report.html").read_text().count("<img") == 2
     fair = joblib.load(tmp_path / "out/fair_model.joblib")
     predicted = fair.predict(read_table(tmp_path / "people.csv", drop=["income"]))
     assert set(predicted) == {"<=50K", ">50K"} and fair[-1].fn_cost == {"Female": 5, "Male": 3}
@@ -156,14 +159,12 @@ def test_results_never_replace_the_table(compare, tmp_path):
     assert "must be a folder" in compare("--out", tmp_path / "report.html").err
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_a_column_may_have_a_comma_in_its_name(compare, people, tmp_path):
     table = people.rename(columns={"job": "job, last"})
     assert compare("--drop", "job, last", "--model", "lasso", table=table).status == 0
     assert "job, last" not in joblib.load(tmp_path / "out/fair_model.joblib").feature_names_in_
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_no_method_sees_a_dropped_column(compare, people, tmp_path):
     table = people.assign(loss=(people["income"] == ">50K") * people["stake"])
     options = ["--fn-cost", "loss", "--drop", "loss", "--methods", "all", "--model", "lasso"]
@@ -194,7 +195,6 @@ def test_the_saved_model_takes_new_rows_as_people_save_them(compare, people, tmp
         model.predict(new.drop(columns="job"))
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_letter_case_does_not_choose_the_positive_label(compare, people):
     table = people.replace({">50K": "Yes", "<=50K": "no"})
     assert "income = Yes" in compare("--model", "lasso", table=table).out

@@ -5,6 +5,8 @@ import pytest
 
 from fairkit.metrics import regression_parity_difference
 
+pytestmark = pytest.mark.filterwarnings("default::fairkit.FairnessWarning")
+
 
 @pytest.fixture
 def pay():

@@ -15,6 +15,8 @@ from fairkit.datasets import make_clickstream
 from fairkit.inspection import proxy_report
 from fairkit.plotting import ProxyDisplay
 
+pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+
 X, y = make_clickstream(3000, random_state=0, return_X_y=True)
 BLIND = X.drop(columns="gender")
 TREES = XGBClassifier(n_estimators=30, max_depth=3)

@@ -1,12 +1,15 @@
+import shlex
+
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 
-from fairkit import FairnessWarning
-from fairkit.datasets import make_clickstream
+from fairkit import FairnessWarning, InputError
+from fairkit.datasets import make_clickstream, make_lending
 from fairkit.model_selection import compare
-from fairkit.reports import save_report, summarize
+from fairkit.reports import save_decisions, save_report, summarize
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
 VISITS = make_clickstream(1500, random_state=0).frame
@@ -30,11 +33,15 @@ def test_python_writes_what_the_command_writes(found, cli, tmp_path):
             assert path.read_text() == (tmp_path / "command" / path.name).read_text()
     saved = joblib.load(tmp_path / "command/fair_model.joblib")
     assert (saved.predict(VISITS) == found.model.predict(VISITS)).all()
-    assert summarize(found).partition("\n")[2] in done.out
+    assert summarize(found).replace("The table", "visits.csv", 1) in done.out
+    assert " ".join(done.out.split()).startswith(found.study.answer)
+    chosen = pd.read_csv(tmp_path / "command/results.csv").query("chosen")
+    assert chosen["method"].tolist() == [found.study.fair_method] and "(chosen)" in done.out
 
 
 def test_a_report_never_lies_beside_another_runs_model(found, tmp_path, monkeypatch):
-    before = {path: path.read_bytes() for path in save_report(found, tmp_path)}
+    save_report(found, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     other = compare(VISITS, tolerance=0.3, **SETTINGS)
 
     def interrupted(*_):
@@ -101,3 +108,126 @@ def test_value_labels_go_by_their_codes(tmp_path):
     options = {"target": "y", "sensitive": "g", "drop": "index", "model": "lasso", "n_splits": 2}
     found = compare(tmp_path / "t.dta", favorable_label="0", methods="group_threshold", **options)
     assert "y = Default, and the favourable outcome is No default" in found.setup[0]
+
+
+def test_skops_saves_the_model_and_meets_only_estimators_of_fairkit(found):
+    saved = skops.io.dumps(found.model)
+    unknown = skops.io.get_untrusted_types(data=saved)
+    own = {name.rpartition(".")[2] for name in unknown if name.startswith(("fairkit", "pandas"))}
+    assert own == {"InputSchema", type(found.model[-1]).__name__}
+    loaded = skops.io.loads(saved, trusted=unknown)
+    assert (loaded.predict(VISITS) == found.model.predict(VISITS)).all()
+
+
+LOANS = make_lending(4000, quality_mean={"protected": 0.6, "other": 0.8}, random_state=0).frame
+LENDING = {"target": "repaid", "sensitive": "protected", "model": "lasso", "n_splits": 2}
+
+
+def test_stray_codes_change_neither_the_price_nor_the_saved_model():
+    strays = LOANS[:12].assign(protected=[9] * 11 + [7])
+    settings = LENDING | {"fp_cost": 3, "cv": 3, "n_splits": 3}
+    clean, found = (compare(table, **settings) for table in (LOANS, pd.concat([LOANS, strays])))
+    assert found.study.small_groups == [7, 9] and found.study.meets_tolerance
+    assert found.study.fair_method == clean.study.fair_method == "group_threshold"
+    assert found.study.protected_group == clean.study.protected_group
+    before, after = (own.study.summary.loc["group_threshold"] for own in (clean, found))
+    assert before["price_low"] < after["price"] < before["price_high"] and after["gap"] < 0.06
+    decisions = found.model.predict(LOANS)
+    assert (decisions == clean.model.predict(LOANS)).mean() > 0.95
+    assert decisions.mean() == pytest.approx(after["selection_rate"], abs=0.05)
+
+
+def test_rows_with_blanks_are_left_out_on_request():
+    blanks = LOANS[:5].assign(protected=np.nan), LOANS[:5].assign(repaid=np.nan)
+    table, settings = pd.concat([LOANS, *blanks]), LENDING | {"methods": "group_threshold"}
+    with pytest.raises(InputError) as refusal:
+        compare(table, **settings)
+    assert refusal.value.parameters == ["drop_missing"]
+    found, clean = compare(table, drop_missing=True, **settings), compare(LOANS, **settings)
+    pd.testing.assert_frame_equal(found.study.summary, clean.study.summary)
+    assert found.model.predict(LOANS).dtype.kind == "i"
+
+
+def test_a_fairer_and_cheaper_candidate_comes_with_the_command_that_saves_it(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": rng.integers(2, size=3000), "b": rng.normal(size=3000)})
+    table["a"] = table["g"] + rng.normal(size=3000) / 3
+    table["y"] = 1 * (2 * table["a"] + table["b"] + rng.normal(size=3000) / 2 > 1)
+    table.to_csv(tmp_path / "my table.csv", index=False)
+    done = cli(
+        *("compare", tmp_path / "my table.csv", "--target", "y", "--sensitive", "g", "--quiet"),
+        *("--model", "lasso", "--splits", 4, "--fn-cost", 8, "--no-group-at-decision", "--jobs", 1),
+        *("--methods", "group_free", "--cv", 2, "--out", tmp_path / "out"),
+    )
+    listed = pd.read_csv(tmp_path / "out/alternatives.csv", index_col="candidate")
+    assert not listed.at["group_free", "beats_current"]
+    best = listed[listed["beats_current"]].nsmallest(1, "gap").iloc[0]
+    (command,) = (line for line in done.out.splitlines() if line.startswith("fairkit compare"))
+    assert done.out.index(command) < done.out.index("Candidate")
+    assert cli(*shlex.split(command)[1:]).status == 0
+    saved = pd.read_csv(tmp_path / "out/results.csv").query("chosen").iloc[0]
+    assert saved[["gap", "cost"]].tolist() == pytest.approx(best[["gap", "cost"]].tolist())
+
+
+TIERS = "Decision;0;1\napprove;loss;-300\nreview;340,0;-200\ndecline;0;0\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--no-group-at-decision"]])
+def test_three_decisions_go_from_a_table_of_costs_to_reasons(options, cli, tmp_path):
+    table = LOANS.assign(loss=np.where(LOANS.index % 2, 600, 1200))
+    table.to_csv(tmp_path / "loans.csv", index=False)
+    (tmp_path / "costs.csv").write_text(TIERS)
+    done = cli(
+        *("compare", tmp_path / "loans.csv", "--target", "repaid", "--sensitive", "protected"),
+        *("--costs", tmp_path / "costs.csv", "--capacity", "Review=10%", "--drop", "loss"),
+        *("--model", "lasso", "--splits", 2, "--jobs", 1, "--tolerance", 0.1, "--cv", 2),
+        *("--out", tmp_path / "out", *options),
+    )
+    assert done.status == 0, done.err
+    results = pd.read_csv(tmp_path / "out/results.csv", index_col="method")
+    assert results.index[0] == "cost_tuned" and results["chosen"].tolist() == [False, True]
+    assert (results["cost_low"] < results["cost"]).all() and (results["cost"] < 0).all()
+    rates = pd.read_csv(tmp_path / "out/decision_rates.csv", index_col=[0, 1])
+    assert rates.sum(axis=1).to_numpy() == pytest.approx(1)
+    changes = pd.read_csv(tmp_path / "out/breakdown.csv")["total"]
+    assert changes.sum() == pytest.approx(results["price"].iloc[1])
+
+    table[:400].to_csv(tmp_path / "new.csv", index=False)
+    save_decisions(tmp_path / "out", tmp_path / "new.csv", tmp_path / "d.csv", n_reasons=1)
+    found = pd.read_csv(tmp_path / "d.csv")
+    assert (found["reason_1"].isna() == (found["decision"] == "approve")).all()
+    assert found["decision"].nunique() == 3 and "loss" in set(found["reason_1"])
+    decisions = joblib.load(tmp_path / "out/fair_model.joblib").predict(table)
+    assert (decisions[:400] == found["decision"]).all() and (decisions == "review").mean() < 0.115
+
+
+def test_a_target_of_three_labels_needs_costs_and_a_favourable_decision():
+    table = LOANS.assign(band=pd.qcut(LOANS["credit_score"], 3, ["c", "b", "a"]).astype(str))
+    costs = pd.DataFrame(1 - np.eye(3), list("ABC"), list("abc"))
+    settings = LENDING | {"target": "band", "drop": "credit_score", "tolerance": 0.05}
+    for given, lacking in [({}, "costs"), ({"costs": costs}, "favorable_label")]:
+        with pytest.raises(InputError) as refusal:
+            compare(table, **settings, **given)
+        assert lacking in refusal.value.parameters
+    found = compare(table, costs=costs, favorable_label="A", **settings)
+    shares = pd.crosstab(table["protected"], found.model.predict(table), normalize="index")
+    assert list(shares) == ["a", "b", "c"] and np.ptp(shares.to_numpy(), axis=0).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "named"),
+    [
+        ("decision,0,2\napprove,5,-1\ndecline,0,0\n", {}, "'2'"),
+        ("decision,0,1\napprove,5,\ndecline,0,0\n", {}, "'1'"),
+        ("decision,0\napprove,5\ndecline,0\n", {}, "each true label"),
+        ("decision,0,1\napprove,5,-1\napprove,0,0\n", {}, "'approve'"),
+        ("decision,0,1\napprove,los,-1\ndecline,0,0\n", {}, "'los'"),
+        (TIERS.replace("loss", "9"), {"capacity": {"reveiw": 0.1}}, "'review'"),
+        (TIERS.replace("loss", "9"), {"confidence": 0.9}, "confidence"),
+        (TIERS.replace("loss", "9"), {"fp_cost": 2}, "fp_cost"),
+    ],
+)
+def test_a_faulty_table_of_costs_is_refused_by_name(text, settings, named, tmp_path):
+    (tmp_path / "costs.csv").write_text(text)
+    with pytest.raises(ValueError, match=named):
+        compare(LOANS, costs=tmp_path / "costs.csv", **LENDING, **settings)

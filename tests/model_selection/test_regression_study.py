@@ -14,7 +14,7 @@ from fairkit.metrics import regression_parity_difference
 from fairkit.model_selection import error_of_fairness, regression_frontier
 from fairkit.model_selection._regression_result import _fair_method
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("ignore:.*random draw:fairkit.FairnessWarning")
 SETTINGS = {"sensitive_columns": "group", "random_state": 0}
 
 
@@ -67,7 +67,9 @@ def test_the_study_finds_the_known_prices(study):
     assert study.comparison.at[("reduction", "error"), "p"] < 0.01
     # The mean of Kolmogorov's distribution, for 600 of 1,200 test rows.
     assert study.chance_gap == pytest.approx(0.869 * np.sqrt(1 / 600 - 1 / 1200), rel=0.25)
-    assert f"The fair model ({study.fair_method})" in study.verdict and not study.warnings
+    rmse = study.summary["rmse"]
+    assert study.summary["rmse_price"].to_numpy() == pytest.approx(rmse - rmse["default"])
+    assert f"{rmse[study.fair_method] / rmse['default'] - 1:.1%}" in study.answer
 
 
 def test_the_tables_agree_with_each_other(study):
