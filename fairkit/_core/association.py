@@ -6,22 +6,21 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.column_values import as_measurement, as_words, is_measurement
+from fairkit._core.typing import Array
 
 N_FOLDS = 5
 _MOST_CATEGORIES = 1_000
 _ROWS_PER_BIN = 100
 
 
-def deal_folds(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def deal_folds(codes: Array, rng: np.random.Generator) -> Array:
     """A fold for each row, with every group spread evenly."""
     folds = np.empty(len(codes), dtype=np.intp)
     folds[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % N_FOLDS
     return folds
 
 
-def group_auc(
-    column: Any, name: Any, codes: np.ndarray, weights: np.ndarray, folds: np.ndarray
-) -> float:
+def group_auc(column: Any, name: Any, codes: Array, weights: Array, folds: Array) -> float:
     """The cross-validated AUROC of guessing the group from a column's bins or categories.
 
     Each group is told from the rest, and counts by its size. Rows never score themselves, so an
@@ -50,7 +49,7 @@ def group_auc(
     return float(summed / counted)
 
 
-def _bins(column: Any, name: Any) -> np.ndarray:
+def _bins(column: Any, name: Any) -> Array:
     """Number a column's quantile bins or commonest categories. Blanks are one of them."""
     if not is_measurement(column):
         words = as_words(column)

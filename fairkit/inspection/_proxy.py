@@ -190,7 +190,7 @@ def proxy_report(
     return report
 
 
-def _sensitive_positions(X: Any, sensitive_columns: Any) -> list[int]:
+def _sensitive_positions(X: Features, sensitive_columns: Any) -> list[int]:
     if sensitive_columns is None or callable(sensitive_columns):
         return []
     found = (locate(X, key, parameter="sensitive_columns") for key in as_keys(sensitive_columns))
@@ -202,7 +202,13 @@ def _group_name(groups: Groups, columns: list[Any]) -> Any:
     return names[0] if len(names) == 1 else " × ".join(map(str, names))
 
 
-def _fitted(estimator: Any, X: Any, y: Any, weights: Any, sensitive_features: Any) -> Any:
+def _fitted(
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
+    weights: ArrayLike,
+    sensitive_features: ArrayLike,
+) -> Any:
     try:
         check_is_fitted(estimator)
     except NotFittedError:

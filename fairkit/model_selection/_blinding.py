@@ -13,6 +13,7 @@ from fairkit._core.association import deal_folds, group_auc
 from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, drop_columns
 from fairkit._core.fitting import fit_clone
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupEstimator, wrapped_has
 from fairkit._meta.column_selection import picked_positions
 from fairkit._meta.feature_mask import FeatureMask, positions_of
@@ -30,11 +31,11 @@ class WithoutProxies(ClassifierMixin, GroupEstimator):
 
     drop_sensitive = True
 
-    def __init__(self, estimator: Any, *, sensitive_columns: Any) -> None:
+    def __init__(self, estimator: Estimator, *, sensitive_columns: Any) -> None:
         self.estimator = estimator
         self.sensitive_columns = sensitive_columns
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike = None) -> Self:
         """Drop the strongest proxies, at most half of the features, and fit the model."""
         X = as_table(X)
         codes, names = self._fit_groups(X, y, sample_weight, None).codes, feature_names(X)
@@ -51,25 +52,25 @@ class WithoutProxies(ClassifierMixin, GroupEstimator):
         self.classes_ = self.estimator_.classes_
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> Array:
         """Predict with the fitted model."""
         return self.estimator_.predict(self._model_features(X))
 
     @available_if(wrapped_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Features) -> Array:
         """The model's probability of each label."""
         return self.estimator_.predict_proba(self._model_features(X))
 
     @available_if(wrapped_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Features) -> Array:
         """The model's decision function."""
         return self.estimator_.decision_function(self._model_features(X))
 
-    def _model_features(self, X: Any) -> Any:
+    def _model_features(self, X: Features) -> Any:
         return self._mask.features(_held_constant(as_table(self._align(X)[0]), self._constants))
 
 
-def blinded_table(X: Any, sensitive_columns: Any, estimator: Any) -> Any:
+def blinded_table(X: Features, sensitive_columns: Any, estimator: Estimator) -> Any:
     """X without the sensitive columns or, if the model lists its columns, with them constant.
 
     A listed name would be missed, and a listed position would silently move to another column.
@@ -80,12 +81,12 @@ def blinded_table(X: Any, sensitive_columns: Any, estimator: Any) -> Any:
     return _held_constant(X, _commonest_cells(X, positions))
 
 
-def _commonest_cells(X: Any, positions: list[int]) -> dict[int, Any]:
+def _commonest_cells(X: Features, positions: list[int]) -> dict[int, Any]:
     counts = {p: pd.Series(column_at(X, p)).value_counts(dropna=False) for p in positions}
     return {position: found.index.tolist()[0] for position, found in counts.items()}
 
 
-def _held_constant(X: Any, cells: dict[int, Any]) -> Any:
+def _held_constant(X: Features, cells: dict[int, Any]) -> Any:
     names = column_names(X)
     if names is not None and not isinstance(X, pd.DataFrame):
         constants = [nw.lit(cell).alias(names[i]) for i, cell in cells.items()]
@@ -101,7 +102,7 @@ def _held_constant(X: Any, cells: dict[int, Any]) -> Any:
     return held
 
 
-def _lists_columns(estimator: Any) -> bool:
+def _lists_columns(estimator: Estimator) -> bool:
     return any(
         not callable(columns)
         for part in estimator.get_params().values()

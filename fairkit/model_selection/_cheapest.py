@@ -11,6 +11,7 @@ from fairkit._core.checks import check_number, show, suggest
 from fairkit._core.columns import as_keys
 from fairkit._core.constraints import is_within
 from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.typing import Array
 
 # The size of a normal error has a mean of this many times its own standard deviation.
 _MEAN_OVER_SPREAD = np.sqrt(2 / (np.pi - 2))
@@ -82,7 +83,7 @@ class _CheapestWithin:
         return f"cheapest_within({self.tolerance}, cost={self.cost!r}, fairness={fairness!r})"
 
 
-def _mean_scores(cv_results: Mapping[str, Any], parameter: str, key: str) -> np.ndarray:
+def _mean_scores(cv_results: Mapping[str, Any], parameter: str, key: str) -> Array:
     if f"mean_test_{key}" not in cv_results:
         keys = [name.removeprefix("mean_test_") for name in cv_results if "mean_test_" in name]
         raise ValueError(

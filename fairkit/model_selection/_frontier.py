@@ -14,12 +14,18 @@ from fairkit._core.exceptions import FairnessWarning, InputError
 from fairkit._core.groups import encode_groups
 from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
-from fairkit._core.parallel import RandomState, make_rng, progress
+from fairkit._core.parallel import RandomState, make_rng
 from fairkit._core.scored import ScoredRows
+from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit._rules.result import RuleResult
-from fairkit.model_selection._cost_methods import shared_scores
-from fairkit.model_selection._problem import ClassificationProblem
-from fairkit.model_selection._splits import Split, mean_interval, seeded, sorted_tolerances
+from fairkit.model_selection._comparison.classifier_methods import shared_scores
+from fairkit.model_selection._comparison.problem import ClassificationProblem
+from fairkit.model_selection._comparison.splits import Split, seeded
+from fairkit.model_selection._frontier_tracing import (
+    FrontierPoint,
+    sorted_tolerances,
+    trace_frontier,
+)
 from fairkit.postprocessing import (
     GroupFreeClassifier,
     GroupThresholdClassifier,
@@ -30,9 +36,9 @@ _N_TOLERANCES = 25
 
 
 def fairness_frontier(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
     *,
     sensitive_columns: Any = None,
     constraint: str = "demographic_parity",
@@ -42,7 +48,7 @@ def fairness_frontier(
     tolerances: Sequence[float] | None = None,
     test_size: float = 0.3,
     cv: Any = 0.3,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     favorable_label: Any = None,
     drop_sensitive: bool = False,
@@ -51,7 +57,7 @@ def fairness_frontier(
     random_state: RandomState = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """Cost against gap for the cheapest rule at each tolerance, from one set of scores.
+    r"""Cost against gap for the cheapest rule at each tolerance, from one set of scores.
 
     The rules are those of :class:`~fairkit.postprocessing.GroupThresholdClassifier`. They are
     measured on test rows that neither trained the model nor chose a rule.
@@ -104,6 +110,16 @@ def fairness_frontier(
         are expected values on the rows that chose it. With ``intersect=False``, a gap is the
         widest of the columns' own. Gaps leave out groups too small to be held to the tolerance.
 
+    Notes
+    -----
+    At the tolerance :math:`\epsilon`, the price is :math:`C(h_\epsilon) - C(h_1)`, where :math:`C`
+    is the mean cost on the test rows, and :math:`h_\epsilon` the cheapest rule with a gap up to
+    :math:`\epsilon` on the rows that choose it.
+
+    References
+    ----------
+    Menon and Williamson (2018), "The cost of fairness in binary classification", FAT*.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -151,20 +167,20 @@ def fairness_frontier(
     split = Split.draw(problem, test_size, settings["random_state"])
     scores = shared_scores(seeded(estimator, split.seed), split)
     choose = partial(scores.choose, confidence=settings.get("confidence"))
-    return _trace(choose, scores.test, problem, tolerances, verbose)
+    return _rule_frontier(choose, scores.test, problem, tolerances, verbose)
 
 
 def score_frontier(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    sensitive_features: Any,
+    sensitive_features: ArrayLike,
     constraint: str = "demographic_parity",
     fp_cost: Any = 1.0,
     fn_cost: Any = 1.0,
     tolerances: Sequence[float] | None = None,
     test_size: float = 0.3,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     favorable_label: Any = None,
     capacity: float | None = None,
@@ -218,45 +234,35 @@ def score_frontier(
     uniforms = make_rng(split.seed).random(len(scores))
     rows = replace(problem.rows, scores=scores, draws=uniforms.take)
     search = problem.rule.search(rows.take(split.train_rows))
-    return _trace(search.choose, rows.take(split.test_rows), problem, tolerances, verbose)
+    return _rule_frontier(search.choose, rows.take(split.test_rows), problem, tolerances, verbose)
 
 
-def _trace(
+def _rule_frontier(
     choose: Callable[[float], RuleResult],
     test: ScoredRows,
     problem: ClassificationProblem,
-    tolerances: list[float] | None,
+    asked: list[float] | None,
     verbose: bool,
 ) -> pd.DataFrame:
-    free, were_asked = choose(problem.constraint.no_limit), tolerances is not None
-    paid_freely, usual = test.paid(free.rule.decide(test)), problem.sizes
-    if tolerances is None:
-        widest = replace(free, sizes=usual).gap
-        tolerances = np.linspace(0, max(widest, 1e-3), _N_TOLERANCES + 1)[1:].tolist()
-    rows = []
-    for tolerance in progress(
-        tolerances, total=len(tolerances), description="Tolerances", verbose=verbose
-    ):
+    free, usual = choose(problem.constraint.no_limit), problem.sizes
+    widest = max(replace(free, sizes=usual).gap, 1e-3)
+    tolerances = asked or np.linspace(0, widest, _N_TOLERANCES + 1)[1:].tolist()
+
+    def point_at(tolerance: float) -> FrontierPoint | None:
         try:
             result = choose(tolerance)
         except InputError as error:
-            if were_asked or tolerance == tolerances[-1] or not hasattr(error, "rows_needed"):
+            if asked or tolerance == tolerances[-1] or not hasattr(error, "rows_needed"):
                 raise
-            continue  # a step of our own that is too tight to guarantee
+            return None  # a step of our own that is too tight to guarantee
         # A loose tolerance is no reason to let a handful of rows set the gap.
         if len(result.sizes.small_groups) < len(usual.small_groups):
             result = replace(result, sizes=usual)
         decisions, criterion = result.rule.decide(test), result.sizes.measured
-        counts, paid = criterion.counts(test, decisions), test.paid(decisions)
-        gap_low, gap_high = criterion.gap_interval(counts)
-        rows.append(
-            {"tolerance": tolerance}
-            | {"gap": criterion.gap(counts), "gap_low": gap_low, "gap_high": gap_high}
-            | mean_interval("cost", paid, test.weights)
-            | mean_interval("price", paid - paid_freely, test.weights)
-            | {"train_gap": result.expected_gap, "train_cost": result.expected_cost}
-        )
-    frontier = pd.DataFrame(rows)
-    if problem.settings.get("costs") is None:  # only a table of costs can hold gains
-        frontier["cost_low"] = frontier["cost_low"].clip(lower=0)
-    return frontier
+        counts = criterion.counts(test, decisions)
+        gap = criterion.gap(counts), *criterion.gap_interval(counts)
+        fitted = {"train_gap": result.expected_gap, "train_cost": result.expected_cost}
+        return FrontierPoint(gap, test.paid(decisions), fitted)
+
+    unconstrained = test.paid(free.rule.decide(test))
+    return trace_frontier(point_at, tolerances, "cost", unconstrained, test.weights, verbose)

@@ -18,26 +18,27 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairkit._core.checks import check_choice
 from fairkit._core.fitting import fit_clone
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.input_schema import common_labels
 
 
 class LabelledClassifier(ClassifierMixin, BaseEstimator):
     """Gives a model that wants 0 and 1, as XGBoost does, any labels."""
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike = None) -> Self:
         """Fit a clone on the labels' positions."""
         self.classes_, positions = np.unique(np.asarray(y), return_inverse=True)
         self.estimator_ = fit_clone(self.estimator, X, positions, sample_weight)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Features) -> Array:
         """The probability of each label."""
         return self.estimator_.predict_proba(X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> Array:
         """The likelier label."""
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 

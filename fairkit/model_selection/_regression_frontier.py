@@ -1,6 +1,5 @@
 """The error that each point of fairness adds to a regression."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,17 +9,26 @@ from sklearn.linear_model import LinearRegression
 
 from fairkit._core.checks import check_choice
 from fairkit._core.distributions import gap_noise
-from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.parallel import RandomState, progress
-from fairkit.model_selection._problem import RegressionProblem
-from fairkit.model_selection._regression_methods import METHODS, TOLERANCES, at_any_tolerance
-from fairkit.model_selection._splits import Split, mean_interval, seeded, sorted_tolerances
+from fairkit._core.parallel import RandomState
+from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit.model_selection._comparison.problem import RegressionProblem
+from fairkit.model_selection._comparison.regressor_methods import (
+    METHODS,
+    TOLERANCES,
+    at_any_tolerance,
+)
+from fairkit.model_selection._comparison.splits import Split, seeded
+from fairkit.model_selection._frontier_tracing import (
+    FrontierPoint,
+    sorted_tolerances,
+    trace_frontier,
+)
 
 
 def regression_frontier(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
     *,
     sensitive_columns: Any,
     method: str = "reduction",
@@ -28,7 +36,7 @@ def regression_frontier(
     test_size: float = 0.3,
     prediction: str = "draw",
     cv: Any = 5,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     drop_sensitive: bool = False,
     key_column: Any = None,
     random_state: RandomState = None,
@@ -76,6 +84,16 @@ def regression_frontier(
         fitted model, which for the gap is on the wide side. ``train_gap`` and ``train_error``
         are on the rows that fitted the method. The barycenter adds ``strength``.
 
+    Notes
+    -----
+    The gap is that of :func:`error_of_fairness`. Its interval is Kolmogorov's bound on the largest
+    deviation over all cut-offs, shared among the groups.
+
+    References
+    ----------
+    Agarwal, Dudík and Wu (2019), "Fair regression: quantitative definitions and reduction-based
+    algorithms", ICML.
+
     Examples
     --------
     >>> from fairkit.model_selection import regression_frontier
@@ -111,36 +129,20 @@ def regression_frontier(
     if tolerances is None:
         asked = asked[: np.searchsorted(asked, free.fitted["train_gap"]) + 1]
 
-    rows, caveats = [], {}
-    for tolerance in progress(asked, total=len(asked), description="Tolerances", verbose=verbose):
+    test = split.test
+
+    def point_at(tolerance: float) -> FrontierPoint:
         trial = trial_at(tolerance)
-        measured = _with_intervals(split.test, trial.outcome, free.outcome)
-        rows.append({"tolerance": tolerance} | measured | trial.fitted)
-        if trial.warnings:
-            caveats[f"{tolerance:g}"] = trial.warnings
-    if caveats:
-        loosest = list(caveats)[-1]
-        warnings.warn(
-            f"The fit warned at tolerance {', '.join(caveats)}. At {loosest}: "
-            + " ".join(map(str, caveats[loosest])),
-            FairnessWarning,
-            stacklevel=2,
-        )
-    return pd.DataFrame(rows)
+        gap, losses = _gap_interval(test, trial.outcome), (trial.outcome - test.y) ** 2
+        return FrontierPoint(gap, losses, trial.fitted, trial.warnings)
+
+    unconstrained = (free.outcome - test.y) ** 2
+    return trace_frontier(point_at, asked, "error", unconstrained, test.weights, verbose)
 
 
-def _with_intervals(
-    test: RegressionProblem, predicted: np.ndarray, free: np.ndarray
-) -> dict[str, float]:
-    weights, gap = test.row_weights, test.gap(predicted)
-    # Kolmogorov's bound on the largest deviation over all cut-offs, shared among the groups. With
-    # two groups, one's deviation fixes the other's.
-    n_free = len(test.groups) if len(test.groups) > 2 else 1
-    half = gap_noise(test.groups, weights)[test.counted].max() * np.sqrt(
-        2 * np.log(2 * n_free / 0.05)
-    )
-    row = {"gap": gap, "gap_low": max(gap - half, 0.0), "gap_high": min(gap + half, 1.0)}
-    losses = (predicted - test.y) ** 2
-    for name, values in (("error", losses), ("price", losses - (free - test.y) ** 2)):
-        row |= mean_interval(name, values, weights)
-    return row | {"error_low": max(row["error_low"], 0.0)}
+def _gap_interval(test: RegressionProblem, predicted: Array) -> tuple[float, float, float]:
+    # With two groups, one's deviation fixes the other's.
+    n_free = test.counted.sum() if test.counted.sum() > 2 else 1
+    noise = gap_noise(test.groups, test.row_weights)[test.counted].max()
+    gap, half = test.gap(predicted), noise * np.sqrt(2 * np.log(2 * n_free / 0.05))
+    return gap, max(gap - half, 0.0), min(gap + half, 1.0)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from fairkit._core.checks import check_choice, listing
+from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit.plotting._style import GREY, color, plain, prepare_axes
 from fairkit.plotting.fonts import set_fonts
 
@@ -43,7 +44,13 @@ class FrontierDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, ax: "Axes | None" = None, **settings: Any
+        cls,
+        estimator: Estimator,
+        X: Features,
+        y: ArrayLike,
+        *,
+        ax: "Axes | None" = None,
+        **settings: Any,
     ) -> Self:
         """Work out a classifier's frontier and draw it. `settings` go to `fairness_frontier`."""
         from fairkit.model_selection import fairness_frontier
@@ -53,10 +60,10 @@ class FrontierDisplay:
     @classmethod
     def from_predictions(
         cls,
-        y_true: Any,
-        y_score: Any,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
         *,
-        sensitive_features: Any,
+        sensitive_features: ArrayLike,
         ax: "Axes | None" = None,
         **settings: Any,
     ) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_integer, listing
+from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit.plotting._panels import is_one_axes, label_rows, prepare_panels, short_label
 from fairkit.plotting._style import GREY, color
 from fairkit.plotting.fonts import set_fonts
@@ -57,9 +58,9 @@ class ProxyDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        y: Any = None,
+        estimator: Estimator,
+        X: Features,
+        y: ArrayLike = None,
         *,
         max_features: int = 15,
         ax: "Sequence[Axes] | None" = None,

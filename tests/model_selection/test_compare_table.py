@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import skops.io
 
-from fairkit import FairnessWarning, InputError
+from fairkit import FairnessWarning, GroupThresholdClassifier, InputError
 from fairkit.datasets import make_clickstream, make_lending
 from fairkit.model_selection import compare
 from fairkit.reports import save_decisions, save_report, summarize
@@ -134,7 +134,15 @@ def test_stray_codes_change_neither_the_price_nor_the_saved_model():
     assert before["price_low"] < after["price"] < before["price_high"] and after["gap"] < 0.06
     decisions = found.model.predict(LOANS)
     assert (decisions == clean.model.predict(LOANS)).mean() > 0.95
-    assert decisions.mean() == pytest.approx(after["selection_rate"], abs=0.05)
+    tested = found.study.splits.loc["group_threshold", "selection_rate"]
+    assert abs(decisions.mean() - tested.mean()) < 3 * tested.std()
+
+
+def test_a_saved_model_that_decides_unlike_the_tested_ones_is_pointed_out(monkeypatch):
+    monkeypatch.setattr(GroupThresholdClassifier, "predict", lambda _, X: np.zeros(len(X), int))
+    with pytest.warns(FairnessWarning) as caught:
+        compare(LOANS, methods="group_threshold", **LENDING)
+    assert "unstable" in [warning.message.kind for warning in caught]
 
 
 def test_rows_with_blanks_are_left_out_on_request():

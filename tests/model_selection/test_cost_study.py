@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from fairkit import FairnessWarning, GroupThresholdClassifier
 from fairkit.metrics import make_cost_scorer
 from fairkit.model_selection import cost_of_fairness, error_of_fairness
-from fairkit.model_selection._splits import mean_over_splits
+from fairkit.model_selection._comparison.splits import mean_over_splits
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
 

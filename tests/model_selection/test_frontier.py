@@ -13,7 +13,7 @@ from fairkit import (
     RejectOptionClassifier,
 )
 from fairkit.model_selection import fairness_frontier
-from fairkit.model_selection._splits import Split
+from fairkit.model_selection._comparison.splits import Split
 from fairkit.plotting import FrontierDisplay
 
 

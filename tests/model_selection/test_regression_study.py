@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 from fairkit import DemographicParityRegressor, FairnessWarning
 from fairkit.metrics import regression_parity_difference
 from fairkit.model_selection import error_of_fairness, regression_frontier
-from fairkit.model_selection._regression_result import _fair_method
+from fairkit.model_selection._comparison.regression_result import _fair_method
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*random draw:fairkit.FairnessWarning")
 SETTINGS = {"sensitive_columns": "group", "random_state": 0}

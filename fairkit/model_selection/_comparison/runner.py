@@ -13,10 +13,11 @@ from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
 from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
+from fairkit._core.typing import Estimator
 from fairkit._io.text import join_words
 from fairkit._meta.feature_mask import check_hidden
 from fairkit.model_selection._blinding import blinded_table
-from fairkit.model_selection._splits import Split, paired_with, seeded, summarize
+from fairkit.model_selection._comparison.splits import Split, paired_with, seeded, summarize
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Trial:
     frontier: dict[float, dict[str, float]] = field(default_factory=dict)
 
 
-def fit_and_test(model: Any, split: Split, hidden: Any = ()) -> Trial:
+def fit_and_test(model: Estimator, split: Split, hidden: Any = ()) -> Trial:
     """Fit a model without the `hidden` columns and the key, and measure it on the test rows."""
     whole, train = split.problem, split.train
     key_column = whole.settings.get("key_column")
@@ -48,7 +49,7 @@ def without_advice(warning: FairnessWarning) -> tuple[Any, ...]:
     return warning.parts[:-1] if getattr(warning, "has_advice", False) else warning.parts
 
 
-def fit_blinded(model: Any, split: Split) -> Trial:
+def fit_blinded(model: Estimator, split: Split) -> Trial:
     """Fit a model without the sensitive columns, and measure it on the test rows."""
     return fit_and_test(model, split, split.problem.settings["sensitive_columns"])
 
@@ -71,7 +72,7 @@ class Method:
     retrains: bool = False
     removes_groups: bool = False
 
-    def obstacle(self, estimator: Any, sensitive_columns: Any) -> str | None:
+    def obstacle(self, estimator: Estimator, sensitive_columns: Any) -> str | None:
         """Why the method cannot run on this model, if it cannot."""
         if self.retrains and is_frozen(estimator):
             return "a frozen model is never retrained"
@@ -81,7 +82,7 @@ class Method:
 
 
 def choose_methods(
-    table: Mapping[str, Method], asked: Any, estimator: Any, sensitive_columns: Any
+    table: Mapping[str, Method], asked: Any, estimator: Estimator, sensitive_columns: Any
 ) -> dict[str, Method]:
     """The methods that were asked for and those that always run, in the table's order."""
     obstacles = {name: own.obstacle(estimator, sensitive_columns) for name, own in table.items()}
@@ -185,7 +186,7 @@ class Runs:
 
 def run_methods(
     methods: dict[str, Method],
-    estimator: Any,
+    estimator: Estimator,
     problem: Any,
     *,
     n_splits: int,

@@ -8,16 +8,17 @@ from sklearn.linear_model import LinearRegression
 from fairkit._core.checks import check_number
 from fairkit._core.parallel import RandomState
 from fairkit._core.targets import check_regressor
-from fairkit.model_selection._problem import RegressionProblem
-from fairkit.model_selection._regression_methods import regression_methods
-from fairkit.model_selection._regression_result import ErrorOfFairness, assemble
-from fairkit.model_selection._runner import choose_methods, run_methods
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit.model_selection._comparison.problem import RegressionProblem
+from fairkit.model_selection._comparison.regression_result import ErrorOfFairness, assemble
+from fairkit.model_selection._comparison.regressor_methods import regression_methods
+from fairkit.model_selection._comparison.runner import choose_methods, run_methods
 
 
 def error_of_fairness(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
     *,
     sensitive_columns: Any,
     tolerance: float = 0.05,
@@ -26,7 +27,7 @@ def error_of_fairness(
     test_size: float = 0.2,
     prediction: str = "draw",
     cv: Any = 5,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     drop_sensitive: bool = False,
     key_column: Any = None,
     group_at_decision: bool = True,

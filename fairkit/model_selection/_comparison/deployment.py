@@ -14,9 +14,9 @@ from fairkit._io.costs import cost_entries
 from fairkit._io.text import decimals
 from fairkit._meta.base import fit_quietly
 from fairkit._meta.input_schema import InputSchema
-from fairkit.model_selection._runner import without_advice
-from fairkit.model_selection._splits import seeded
-from fairkit.model_selection._table import StudyTable
+from fairkit.model_selection._comparison.runner import without_advice
+from fairkit.model_selection._comparison.splits import seeded
+from fairkit.model_selection._comparison.table import StudyTable
 
 _MOST_GROUPS_TRIED = 50
 _SAME_SHARE = 0.05

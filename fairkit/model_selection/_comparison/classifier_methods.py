@@ -7,6 +7,7 @@ from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import draw_seeds
 from fairkit._core.scored import ScoredRows
+from fairkit._core.typing import Estimator
 from fairkit._meta.column_selection import picked_positions
 from fairkit._meta.cross_fitting import CrossFittedModel, score_rows
 from fairkit._rules.lagrangian.search import LagrangianSearch
@@ -16,9 +17,9 @@ from fairkit._rules.thresholds.search import ThresholdSearch
 from fairkit.compose import BlindedClassifier, ReweighingClassifier
 from fairkit.inprocessing import AdversarialDebiasingClassifier
 from fairkit.model_selection._blinding import WithoutProxies
-from fairkit.model_selection._problem import ClassificationProblem
-from fairkit.model_selection._runner import Method, Trial, fit_and_test, fit_blinded
-from fairkit.model_selection._splits import Split, seeded
+from fairkit.model_selection._comparison.problem import ClassificationProblem
+from fairkit.model_selection._comparison.runner import Method, Trial, fit_and_test, fit_blinded
+from fairkit.model_selection._comparison.splits import Split, seeded
 from fairkit.postprocessing import (
     GroupFreeClassifier,
     GroupThresholdClassifier,
@@ -49,7 +50,7 @@ class SharedScores:
         return self.search.choose(tolerance, confidence, draw_seeds(self.seed, 2)[1])
 
 
-def shared_scores(estimator: Any, split: Split) -> SharedScores:
+def shared_scores(estimator: Estimator, split: Split) -> SharedScores:
     """Fit the model and score the rows, unless an earlier method has."""
     if "scores" in split.shared:
         return split.shared["scores"]
@@ -85,7 +86,7 @@ def _test_rule(
     return Trial(counts, measures, fitted, result.warnings(guaranteed=guaranteed))
 
 
-def _run_default(model: Any, split: Split) -> Trial:
+def _run_default(model: Estimator, split: Split) -> Trial:
     """The rules' model serves where it saw all the training rows and all the columns."""
     settings = split.problem.settings
     if settings["drop_sensitive"] or (is_share(settings["cv"]) and not is_frozen(model)):
@@ -97,13 +98,13 @@ def _run_default(model: Any, split: Split) -> Trial:
     return Trial(*split.test.measure_model(scores.fitted.outcome.model, features))
 
 
-def _run_rule(model: Any, split: Split) -> Trial:
+def _run_rule(model: Estimator, split: Split) -> Trial:
     scores = shared_scores(model.estimator, split)
     result = scores.choose(split.problem.rule.tolerance, model.confidence)
     return _test_rule(result, scores, split, guaranteed=model.confidence is not None)
 
 
-def _run_cost_tuned(model: Any, split: Split) -> Trial:
+def _run_cost_tuned(model: Estimator, split: Split) -> Trial:
     """The unconstrained rule, and the frontier that leads up to it."""
     scores, rule = shared_scores(model.estimator, split), split.problem.rule
     free, frontier = scores.choose(rule.constraint.no_limit), {}
@@ -118,12 +119,14 @@ def _run_cost_tuned(model: Any, split: Split) -> Trial:
 def _run_band(model: RejectOptionClassifier, split: Split) -> Trial:
     scores, side = shared_scores(model.estimator, split), model.protected_group
     protected = None if side is None else protected_mask(side, scores.test.groups.names)
-    rule = split.problem.rule
-    result, _ = choose_band(scores.choosing, rule.constraint, rule.tolerance, protected=protected)
+    rule, rows = split.problem.rule, scores.choosing
+    if protected is None and len(rows.groups) > 2:
+        protected = split.problem.disadvantaged(rows.tally(rows.scores > 0.5))
+    result, _ = choose_band(rows, rule.constraint, rule.tolerance, protected=protected)
     return _test_rule(result, scores, split, queued=True)
 
 
-def _adversarial(estimator: Any, problem: ClassificationProblem) -> Any:
+def _adversarial(estimator: Estimator, problem: ClassificationProblem) -> Any:
     on_selection = problem.constraint.name in ("demographic_parity", "disparate_impact")
     return AdversarialDebiasingClassifier(
         constraint="demographic_parity" if on_selection else "equalized_odds",

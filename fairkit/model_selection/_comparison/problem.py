@@ -150,6 +150,15 @@ class ClassificationProblem(Problem):
             scores = positive_scores(model, X, self.labels.pos_label) if is_label else positive
         return self.measure(self.queued(positive, scores), scores)
 
+    def disadvantaged(self, counts: ConfusionCounts) -> Array:
+        """A mask of the compared groups that are behind or, if none is, of the first."""
+        (compared,) = self.sizes.measured.comparisons
+        is_compared = compared.positions >= 0
+        behind = np.zeros(len(is_compared), dtype=bool)
+        behind[is_compared] = self.constraint.disadvantaged(compared.pool(counts))
+        behind[is_compared.argmax()] |= not behind.any()
+        return behind
+
     def decision_shares(self, decisions: Array) -> Array:
         """The share of all rows in each group (rows) with each decision (columns)."""
         shape = len(self.rows.groups), len(self.decisions.names)

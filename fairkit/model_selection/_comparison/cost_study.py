@@ -9,16 +9,17 @@ from fairkit._core.checks import show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import RandomState
-from fairkit.model_selection._cost_methods import cost_methods
-from fairkit.model_selection._cost_result import CostOfFairness, assemble
-from fairkit.model_selection._problem import ClassificationProblem
-from fairkit.model_selection._runner import Method, choose_methods, run_methods
+from fairkit._core.typing import ArrayLike, Estimator, Features
+from fairkit.model_selection._comparison.classifier_methods import cost_methods
+from fairkit.model_selection._comparison.cost_result import CostOfFairness, assemble
+from fairkit.model_selection._comparison.problem import ClassificationProblem
+from fairkit.model_selection._comparison.runner import Method, choose_methods, run_methods
 
 
 def cost_of_fairness(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Features,
+    y: ArrayLike,
     *,
     sensitive_columns: Any,
     fp_cost: Any = 1.0,
@@ -34,7 +35,7 @@ def cost_of_fairness(
     test_size: float = 0.2,
     cv: Any = 0.2,
     protected_group: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     favorable_label: Any = None,
     drop_sensitive: bool = False,

@@ -1,4 +1,4 @@
-"""A user's table, with each column given its part: target, group, weight, cost or feature."""
+"""A user's table, with each column given its role: target, group, weight, cost or feature."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from fairkit._meta.input_schema import MOST_CATEGORIES
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """The columns that the user named."""
 
     target: Any
@@ -62,7 +62,7 @@ class StudyTable:
 
 def study_table(
     data: Any,
-    columns: Columns,
+    columns: ColumnRoles,
     *,
     numeric_target: bool,
     drop_missing: bool,
@@ -74,7 +74,7 @@ def study_table(
     if is_simulated:
         target, groups = columns.target or data.target.name, list(data.sensitive_columns)
         columns = replace(columns, target=target, sensitive=columns.sensitive or groups)
-    _check_parts(columns)
+    _check_roles(columns)
     unused = [
         name
         for name in columns.drop
@@ -107,6 +107,10 @@ def study_table(
         raise InputError(f"{name} has no column to predict from but the sensitive ones.")
     for column in [*features, columns.target]:
         _check_finite(frame[column])
+    if numeric_target and frame[columns.target].nunique() == 1:
+        name, value = show(columns.target), show(frame[columns.target].iloc[0])
+        text = f" {name} is {value} in every row, so there is nothing to predict."
+        raise InputError(Parameter("target"), text, " Name another column.")
     for column in features:
         _warn_if_no_feature(X[column])
     weights = None if columns.weight is None else frame[columns.weight]
@@ -123,7 +127,7 @@ def _is_whole(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((column % 1 == 0).all())
 
 
-def _check_parts(columns: Columns) -> None:
+def _check_roles(columns: ColumnRoles) -> None:
     target, sensitive = Parameter("target", "income"), Parameter("sensitive", "sex")
     if columns.target is None or not columns.sensitive:
         text = "Name the column to predict and that of the groups, as in "

@@ -10,9 +10,9 @@ from scipy import stats
 from sklearn.base import clone
 
 from fairkit._core.checks import check_number
-from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.fitting import is_frozen, stratified_split
 from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit._core.typing import Array, Estimator
 
 # No interval reaches past what its measure can be. Those not listed, such as a cost
 # that may be a gain, run from zero up unless some split is below zero.
@@ -30,8 +30,8 @@ class Split:
     """A problem's training and test rows, and a seed for whatever else is random on them."""
 
     problem: Any
-    train_rows: np.ndarray
-    test_rows: np.ndarray
+    train_rows: Array
+    test_rows: Array
     seed: int
     #: Work that several methods need, done by the first of them.
     shared: dict[str, Any] = field(default_factory=dict)
@@ -54,23 +54,7 @@ class Split:
         return self.problem.take(self.test_rows)
 
 
-def sorted_tolerances(tolerances: Any) -> list[float]:
-    """A frontier's tolerances, checked and rising."""
-    checked = {check_number("tolerances", t, low=0, high=1) for t in np.ravel(tolerances)}
-    if not checked:
-        raise InputError(Parameter("tolerances"), " is empty; give at least one, or leave it out.")
-    return sorted(checked)
-
-
-def mean_interval(name: str, values: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
-    """The mean of a number per test row, with a 95% interval as ``_low`` and ``_high``."""
-    weights = np.ones(len(values)) if weights is None else weights
-    mean = np.average(values, weights=weights)
-    half = stats.norm.ppf(0.975) * np.linalg.norm(weights * (values - mean)) / weights.sum()
-    return {name: mean, f"{name}_low": mean - half, f"{name}_high": mean + half}
-
-
-def seeded(estimator: Any, seed: int) -> Any:
+def seeded(estimator: Estimator, seed: int) -> Any:
     """A clone in which every `random_state` that was left unset is `seed`."""
     model = clone(estimator)
     parts = {"": model} | {f"{name}__": part for name, part in model.get_params().items()}

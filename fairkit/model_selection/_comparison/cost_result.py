@@ -13,10 +13,10 @@ from fairkit._core.counts import FN, FP, TN, TP, ConfusionCounts
 from fairkit._core.groups import group_index
 from fairkit._core.typing import Array
 from fairkit._meta.base import warn_all
-from fairkit.model_selection._problem import ClassificationProblem
-from fairkit.model_selection._result import StudyResult
-from fairkit.model_selection._runner import Runs
-from fairkit.model_selection._splits import paired_with, summarize
+from fairkit.model_selection._comparison.problem import ClassificationProblem
+from fairkit.model_selection._comparison.result import StudyResult
+from fairkit.model_selection._comparison.runner import Runs
+from fairkit.model_selection._comparison.splits import paired_with, summarize
 
 _ERRORS = ["false_positives", "false_negatives"]
 _MEASURES = ["cost", "gap", "signed_gap", "auroc", "auprc", "balanced_accuracy", "f1"]
@@ -168,12 +168,7 @@ def _sign_gaps(
     constraint, names = problem.constraint, problem.rows.groups.names
     if not problem.decisions.is_binary:
         return []
-    (compared,) = problem.sizes.measured.comparisons
-    is_compared = compared.positions >= 0
-    if protected is None:
-        protected = np.zeros(len(names), dtype=bool)
-        protected[is_compared] = constraint.disadvantaged(compared.pool(baseline))
-        protected[is_compared.argmax()] |= not protected.any()
+    protected = problem.disadvantaged(baseline) if protected is None else protected
     for trial in chain(*runs.trials.values()):
         trial.measures["signed_gap"] = constraint.signed_gap(trial.outcome, protected)
     return [name for name, flag in zip(names, protected, strict=True) if flag]

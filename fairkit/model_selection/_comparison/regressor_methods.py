@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from fairkit._core.typing import Estimator
 from fairkit._meta.base import fit_quietly
 from fairkit._meta.cross_fitting import score_values
 from fairkit._rules.barycenter import choose_transport
 from fairkit._rules.quantile_transport import blend
 from fairkit.inprocessing import DemographicParityRegressor
-from fairkit.model_selection._runner import Method, Trial, fit_blinded
-from fairkit.model_selection._splits import Split
+from fairkit.model_selection._comparison.runner import Method, Trial, fit_blinded
+from fairkit.model_selection._comparison.splits import Split
 from fairkit.postprocessing import BarycenterRegressor
 
 TOLERANCES = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
@@ -19,7 +19,7 @@ _COLUMNS = ("sensitive_columns", "drop_sensitive", "key_column")
 _BISECTIONS = 12
 
 
-def at_any_tolerance(model: Any, split: Split) -> Callable[[float], Trial]:
+def at_any_tolerance(model: Estimator, split: Split) -> Callable[[float], Trial]:
     """A fair method's trial, given a tolerance. The reduction is refitted, the barycenter not."""
     if isinstance(model, DemographicParityRegressor):
         return lambda tolerance: _run_reduction(model.set_params(tolerance=tolerance), split)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from fairkit._core.typing import Estimator
-from fairkit.model_selection import _verdict
+from fairkit.model_selection._comparison import verdict
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -40,12 +40,12 @@ class StudyResult:
     @property
     def answer(self) -> str:
         """Which model to use, its gap and its price, in a few sentences."""
-        return _verdict.answer(self)
+        return verdict.answer(self)
 
     @property
     def details(self) -> list[str]:
         """What else a reader should know: the price's interval, and who bears the change."""
-        return _verdict.details(self)
+        return verdict.details(self)
 
     @property
     def verdict(self) -> str:

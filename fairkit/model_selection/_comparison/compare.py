@@ -10,37 +10,25 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from fairkit._core.checks import check_choice, listing, show
+from fairkit._core.checks import check_choice, listing
 from fairkit._core.columns import as_keys
 from fairkit._core.constraints import default_tolerance
-from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.fitting import is_share
-from fairkit._core.groups import resolve_groups
+from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState
 from fairkit._io.costs import (
     cost_entries,
-    describe_cost,
-    match_costs,
-    match_group,
-    match_groups,
     read_costs,
 )
-from fairkit._io.labels import default_positive, find_value, match_value, outcome_labels
-from fairkit._io.text import join_words
-from fairkit.model_selection._cost_result import CostOfFairness
-from fairkit.model_selection._cost_study import cost_of_fairness
-from fairkit.model_selection._deployment import deployable, use_of_groups
+from fairkit.model_selection._comparison.cost_result import CostOfFairness
+from fairkit.model_selection._comparison.cost_study import cost_of_fairness
+from fairkit.model_selection._comparison.deployment import deployable, use_of_groups
+from fairkit.model_selection._comparison.regression_result import ErrorOfFairness
+from fairkit.model_selection._comparison.regression_study import error_of_fairness
+from fairkit.model_selection._comparison.setup_notes import describe_setup, doubts_about
+from fairkit.model_selection._comparison.table import ColumnRoles, study_table
+from fairkit.model_selection._comparison.typed_settings import match_settings
+from fairkit.model_selection._comparison.verdict import better_candidate
 from fairkit.model_selection._learners import table_model
-from fairkit.model_selection._regression_result import ErrorOfFairness
-from fairkit.model_selection._regression_study import error_of_fairness
-from fairkit.model_selection._table import Columns, StudyTable, study_table
-from fairkit.model_selection._verdict import better_candidate
-
-_LEAK = FairnessWarning(
-    "The model is all but perfect. If a column gives the target away, leave it out with ",
-    Parameter("drop"),
-    ".",
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,6 +53,8 @@ class Comparison:
         The file that was read.
     use_of_groups : str
         Whether `model` reads the group when it decides, and how many decisions that changes.
+    rerun : callable or None
+        For a comparison that the command made: writes that command with some settings changed.
 
     Examples
     --------
@@ -83,7 +73,6 @@ class Comparison:
     warnings: list[str]
     source: Path | None
     use_of_groups: str = ""
-    #: Writes the call that repeats the comparison with some settings changed.
     rerun: Callable[[dict[str, Any]], str] | None = None
 
     @property
@@ -233,7 +222,7 @@ def compare(
         raise InputError(Parameter(next(iter(given))), text)
     entries = cost_entries([fp_cost, fn_cost, costs])
     in_table = list(dict.fromkeys(cost for cost in entries if isinstance(cost, str)))
-    columns = Columns(target, as_keys(sensitive), as_keys(drop), weight, in_table)
+    columns = ColumnRoles(target, as_keys(sensitive), as_keys(drop), weight, in_table)
     table = study_table(
         data, columns, numeric_target=regression, drop_missing=drop_missing, reading=reading
     )
@@ -259,15 +248,14 @@ def compare(
         "n_jobs": n_jobs,
         "verbose": verbose,
     }
-    settings = settings if regression else _as_in_table(settings | given, table)
-    study, setup, findings = (_regress if regression else _classify)(learner, table, settings)
-    setup.append(f"Features: {', '.join(table.features)}.")
-    if table.n_dropped:
-        setup[0] += f" {table.n_dropped:,} rows with a blank in a needed column were left out."
-    if table.weights is not None:
-        setup.append(f"Rows are weighted by {table.weights.name}.")
-    if table.is_simulated:
-        setup.append("The data is simulated, so it is no evidence about real people.")
+    study: CostOfFairness | ErrorOfFairness
+    if regression:
+        hidden = not set(table.sensitive) & set(table.features)
+        study = error_of_fairness(learner, table.X, table.y, drop_sensitive=hidden, **settings)
+    else:
+        settings = match_settings(settings | given, table)
+        study = cost_of_fairness(learner, table.X, table.y, **settings)
+    setup, findings = describe_setup(study, table, settings), doubts_about(study, table)
     fitted, use = None, ""
     if study.fair_estimator is not None:
         fitted, of_fit = deployable(study, table, settings.get("favorable_label"), random_state)
@@ -282,138 +270,3 @@ def compare(
     title = f"{table.name}: {len(table.X):,} rows, {model}, {n_splits} splits"
     messages = [*study.warnings, *map(str, findings)]
     return Comparison(study, fitted, title, setup, messages, table.source, use)
-
-
-def _as_in_table(settings: dict[str, Any], table: StudyTable) -> dict[str, Any]:
-    """The settings, with labels and groups as the table spells them."""
-    groups = resolve_groups(table.X, table.sensitive_columns, None).names
-    labels = outcome_labels(table.y.unique().tolist(), table.codes)
-    has_table = "costs" in settings
-    if len(labels) < 2 or (len(labels) > 2 and not has_table):
-        raise InputError(
-            Parameter("target"),
-            f" {show(table.y.name)} must have two values, but has {len(labels):,}: "
-            f"{listing(labels)}. Merge them into two, give a table of ",
-            Parameter("costs"),
-            " or, for amounts, add ",
-            Parameter("task", "regression"),
-            ".",
-        )
-    if has_table:
-        settings["costs"] = match_costs(settings["costs"], labels, table.codes)
-    if "pos_label" not in settings and len(labels) == 2:
-        settings["pos_label"] = default_positive(labels, table.y.name)
-    if "favorable_label" not in settings and "pos_label" not in settings:
-        text = (
-            f"{show(table.y.name)} has {len(labels)} labels. Name the decision that people want as "
-        )
-        raise InputError(text, Parameter("favorable_label"), ".")
-    settings.setdefault("favorable_label", settings.get("pos_label"))
-    decisions = list(settings.get("costs", labels))
-    for name in filter(settings.__contains__, ("pos_label", "favorable_label")):
-        typed, what = str(settings[name]), Parameter(name)
-        is_decision = name == "favorable_label" and find_value(typed, labels) is None
-        choices = dict.fromkeys([*labels, *decisions]) if is_decision else labels
-        settings[name] = match_value(typed, choices, what=what, codes=table.codes)
-    if isinstance(capacity := settings.get("capacity"), Mapping):
-        what = Parameter("capacity")
-        settings["capacity"] = {
-            match_value(str(name), decisions, what=what): share for name, share in capacity.items()
-        }
-    for name in ("fp_cost", "fn_cost"):
-        settings[name] = match_groups(name, settings.get(name, 1.0), groups)
-    if "protected_group" in settings:
-        settings["protected_group"] = _protected(settings["protected_group"], groups)
-    return settings
-
-
-def _classify(
-    learner: Any, table: StudyTable, settings: dict[str, Any]
-) -> tuple[Any, list[str], list[FairnessWarning]]:
-    study = cost_of_fairness(learner, table.X, table.y, **settings)
-    guarantee = f", with {study.confidence:.1%} confidence" if study.confidence else ""
-    setup = [
-        _describe_costs(table, settings),
-        f"The constraint is {study.constraint.replace('_', ' ')} within {study.tolerance:g}"
-        f"{guarantee}, across the groups of {' × '.join(table.sensitive)}.",
-        "Each split tests on 20% of the rows, stratified on label and group. Rules are chosen on "
-        f"{_choosing_rows(settings['cv'])}.",
-    ]
-    is_perfect = "auroc" in study.summary and study.summary["auroc"].max() > 0.995
-    return study, setup, [_LEAK] if is_perfect else []
-
-
-def _describe_costs(table: StudyTable, settings: dict[str, Any]) -> str:
-    capacity, favorable = settings.get("capacity"), settings["favorable_label"]
-    if "costs" in settings:
-        sentences = [f"The target is {table.y.name}, and the favourable outcome is {favorable}."]
-        for decision, cost in settings["costs"].items():
-            by_label = cost if isinstance(cost, Mapping) else {"any row": cost}
-            parts = (f"{describe_cost(own)} for {label}" for label, own in by_label.items())
-            sentences.append(f"“{decision}” costs {join_words(parts)}.")
-    else:
-        fp, fn = describe_cost(settings["fp_cost"]), describe_cost(settings["fn_cost"])
-        sentences = [
-            f"Positive means {table.y.name} = {settings['pos_label']}, and the favourable outcome "
-            f"is {favorable}. A false positive costs {fp}; a false negative {fn}."
-        ]
-    if isinstance(capacity, Mapping):
-        limits = (f"{share:.1%} of the rows may get “{name}”" for name, share in capacity.items())
-        sentences.append(f"At most {join_words(limits)}.")
-    elif capacity:
-        sentences.append(
-            f"At most {capacity:.1%} of the rows may be predicted positive; models that are not "
-            "built for that are cut to it, highest scores first."
-        )
-    return " ".join(sentences)
-
-
-def _protected(typed: Any, groups: list[Any]) -> list[Any]:
-    what = Parameter("protected_group")
-    named = [typed] if isinstance(typed, tuple) else as_keys(typed)
-    meant = {match_group(name, groups, what=what) for name in named}
-    for value in meant if isinstance(groups[0], tuple) else ():
-        if sum(value in column for column in zip(*groups, strict=True)) > 1:
-            raise InputError(
-                what,
-                f" {show(value)} is a value of more than one ",
-                Parameter("sensitive"),
-                f" column. Name whole groups, such as {'/'.join(map(str, groups[0]))}.",
-            )
-    return [g for g in groups if g in meant or (isinstance(g, tuple) and meant.intersection(g))]
-
-
-def _regress(
-    learner: Any, table: StudyTable, settings: dict[str, Any]
-) -> tuple[Any, list[str], list[FairnessWarning]]:
-    name, n_values = show(table.y.name), table.y.nunique()
-    if n_values == 1:
-        text = f" {name} is {show(table.y.iloc[0])} in every row, so there is nothing to predict."
-        raise InputError(Parameter("target"), text, " Name another column.")
-    hidden = not set(table.sensitive) & set(table.features)
-    study = error_of_fairness(learner, table.X, table.y, drop_sensitive=hidden, **settings)
-
-    findings = [_LEAK] if study.summary["r2"].iloc[0] > 0.99 else []
-    if study.summary["r2"].iloc[0] <= 0:
-        findings.append(
-            FairnessWarning(
-                "The model predicts no better than the mean, so its price of fairness says little. "
-                "Look for extreme values of the target, which dominate squared error."
-            )
-        )
-    if n_values == 2:
-        text = f"{name} has only two values. For yes-or-no decisions, leave out "
-        findings.append(FairnessWarning(text, Parameter("task"), "."))
-    setup = [
-        f"The target is {table.y.name}. The constraint is demographic parity within "
-        f"{study.tolerance:g}, across the groups of {' × '.join(table.sensitive)}.",
-        "Each split tests on 20% of the rows, stratified on the group.",
-    ]
-    if "barycenter" in study.summary.index:
-        setup[1] += f" The barycenter is measured on {_choosing_rows(settings['cv'])}."
-    return study, setup, findings
-
-
-def _choosing_rows(cv: Any) -> str:
-    share = f"a held-out {cv:.0%} of" if is_share(cv) else f"{cv}-fold out-of-fold scores of"
-    return f"{share} the training rows"

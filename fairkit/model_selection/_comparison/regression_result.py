@@ -10,11 +10,12 @@ from sklearn.base import clone
 from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.groups import group_index
 from fairkit._core.parallel import make_rng
+from fairkit._core.typing import Array
 from fairkit._meta.base import warn_all
-from fairkit.model_selection._problem import RegressionProblem
-from fairkit.model_selection._result import StudyResult
-from fairkit.model_selection._runner import Runs
-from fairkit.model_selection._splits import mean_over_splits
+from fairkit.model_selection._comparison.problem import RegressionProblem
+from fairkit.model_selection._comparison.result import StudyResult
+from fairkit.model_selection._comparison.runner import Runs
+from fairkit.model_selection._comparison.splits import mean_over_splits
 
 _CHANCE_DRAWS = 5
 
@@ -139,7 +140,7 @@ def assemble(runs: Runs, problem: RegressionProblem) -> ErrorOfFairness:
     )
 
 
-def _by_group(test: RegressionProblem, predicted: np.ndarray) -> Any:
+def _by_group(test: RegressionProblem, predicted: Array) -> Any:
     groups, weights = test.groups, test.row_weights
     values = {
         "mean_target": test.y,
