@@ -8,7 +8,7 @@ from fairkit._core.typing import Array
 from fairkit.stats._mixed.equations import Equations
 
 CONVERGED = 0.05  # the most standard errors between the estimates and the optimum
-_ENDLESS_DF = 1e6  # more than a table has rows; F tails lose their precision far beyond it
+_MANY_DF = 1_000  # beyond it, a family with no error df has its z test, which differs by 0.1%
 HUGE_SD = 8.0  # in logits: half of all subjects then have odds beyond 200 to 1
 
 
@@ -32,7 +32,7 @@ class Covariance:
         noise = sum(((rows @ change) * rows).sum(axis=1) ** 2 for change in self.jacobian)
         with np.errstate(divide="ignore", invalid="ignore"):
             df = 2 / (noise / self.variance(rows) ** 2 + 2 / self.df_residual)
-        return np.where(df > _ENDLESS_DF, np.inf, df)
+        return np.where((df > _MANY_DF) & np.isinf(self.df_residual), np.inf, df)
 
     def whiten(self, rows: Array) -> Array:
         """Rows for the same hypothesis whose estimates are independent, with variances of one."""

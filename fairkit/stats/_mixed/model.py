@@ -278,8 +278,8 @@ class MixedModel:
             A factor, or several, also as "a:b".
         scale : {"link", "response", "probability"}, default "link"
             "link" gives logits or logarithms. A linear model has one scale, that of the formula's
-            left side, so log(y) stays a logarithm. "response" is a mean count or a probability: that
-            of a binomial model's second answer, or of each of an ordinal model's answers.
+            left side, so log(y) stays a logarithm. "response" is a mean count or a probability:
+            that of a binomial model's second answer, or of each of an ordinal model's answers.
         at : dict, optional
             A value, or a list of them, for any covariate, as in ``{"age": [30, 50]}``; or the
             levels of a factor to keep.
