@@ -32,7 +32,7 @@ _ABOUT_THE_OUTCOME = {
     *("early_stopping_rounds", "early_stopping_round", "use_best_model", "callbacks"),
 }
 # The keywords of `fit` that describe the columns.
-_ABOUT_THE_COLUMNS = ("cat_features", "text_features", "categorical_feature", "verbose")
+_ABOUT_THE_COLUMNS = ("text_features", "categorical_feature", "verbose")
 
 
 def group_trainer(
@@ -93,6 +93,8 @@ def like(model: Estimator) -> Estimator:
         elif setting in _ABOUT_THE_OUTCOME and value is not None and not is_distance:
             declared = inspect.signature(type(owner)).parameters.get(setting)
             owner.set_params(**{setting: None if declared is None else declared.default})
+    if hasattr(model, "get_cat_feature_indices"):  # which CatBoost may have been told in `fit`
+        learner.set_params(cat_features=model.get_cat_feature_indices())
     if (rounds := _rounds_kept(model)) is not None:
         name = "iterations" if "iterations" in learner.get_params() else "n_estimators"
         learner.set_params(**{name: rounds})

@@ -108,7 +108,12 @@ class Criterion:
         return low, high
 
     def by_size(
-        self, rows: ScoredRows, tolerance: float, favored_share: Callable[[], float]
+        self,
+        rows: ScoredRows,
+        tolerance: float,
+        favored_share: Callable[[], float],
+        *,
+        guaranteed: bool = False,
     ) -> "GroupSizes":
         """Find the groups in which one row moves a rate by more than the tolerance.
 
@@ -134,6 +139,8 @@ class Criterion:
             used = [step[mask].max(initial=0) for step, mask in zip(steps, held, strict=True)]
             tolerance = max(tolerance, min(max(used) / 2, 0.5))
 
+        if guaranteed and not self._among(held).comparisons:  # a guarantee must be about some gap
+            held = [np.isfinite(step) for step in steps]
         bounded = self._among(held)
         for comparison in bounded.comparisons:
             comparison.constraint.check_groups(comparison.names)

@@ -9,6 +9,7 @@ from fairkit import (
     DemographicParityRegressor,
     GroupFreeClassifier,
     GroupThresholdClassifier,
+    InputError,
     RejectOptionClassifier,
 )
 from fairkit.metrics import financial_cost
@@ -145,3 +146,11 @@ def test_one_row_is_ranked_among_all_by_the_barycenter():
     assert (
         np.corrcoef(scores, model.estimator_.predict_proba(X.drop(columns="g"))[:, 1])[0, 1] > 0.98
     )
+
+
+@pytest.mark.parametrize("rule", [GroupThresholdClassifier, GroupFreeClassifier])
+def test_a_guarantee_is_refused_where_only_one_group_is_large(rule):
+    model = rule(LogisticRegression(), sensitive_columns="g", confidence=0.9, cv=0.5)
+    with pytest.raises(InputError) as refusal:
+        model.fit(*table([3000, 40]))
+    assert refusal.value.rows_needed > 3000

@@ -81,7 +81,9 @@ class LagrangianSearch:
     ) -> RuleResult:
         """The cheapest rule whose measured gap is within the tolerance. It needs no seed."""
         rows, free = self._rows, self._unconstrained
-        sizes = self._criterion.by_size(rows, tolerance, self._favored_share)
+        sizes = self._criterion.by_size(
+            rows, tolerance, self._favored_share, guaranteed=confidence is not None
+        )
         best, ideal = free, free.cost
         if tolerance < 1:
             width = sizes.tolerance if confidence is None else tolerance

@@ -57,7 +57,9 @@ class ThresholdSearch:
             self._settings.constraint,
             self._settings.capacity,
         )
-        sizes = Criterion.of(constraint, rows.groups).by_size(rows, tolerance, self._favored_share)
+        sizes = Criterion.of(constraint, rows.groups).by_size(
+            rows, tolerance, self._favored_share, guaranteed=confidence is not None
+        )
         (held,) = sizes.held
         search = self._among(held)
         # A mixture's expected rates move in no steps, however few the rows.
