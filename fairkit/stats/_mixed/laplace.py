@@ -171,7 +171,7 @@ def _standard_errors(likelihood: _Likelihood, best: _Point) -> tuple[Array, Arra
         steps = linalg.block_diag(
             np.pad(errors, ((0, n_mean - n), (0, 0))), np.diag(best.units[n_mean:])
         )
-        hessian = exact_hessian(likelihood, best, steps)
+        hessian = exact_hessian(likelihood, best, steps, 1e-4)  # well above the modes' error
         of_theta = inverse_root(hessian[k:, k:])
         shared = hessian[:k, k:] @ of_theta
         root = inverse_root(hessian[:k, :k] - shared @ shared.T)

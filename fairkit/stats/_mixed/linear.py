@@ -50,7 +50,7 @@ def _fit(matrices: Matrices, *, reml: bool) -> Fit:
 
     equations, df = best.equations, best.df
     steps = np.diag(best.units)
-    errors = steps @ inverse_root(exact_hessian(evaluate, best, steps))
+    errors = steps @ inverse_root(exact_hessian(evaluate, best, steps, 1e-5))
     # The error's variance was profiled out, so it changes with θ too.
     by_log_variance = 2 * equations.squares_gradient()[design.free] / equations.sum_of_squares
     jacobian = equations.covariance_jacobian()

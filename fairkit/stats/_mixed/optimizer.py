@@ -60,9 +60,10 @@ def inverse_root(hessian: Array) -> Array:
     return directions[:, is_curved] / np.sqrt(curvatures[is_curved])
 
 
-def exact_hessian(evaluate: Callable[[Array], Point], at: Point, steps: Array) -> Array:
-    """The Hessian in the basis of the columns of `steps`, from small moves along them."""
-    size = 1e-4
+def exact_hessian(
+    evaluate: Callable[[Array], Point], at: Point, steps: Array, size: float
+) -> Array:
+    """The Hessian in the basis of the columns of `steps`, from moves of `size` times each."""
     changes = [evaluate(at.parameters + size * step).gradient - at.gradient for step in steps.T]
     hessian = np.reshape(changes, steps.T.shape) @ steps / size
     return (hessian + hessian.T) / 2
