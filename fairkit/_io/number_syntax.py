@@ -75,9 +75,12 @@ def column_readings(cells: pa.Array) -> tuple[dict[str, Array], Array]:
     # Arrow also converts plain decimal commas, other than the doubtful 1,234.
     is_decimal = matches(rest, "^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$")
     comma[rows[is_decimal]] = _plain_floats(pc.replace_substring(rest.filter(is_decimal), ",", "."))
-    is_formatted = ~is_decimal & matches(rest, f"^{_NUMBER}$")
-    values = list(map(readings, rest.filter(is_formatted).to_pylist()))
-    point[rows[is_formatted]], comma[rows[is_formatted]] = np.reshape(values, (-1, 2)).T
+    rows, rest = rows[~is_decimal], rest.filter(~is_decimal)
+    is_formatted = matches(rest, f"^{_NUMBER}$")
+    texts = rest.filter(is_formatted)
+    distinct = pc.unique(texts)
+    values = np.reshape(list(map(readings, distinct.to_pylist())), (-1, 2))
+    point[rows[is_formatted]], comma[rows[is_formatted]] = values[pc.index_in(texts, distinct)].T
     return {".": point, ",": comma}, is_plain
 
 

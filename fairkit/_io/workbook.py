@@ -58,11 +58,12 @@ class Sheet:
             numbers, values = zip(*batch, strict=True)
             columns = [("",) * len(batch)] * n_empty_columns + list(zip(*values, strict=True))
             for position, cells in enumerate(columns):
-                for number, cell in zip(numbers, cells, strict=True):
-                    if type(cell) in (int, float):
-                        self._last_number[position] = number
-                    elif str(cell).strip():
-                        self._last_text[position] = number
+                is_number = np.array([type(cell) in (int, float) for cell in cells])
+                if is_number.any():
+                    self._last_number[position] = numbers[np.flatnonzero(is_number)[-1]]
+                others = (i for i in np.flatnonzero(~is_number)[::-1] if str(cells[i]).strip())
+                if (last := next(others, None)) is not None:
+                    self._last_text[position] = numbers[last]
             texts = (pa.array(map(_cell_text, cells), pa.large_string()) for cells in columns)
             table = pa.table({str(position): text for position, text in enumerate(texts)})
             self._blocks.append((np.array(numbers), table))
