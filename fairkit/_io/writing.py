@@ -58,12 +58,14 @@ def write_folder(
 
 
 def write_result(path: StrPath, content: Any, *, kind: str, source: StrPath | None = None) -> None:
-    """`write_folder` for a result of one file."""
+    """`write_folder` for a result of one file. A clash is refused before `content` is used."""
     path = Path(path)
     if _is_stream(path):
         _write(content, path)
         return
     path = path.resolve() if path.is_symlink() else path
+    recover(path.parent)
+    _replaceable(path.parent, {path.name: True}, source, kind, Parameter("path"))
     _write_recorded(path.parent, {path.name: content}, source, kind, Parameter("path"))
 
 
@@ -92,21 +94,28 @@ def _is_stream(path: Path) -> bool:
 def _write_recorded(
     folder: Path, files: Mapping[str, Any], source: StrPath | None, kind: str, option: Parameter
 ) -> list[Path]:
-    is_written = {name: content is not None for name, content in files.items()}
-    written = [name for name in files if is_written[name]]
+    written = [name for name, content in files.items() if content is not None]
     with staging(folder) as stage:
-        _replaceable(folder, is_written, source, kind, option)
         for name in written:
             _stage(files[name], stage.new / name, folder / name)
         entries = {name: {"kind": kind, "sha256": digest(stage.new / name)} for name in written}
-        # Asked again, since writing can take long.
+        is_written = {name: name in written for name in files}
+        recorded = _read_manifest(folder)
+        for name in written:
+            # The user's own copy of the same bytes, such as a study's design, stays theirs.
+            if (
+                recorded.get(name) != entries[name]
+                and digest(folder / name) == entries[name]["sha256"]
+            ):
+                del is_written[name], entries[name]
+        arriving = list(entries)
         leaving = _replaceable(folder, is_written, source, kind, option)
         for name, entry in _read_manifest(folder).items():
             if name not in leaving and (folder / name).exists():
                 entries.setdefault(name, entry)
         manifest = json.dumps({"format": 1, "files": entries}, indent=1, sort_keys=True)
         _stage(manifest + "\n", stage.new / MANIFEST, folder / MANIFEST)
-        stage.swap(leaving, written, last=MANIFEST)
+        stage.swap(leaving, arriving, last=MANIFEST)
     return [folder / name for name in written]
 
 

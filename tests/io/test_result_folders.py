@@ -159,3 +159,10 @@ def test_what_an_earlier_release_had_moved_aside_comes_back(tmp_path, is_taken):
     place = tmp_path / "recovered-k3_x9q0a" if is_taken else tmp_path
     assert visible(place)["a.txt"] == "the only copy"
     assert [path.name for path in hidden_folders(tmp_path)] == [".fairkit-my-notes"]
+
+
+def test_the_users_own_copy_of_a_result_is_no_clash_and_stays_theirs(tmp_path):
+    (tmp_path / "design.json").write_text("same")
+    write_folder(tmp_path, {"design.json": "same", "a.txt": "a"})
+    write_folder(tmp_path, {"design.json": None, "a.txt": None})
+    assert visible(tmp_path) == {"design.json": "same"}
