@@ -39,18 +39,22 @@ class Attribute:
         """With `is_reversed`, a negative decision is the favourable one."""
         self.columns, self.groups, self.settings = columns, groups, settings
         self._is_reversed = is_reversed
+        self._positions = {g if len(columns) > 1 else (g,): i for i, g in enumerate(groups)}
         self.name = columns[0] if len(columns) == 1 else " × ".join(map(str, columns))
         self.labels = [*(group_label(g) if isinstance(g, tuple) else g for g in groups), UNKNOWN]
 
     def codes(self, cells: Cells) -> Array:
         """Each cell's position in `labels`."""
-        values = cells.labels[self.columns].astype(object)
-        if len(self.columns) == 1:
-            codes = pd.Index(self.groups, dtype=object).get_indexer(values.iloc[:, 0])
-        else:
-            known = pd.MultiIndex.from_tuples(self.groups)
-            codes = known.get_indexer(pd.MultiIndex.from_frame(values))
-        return np.where(codes < 0, len(self.groups), codes)
+        combinations = np.zeros(len(cells), dtype=np.int64)
+        columns = [cells.labels[name].array for name in self.columns]
+        for values in columns:
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            combinations = pd.factorize(combinations * len(distinct) + codes)[0]
+        firsts = np.unique(combinations, return_index=True)[1]
+        names = zip(*(values[firsts].tolist() for values in columns), strict=True)
+        return np.array([self._positions.get(name, len(self.groups)) for name in names])[
+            combinations
+        ]
 
     def sizes(self, counts: Counts, segments: Segments | None = None) -> Array:
         """The number of people in each group."""
@@ -162,7 +166,10 @@ def _groups(cells: Cells, columns: list[Hashable]) -> list[Any]:
         rows = values.iloc[np.repeat(np.arange(len(values)), repeats.to_numpy(int))]
         return encode_groups(rows, allow_single=True).names
     except ValueError as error:
-        raise InputError(str(error), " To cut it, use ", Parameter("cuts"), ".") from error
+        raise InputError(
+            *(str(error), " To cut it, use ", Parameter("cuts"), "; for probabilities, use "),
+            *(Parameter("group_probabilities"), "."),
+        ) from error
 
 
 def _question_groups(attribute: Attribute, notes: list[Warning]) -> None:

@@ -36,7 +36,7 @@ _MAX_OUTCOMES = 100
 # Before they are tidied, a group can have several spellings.
 _MAX_SPELLINGS = 10 * MAX_GROUPS
 _BYTES_IN_MEMORY, _BYTES_ON_DISK = 8_000_000, 1_000_000_000
-_ROWS_PER_MERGE = 200_000
+_VALUES_AT_ONCE, _ROWS_PER_MERGE = 4_000_000, 200_000
 _ROWS_TO_PROBE = 2_000
 _TIME_OF_DAY = r"[ T]\d{1,2}:\d\d.*"
 
@@ -133,7 +133,7 @@ class Source:
             return pd.concat(tables).groupby(by, dropna=False, sort=False).agg(how).reset_index()
 
         tables: list[pd.DataFrame] = []
-        for frame in self._frames():
+        for frame in self._frames(width=len(by) + len(how)):
             frame = frame if where is None else frame.filter(where)
             for columns in filter(None, [*self._stages, {**keys, **sums, **ranges}]):
                 frame = frame.with_columns(**columns)
@@ -157,6 +157,8 @@ class Source:
             fix = ["It looks continuous or like an id. Make bands with ", Parameter("cuts")]
             if name == settings.by:
                 fix += [", or of dates with ", Parameter("period")]
+            else:
+                fix += [", or give probabilities as ", Parameter("group_probabilities")]
             fix.append(".")
         some = list(itertools.islice(values, _ROWS_TO_PROBE))
         text = f"Column {show(name)} has many values, such as {listing(some[:3])}. "
@@ -191,7 +193,8 @@ class Source:
     def _number_key(self, name: Hashable) -> str:
         return f"number{self.settings.columns.index(name)}"
 
-    def _frames(self) -> Iterator[Any]:
+    def _frames(self, width: int) -> Iterator[Any]:
+        """The rows, in parts that can each take `width` more columns."""
         raise NotImplementedError
 
     def _collect(self, frame: Any) -> pd.DataFrame:
@@ -210,8 +213,12 @@ class EngineSource(Source):
         warn: Warn,
         keep_case: bool = False,
         missing: Collection[Any] = (),
+        **reading: Any,
     ) -> None:
         super().__init__(settings, verbose)
+        for name in reading:
+            text = f" is not an option for a {frame.implementation.value} frame. Leave it out."
+            raise InputError(Parameter(name), text)
         if settings.controls:
             raise InputError(
                 Parameter("controls"),
@@ -250,7 +257,7 @@ class EngineSource(Source):
         """Forget what was read, since a column's role has changed."""
         self._selection, self._has_been_read = self._select(), False
 
-    def _frames(self) -> Iterator[Any]:
+    def _frames(self, width: int) -> Iterator[Any]:
         settings = self.settings
         if not self._has_been_read and settings.decision in settings.labels:
             # Amounts show in the first rows, which saves the engine from counting each value.
@@ -356,11 +363,18 @@ class BatchSource(Source):
                 self._copy.close()
         self._copy = None
 
-    def _frames(self) -> Iterator[Any]:
+    def _frames(self, width: int) -> Iterator[Any]:
         is_copied = self._has_been_read and self._copy is not None
-        for rows, columns in self._replay() if is_copied else self._read():
-            arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
-            yield nw.from_native(pa.table({**arrays, "position": rows.to_numpy()}))
+        size, tables = _VALUES_AT_ONCE // width, []
+        for batch in itertools.chain(self._replay() if is_copied else self._read(), [None]):
+            if batch is not None:
+                rows, columns = batch
+                arrays = {name: pa.array(own, from_pandas=True) for name, own in columns.items()}
+                tables.append(pa.table({**arrays, "position": rows.to_numpy()}))
+            if tables and (batch is None or sum(map(len, tables)) >= size):
+                table, tables = pa.concat_tables(tables, promote_options="permissive"), []
+                step = -(-len(table) // max(1, len(table) // size))
+                yield from (nw.from_native(table[i : i + step]) for i in range(0, len(table), step))
         self._has_been_read = True
 
     def _replay(self) -> Iterator[tuple[pd.Index, dict[str, np.ndarray]]]:
