@@ -20,6 +20,7 @@ from fairkit.auditing._attributes import (
     mean_amounts,
     named_references,
 )
+from fairkit.auditing._batches import BatchSource
 from fairkit.auditing._comparisons import POSITIONS, compare_groups, judge_four_fifths
 from fairkit.auditing._contingency import ContingencyTable
 from fairkit.auditing._controls import Controls
@@ -35,7 +36,7 @@ from fairkit.auditing._scores import Scores
 from fairkit.auditing._segments import compare_segments
 from fairkit.auditing._settings import Settings
 from fairkit.auditing._setup import decision_rule, describe_setup
-from fairkit.auditing._sources import BatchSource, Source, TooManyValues
+from fairkit.auditing._sources import Source, TooManyValues
 
 
 def analyze(source: Source, notes: list[Warning]) -> AuditResult:
@@ -54,7 +55,7 @@ def analyze(source: Source, notes: list[Warning]) -> AuditResult:
     counter = Counter(table, labels, scores.keys if scores else {})
     first = attributes[0]
     counts = first.count(counter) if isinstance(first, ProbabilityAttribute) else counter.count()
-    costs = {}
+    costs: dict[str, Any] = {}
     if settings.fp_cost is not None:
         costs, counts = _add_costs(counts, attributes[-1])
     overall = _overall(counts, labels, settings)

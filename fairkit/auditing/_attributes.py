@@ -1,5 +1,6 @@
 """The ways to part people into groups, and each group's estimates from the counts."""
 
+import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -59,7 +60,7 @@ class Attribute:
     def sizes(self, counts: Counts, segments: Segments | None = None) -> Array:
         """The number of people in each group."""
         codes, shape = self._codes(counts, segments)
-        return counts.total("rows", codes, np.prod(shape)).astype(np.int64).reshape(shape)
+        return counts.total("rows", codes, math.prod(shape)).astype(np.int64).reshape(shape)
 
     @np.errstate(all="ignore")
     def estimate(self, counts: Counts, name: str, segments: Segments | None = None) -> Estimates:
@@ -72,7 +73,7 @@ class Attribute:
         elif name == FAVORABLE and self._is_reversed:
             counts = replace(counts, decided=~counts.decided)
         rate = SELECTION if name in (FAVORABLE, SCORING) else name
-        confusion = counts.confusion(codes, np.prod(shape))
+        confusion = counts.confusion(codes, math.prod(shape))
         value, n = confusion.rate(rate), confusion.effective_size(rate)
         return Proportions(value.reshape(shape), n.reshape(shape), self.settings.tail)
 
@@ -94,7 +95,7 @@ class Attribute:
 def mean_amounts(counts: Counts, codes: Array, shape: tuple[int, ...], tail: float) -> Means:
     """The weighted mean of the amounts for each code."""
     weight, weight_squared, total, by_weight, squared = (
-        counts.total(name, codes, np.prod(shape)).reshape(shape)
+        counts.total(name, codes, math.prod(shape)).reshape(shape)
         for name in ("weight", "weight_squared", *(f"amount{suffix}" for suffix in MOMENTS))
     )
     mean, n = total / weight, weight**2 / weight_squared
@@ -112,7 +113,7 @@ def find_attributes(
         choices.append(settings.sensitive)
     attributes = [Attribute(c, _groups(cells, c), settings, is_reversed) for c in choices]
     if len(groups := attributes[-1].groups) < 2:
-        found = f"a single group, {show(groups[0])}" if groups else "no row of known group"
+        found = f"a single known group, {show(groups[0])}" if groups else "no row of known group"
         source = show(attributes[-1].name)
         raise InputError(f"Column {source} has {found}; fairness compares at least two.")
     for attribute in attributes[: len(settings.sensitive)]:

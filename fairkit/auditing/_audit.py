@@ -3,14 +3,22 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import narwhals as nw
 import pandas as pd
 
+from fairkit._core.exceptions import InputError, Parameter
+from fairkit._io.table import TableReader
 from fairkit.auditing._analysis import analyze
+from fairkit.auditing._batches import BatchSource
+from fairkit.auditing._engines import EngineSource
+from fairkit.auditing._readers import FrameReader, ParquetFolderReader
 from fairkit.auditing._result import AuditResult
 from fairkit.auditing._settings import Settings
-from fairkit.auditing._sources import open_source
+from fairkit.auditing._sources import Source
 
 
 def audit(
@@ -29,7 +37,7 @@ def audit(
     controls: str | Sequence[str] | None = None,
     by: str | None = None,
     period: str | None = None,
-    cuts: Mapping[str, float | Sequence[float]] | None = None,
+    cuts: Mapping[str, float | str | Sequence[float | str]] | None = None,
     pos_label: Any = None,
     favorable_label: Any = None,
     positive_decision: Any = None,
@@ -186,12 +194,28 @@ def audit(
         drop_missing=drop_missing,
     )
     notes: list[Warning] = []
-    with closing(open_source(data, settings, verbose, warn=notes.append, **reading)) as source:
+    with closing(_open(data, settings, verbose, warn=notes.append, **reading)) as source:
         result = analyze(source, notes)
     for text, warning in {str(note): note for note in notes}.items():
         result.warnings.append(text)
         warnings.warn(warning, stacklevel=2)
     return result
+
+
+def _open(data: Any, settings: Settings, verbose: bool, **reading: Any) -> Source:
+    """The source for a path or a frame."""
+    if isinstance(data, str | PathLike):
+        path = Path(data).expanduser()
+        reader: Any = ParquetFolderReader if path.is_dir() else TableReader
+        return BatchSource(reader(path, expect=settings.columns, **reading), settings, verbose)
+    if not isinstance(data, pd.DataFrame):
+        frame = nw.from_native(data, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            return EngineSource(frame, settings, verbose, **reading)
+        if not isinstance(frame, nw.DataFrame):
+            kind = type(data).__name__
+            raise InputError(Parameter("data"), f" must be a frame or a path; got a {kind}.")
+    return BatchSource(FrameReader(data, expect=settings.columns, **reading), settings, verbose)
 
 
 def _several(values: Any) -> list[Any]:

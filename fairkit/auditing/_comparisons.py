@@ -42,9 +42,12 @@ def compare_groups(
         picks, widest = [], {}
         for name in groups.compared:
             if len(large := groups.large(name)) > 1:
-                order = large[np.argsort(groups[name].value[large], kind="stable")]
-                widest[name] = {order[0], order[-1]}
-                picks += [(name, *_clearest_pair(groups[name], large)), (name, order[0], order[-1])]
+                ranked = large[np.argsort(groups[name].value[large], kind="stable")]
+                widest[name] = {ranked[0], ranked[-1]}
+                picks += [
+                    (name, *_clearest_pair(groups[name], large)),
+                    (name, ranked[0], ranked[-1]),
+                ]
         breaches = verdicts[(verdicts["position"] == position) & (verdicts["verdict"] == NOT_MET)]
         picks += [(FAVORABLE, row.own, row.other) for row in breaches.head(1).itertuples()]
         pairs: dict[tuple[int, ...], float] = {}

@@ -21,6 +21,7 @@ from fairkit._io.labels import as_text, normalize_label, tidy_labels
 from fairkit._io.numbers import NumberColumn
 from fairkit.auditing._settings import distinct
 from fairkit.auditing._sources import Expressions, Source
+from fairkit.auditing._validation import number_checks, refuse_first
 
 # Such as #N/A, #REF! and #DIV/0!.
 _SPREADSHEET_ERROR = re.compile(r"#(N/[AD]|NV|[A-Z/0_]+[!?])")
@@ -31,8 +32,6 @@ _NOT_A_GROUP = re.compile(
 )
 # Beyond this difference in the share of blank outcomes, leaving them out distorts the rates.
 _UNEVEN_BLANKS = 0.2
-# Rounding a probability to two decimals moves it by up to this much.
-_ROUNDING = 0.005
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,11 @@ class ContingencyTable:
             for i, name in enumerate(settings.required_numbers)
         }
         self._flags = dict(zip(settings.required_numbers, flags, strict=True))
-        checks = self._validity_checks()
+        checks = number_checks(source)
         if checks:
-            flags["invalid"] = nw.any_horizontal((bad for bad, *_ in checks), ignore_nulls=True)
+            flags["invalid"] = nw.any_horizontal(
+                (check.is_wrong for check in checks), ignore_nulls=True
+            )
         ranges, sums = {} if source.row is None else {"row": source.row}, self.cost_sums()
         if settings.numeric is not None:
             ranges["number"] = sums["number_sum"] = source.number(settings.numeric)
@@ -83,7 +84,7 @@ class ContingencyTable:
         self._tidied = {name: self._tidy(raw, name) for name in settings.labels}
         source.check_size(len(raw))
         if checks and raw["invalid"].any():
-            self._refuse_invalid(checks)
+            refuse_first(source, checks)
 
         if "row_min" in raw:
             raw = raw.sort_values("row_min", ignore_index=True)
@@ -219,53 +220,6 @@ class ContingencyTable:
         return tidy_labels(
             cells, keep_case=source.keep_case, counts=sizes, warn=self._notes.append
         ).array
-
-    def _validity_checks(self) -> list[tuple[nw.Expr, nw.Expr, str, str]]:
-        """For each check: the rows that fail it, their value, where that is, and the reason."""
-        settings, checks = self.settings, []
-        for name in settings.numbers:
-            values, where = self.source.number(name), f"column {show(name)}"
-            is_infinite = values.abs() == np.inf
-            if name == settings.count:
-                is_wrong = is_infinite | (values < 0) | (values != values.round(0))
-                checks.append((is_wrong, values, where, "is not a whole number of people"))
-            elif name in settings.group_probabilities:
-                reason = "is not a probability from 0 to 1"
-                checks.append(((values < 0) | (values > 1 + _ROUNDING), values, where, reason))
-            elif name == settings.weight or name in settings.cost_columns.values():
-                reason = "is negative or infinite, which weights and costs cannot be"
-                checks.append((is_infinite | (values < 0), values, where, reason))
-            else:
-                checks.append((is_infinite, values, where, "is not a finite number"))
-        checks = [(bad & ~values.is_null(), values, *text) for bad, values, *text in checks]
-        if names := settings.group_probabilities:
-            columns = [self.source.number(name) for name in names]
-            total = nw.sum_horizontal(column.fill_null(0.0) for column in columns)
-            is_blank = nw.all_horizontal((c.is_null() for c in columns), ignore_nulls=True)
-            is_wrong = ((total - 1).abs() > _ROUNDING * len(names)) & ~is_blank
-            reason = (
-                "is the sum of the probabilities, which must be 1. Is a group's column missing?"
-            )
-            checks.append((is_wrong, total, f"columns {listing(names, 12)}", reason))
-        return checks
-
-    def _refuse_invalid(self, checks: list[tuple[nw.Expr, nw.Expr, str, str]]) -> None:
-        source = self.source
-        for is_wrong, values, where, reason in checks:
-            keys, ranges = {"wrong": is_wrong}, {"value": values}
-            rows = {} if source.row is None else {"row": source.row}
-            found = source.aggregate([], keys, {}, rows or ranges, is_wrong)
-            if found.empty:
-                continue
-            n_rows, row, place = int(found["lines"].sum()), None, where.capitalize()[0] + where[1:]
-            if source.row is not None:
-                first = int(found["row_min"].min())
-                found = source.aggregate([], keys, {}, ranges, source.row == first)
-                row = source.row_name(first)
-                place = f"Row {row}, {where}"
-            text = f"{place}: {found['value_min'].iloc[0]:.6g} {reason}"
-            text += "" if text.endswith("?") else "."
-            raise InputError(f"{text} Rows to correct: {n_rows:,}.", row=row, n_rows=n_rows)
 
     def _complete(self, cells: Cells) -> Array:
         """A blank group is an unknown one. Any other blank is an error, unless such rows may go."""

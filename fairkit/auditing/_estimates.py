@@ -16,7 +16,7 @@ from fairkit._core.typing import Array
 
 Position = int | Array
 # An estimate, and the ends of its interval.
-Interval = tuple[Any, Any, Any]
+Interval = tuple[Any, ...]
 # Beyond this, SciPy's exact test overflows, and equals the normal one anyway.
 _MAX_EXACT = 1e9
 
@@ -108,10 +108,11 @@ class Proportions(Estimates):
             return pooled * (1 - pooled) * (1 / n + 1 / m)
         # Shrunk as by Agresti and Caffo, so that a rate of 0 or 1 has some variance too.
         pooled, shift = (hits + 1) / (n + m + 2), gap / (n + m)
-        return sum(
+        first, second = (
             np.maximum(expected * (1 - expected), 1 / (size + 4)) / size
             for expected, size in ((pooled + shift * m, n), (pooled - shift * n, m))
         )
+        return first + second
 
     def p(self, own: int, other: int) -> float:
         """Fisher's exact test. Weighted rows count by their effective number."""

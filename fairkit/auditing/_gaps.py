@@ -76,7 +76,8 @@ def check_gap(
 def _widest_gap(
     attributes: Sequence[GroupEstimates], constraint: str, tests: Bonferroni
 ) -> dict[str, Any] | None:
-    widest, left_out = [], {}
+    widest = []
+    left_out: dict[Any, None] = {}
     for measures in zip(*(_measures(groups, constraint) for groups in attributes), strict=True):
         min_size = attributes[0].settings.min_size
         large = [np.flatnonzero(estimates.n[:-1] >= min_size) for estimates in measures]
@@ -102,7 +103,7 @@ def _measures(groups: GroupEstimates, constraint: str) -> Iterator[Estimates]:
     elif constraint == "average_odds":
         rates = groups[TPR], groups[FPR]
         with np.errstate(all="ignore"):
-            variance = sum(rate.value * (1 - rate.value) / rate.n for rate in rates) / 4
+            variance = np.sum([rate.value * (1 - rate.value) / rate.n for rate in rates], 0) / 4
         mean, n = (rates[0].value + rates[1].value) / 2, np.minimum(rates[0].n, rates[1].n)
         yield Means(mean, variance, n, groups.settings.tail)
     else:

@@ -171,7 +171,9 @@ def group_table(
     sizes, positions = attribute.sizes(groups.counts), np.arange(len(attribute.labels))
     is_unknown, is_reference = positions == positions[-1], positions == reference
     is_small = ~np.isin(positions, groups.large(groups.main)) & ~is_unknown
-    p = np.array([np.nan if i == reference else estimates.p(i, reference) for i in positions])
+    p = np.array(
+        [np.nan if i == reference else estimates.p(i, reference) for i in positions.tolist()]
+    )
     n_rows = groups.counts.cells.sums["rows"].sum()
     table: dict[str, Any] = {"group": positions, "n": sizes, "share": sizes / n_rows}
     compared = {"p": p, "p_adjusted": tests.adjust(p)}
@@ -181,12 +183,15 @@ def group_table(
         compared = columns("mean_gap", tuple(gaps)) | compared
     else:
         table |= columns(SELECTION, groups[SELECTION].interval) | {FAVORABLE: estimates.value}
-        ratios = np.transpose([groups.impact_ratio(i, reference, tests) for i in positions])
+        ratios = np.transpose(
+            [groups.impact_ratio(i, reference, tests) for i in positions.tolist()]
+        )
         is_judged = ~(is_small | is_small[reference] | is_reference)
         verdicts = np.array([verdict(*ends) for ends in ratios[1:].T], dtype=object)
+        verdicts[~is_judged] = None
         compared = {
             **columns("impact_ratio", tuple(ratios)),
-            "four_fifths": np.where(is_judged, verdicts, None),
+            "four_fifths": verdicts,
             **compared,
             "shortfall": sizes * np.maximum(estimates.value[reference] - estimates.value, 0),
             "nyc_impact_ratio": _ratio_to_highest(estimates),

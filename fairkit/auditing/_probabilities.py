@@ -111,8 +111,9 @@ class ProbabilityAttribute(Attribute):
             np.pad(matrix.transpose(1, 2, 0), padding, constant_values=np.nan)
             for matrix in (robust, pooled)
         )
-        arrays = [a if segments else a[..., 0] for a in (value, robust, pooled, n)]
-        return RegressionMeans(*arrays, self.settings.tail, is_rate=name != MEAN)
+        if segments is None:
+            value, robust, pooled, n = (array[..., 0] for array in (value, robust, pooled, n))
+        return RegressionMeans(value, robust, pooled, n, self.settings.tail, is_rate=name != MEAN)
 
     @np.errstate(all="ignore")
     def weighted_estimates(self, counts: Counts, reference: int) -> dict[str, Array]:

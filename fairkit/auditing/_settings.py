@@ -49,7 +49,7 @@ class Settings:
     controls: list[Hashable]
     by: Hashable
     period: str | None
-    cuts: Mapping[Hashable, Any]
+    cuts: Mapping[Any, Any]
     pos_label: Any
     favorable_label: Any
     positive_decision: list[Any] | None

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def counted():
     """Makes a table from rows that end in their number of copies."""
 
@@ -14,7 +14,7 @@ def counted():
     return make
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def selected(counted):
     """Makes a table from each group's number of selected people, and its size."""
 
@@ -25,7 +25,7 @@ def selected(counted):
     return make
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def simulated():
     """Makes a table with a column for every role."""
 

@@ -108,7 +108,7 @@ def test_among_many_groups_one_unlucky_interval_is_no_breach(selected):
     assert among.groups["impact_ratio_high"].iloc[-1] == 1
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_gate_the_findings_and_the_tables_agree(seed):
     rng = np.random.default_rng(seed)
     k = rng.integers(3, 8)

@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairkit import InputError
-from fairkit.auditing import _scores, _sources, audit
+from fairkit.auditing import _batches, _engines, _scores, audit
 
 ENGINES = {
     "dask": lambda path: dd.read_parquet(path),
@@ -36,7 +36,7 @@ OPTIONS = {
 }
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def table(simulated):
     table = simulated(2, 1000).astype({"s": np.float32, "x": np.float32})
     table.loc[:19, "g"] = None
@@ -46,24 +46,26 @@ def table(simulated):
     return table.assign(q=1 - table["p"])
 
 
-@pytest.fixture
-def folder(table, tmp_path):
-    table[:400].to_parquet(tmp_path / "part-0.parquet", index=False)
-    table[400:].to_parquet(tmp_path / "part-1.parquet", index=False)
-    (tmp_path / "_SUCCESS").touch()
-    return tmp_path
+@pytest.fixture(scope="module")
+def folder(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parts")
+    table[:400].to_parquet(folder / "part-0.parquet", index=False)
+    table[400:].to_parquet(folder / "part-1.parquet", index=False)
+    (folder / "_SUCCESS").touch()
+    return folder
 
 
 @pytest.mark.filterwarnings("ignore:Left out", "ignore:Scores are tied")
 @pytest.mark.parametrize("case", OPTIONS)
-@pytest.mark.parametrize("engine", ENGINES)
-def test_an_engine_gives_the_frames_audit(table, folder, monkeypatch, engine, case):
+def test_each_engine_gives_the_frames_audit(table, folder, monkeypatch, case):
     monkeypatch.setattr(_scores, "_MAX_EXACT", 0)
-    found, expected = audit(ENGINES[engine](folder), **OPTIONS[case]), audit(table, **OPTIONS[case])
-    # An engine sums a single-precision number as it is stored, and not as its shortest decimal.
-    assert_frame_equal(found.groups, expected.groups, rtol=1e-4, atol=1e-6)
-    assert (found.findings, found.warnings) == (expected.findings, expected.warnings)
-    assert (found.median, found.threshold) == (expected.median, expected.threshold)
+    expected = audit(table, **OPTIONS[case])
+    for engine, scan in ENGINES.items():
+        found = audit(scan(folder), **OPTIONS[case])
+        # An engine sums a single-precision number as stored, and not as its shortest decimal.
+        assert_frame_equal(found.groups, expected.groups, rtol=1e-4, atol=1e-6, obj=engine)
+        for name in ("findings", "warnings", "median", "threshold"):
+            assert getattr(found, name) == getattr(expected, name), engine
 
 
 def test_single_precision_reaches_its_threshold_in_an_engine():
@@ -73,13 +75,13 @@ def test_single_precision_reaches_its_threshold_in_an_engine():
 
 
 def test_only_counts_leave_the_engine(folder, monkeypatch):
-    sizes, collect = [], _sources.EngineSource._collect
+    sizes, collect = [], _engines.EngineSource._collect
 
     def measured(*arguments):
         sizes.append(len(counts := collect(*arguments)))
         return counts
 
-    monkeypatch.setattr(_sources.EngineSource, "_collect", measured)
+    monkeypatch.setattr(_engines.EngineSource, "_collect", measured)
     audit(ENGINES["duckdb"](folder), sensitive="h", decision="d")
     audit(ENGINES["duckdb"](folder), sensitive="h", decision="x")
     assert sizes == [4, 2, 2]
@@ -119,5 +121,5 @@ def test_a_frame_a_file_and_a_second_reading_agree(simulated, tmp_path, monkeypa
     expected = audit(table, **options).groups
     assert_frame_equal(audit(table.set_index("h"), **options).groups, expected)
     assert_frame_equal(audit(pl.read_csv(tmp_path / "t.csv"), **options).groups, expected)
-    monkeypatch.setattr(_sources, "_BYTES_ON_DISK", 0)
+    monkeypatch.setattr(_batches, "_BYTES_ON_DISK", 0)
     assert_frame_equal(audit(tmp_path / "t.csv", **options).groups, expected)

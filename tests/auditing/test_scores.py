@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from fairkit import InputError
-from fairkit.auditing import _scores, _sources, audit
+from fairkit.auditing import _batches, _scores, _sources, audit
 
 
 @pytest.mark.parametrize(("seed", "weight"), [(0, None), (3, "w")])
@@ -55,7 +55,7 @@ def test_standardised_difference_and_delongs_interval(simulated):
 def test_the_top_and_the_median_are_exact_in_few_bins(simulated, monkeypatch, seed, top):
     monkeypatch.setattr(_scores, "_MAX_EXACT", 0)
     monkeypatch.setattr(_scores, "_BINS_PER_LOGIT", 4)
-    monkeypatch.setattr(_sources, "_VALUES_AT_ONCE", 6_000)
+    monkeypatch.setattr(_batches, "_VALUES_AT_ONCE", 6_000)
     monkeypatch.setattr(_sources, "_ROWS_PER_MERGE", 1)
     table = simulated(seed).sort_values("s")
     result = audit(table, sensitive="g", score="s", top=top)

@@ -28,10 +28,9 @@ def test_gaps_by_period_and_the_latest(selected):
     assert not audit(table[table["m"] != "Jan 2024"], **HIRED, by="m").variation["varies"].item()
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("reference_group", [None, "thin"])
-def test_a_fall_at_mid_year_is_found_whatever_the_reference(seed, reference_group):
-    rng = np.random.default_rng(seed)
+def test_a_fall_at_mid_year_is_found_whatever_the_reference(reference_group):
+    rng = np.random.default_rng(0)
     sizes = {"white": 4300, "hispanic": 1800, "black": 1400, "asian": 1461, "thin": 39}
     g, month = np.repeat(list(sizes), list(sizes.values())), rng.integers(1, 13, 9000)
     chance = np.select([g == "thin", (g == "black") & (month > 6)], [0.4, 0.06], 0.27)

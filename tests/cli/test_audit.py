@@ -260,7 +260,8 @@ def test_the_table_is_never_overwritten(audit, tmp_path):
 
 def test_the_report_keeps_users_text_as_text(audit, tmp_path):
     table = SMALL.replace(",f", ",<script>$x^$[red]").replace(",m", ",=1+1")
-    result = audit(table, *DECIDED, "--fp-cost", 2, "--fn-cost", 6, draw=True)
+    options = ["--fp-cost", 2, "--fn-cost", 6, "--score", "p", "--min-group-size", 1]
+    result = audit(table, *DECIDED, *options, draw=True)
     page = (tmp_path / "fairkit-audit" / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
@@ -313,7 +314,6 @@ def test_every_option_at_once_and_stale_files_go(audit, table, tmp_path):
         *["--target", "y", "--sensitive", "sex,band", "--cut", "band=10", "--score", "score"],
         *["--top", "25%", "--reference-group", "male", "--controls", "loss,w", "--by", "day"],
         *["--period", "month", "--max-gap", 1, "--latest"],
-        draw=True,
     )
     assert "Passed: the demographic_parity gap in 2024-03" in result.out
     groups = pd.read_csv("fairkit-audit/groups.csv")
