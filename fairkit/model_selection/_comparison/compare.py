@@ -259,7 +259,7 @@ def compare(
     fitted, use = None, ""
     if study.fair_estimator is not None:
         fitted, of_fit = deployable(study, table, settings.get("favorable_label"), random_state)
-        use = use_of_groups(fitted, table)
+        use = use_of_groups(fitted, table, study.small_groups)
         findings += of_fit
         if hasattr(fitted[-1], "proxies_"):
             setup.append(

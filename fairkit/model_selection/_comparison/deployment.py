@@ -65,7 +65,7 @@ def _differences(
     return [FairnessWarning(text, Parameter("cv", 5), ".", kind="unstable")]
 
 
-def use_of_groups(model: Pipeline, table: StudyTable) -> str:
+def use_of_groups(model: Pipeline, table: StudyTable, small_groups: list[Any]) -> str:
     """Whether the model reads the groups when it decides, and how much that changes."""
     read, X = model[0].sensitive, table.X
     costs = [name for name in model[0].costs if name not in table.features]
@@ -74,7 +74,7 @@ def use_of_groups(model: Pipeline, table: StudyTable) -> str:
         return f"The saved model never reads {listing(table.sensitive)}.{also}"
     X, model = model[0].prepare(X), model[-1]
     sizes, own = X[read].value_counts(), model.predict(X)
-    small = [name if len(read) > 1 else (name,) for name in getattr(model, "small_groups_", [])]
+    small = [name if len(read) > 1 else (name,) for name in small_groups]
     large = sizes.index.difference(small, sort=False)
     groups = large if len(large) > 1 else sizes.index
     others = (
