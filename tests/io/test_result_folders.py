@@ -51,6 +51,17 @@ def test_an_audit_beside_the_users_files_of_the_same_names(cli, log):
     assert Path("thresholds.csv").read_text() == Path("segments.csv").read_text() == "mine"
 
 
+def test_an_export_beside_an_unrelated_file_of_responses(cli, tmp_path):
+    stored = Path(__file__).parents[1] / "compatibility" / "advice-study1-schema2"
+    database = shutil.copy(stored / "responses.db", tmp_path)
+    (tmp_path / "responses.csv").write_text("mine")
+    command = ["study", "export", "--db", database, "--out", tmp_path]
+    assert [cli(*command).status, cli(*command, "--force").status] == [2, 2]
+    assert (tmp_path / "responses.csv").read_text() == "mine"
+    (tmp_path / "responses.csv").unlink()
+    assert [cli(*command).status, cli(*command).status] == [0, 0]
+
+
 def test_decisions_replace_only_earlier_decisions(cli, log):
     import joblib
     from sklearn.linear_model import LogisticRegression
