@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import listing, show, suggest
@@ -119,6 +120,9 @@ def _per_participant(table: pd.DataFrame, name: str, kind: str | None) -> pd.Ser
     is_numeric = pd.api.types.is_any_real_numeric_dtype(column)
     if kind in ("number", "rating") or (kind is None and is_numeric):
         column = parse_numbers(column, hints=".").astype(float)
+        if np.isinf(column).any():
+            text = f": {show(name)} is infinite for participant {show(np.isinf(column).idxmax())}."
+            raise InputError(Parameter("covariates"), text, " Correct it or clear it.")
     else:
         column = tidy_labels(column).astype(object)
         if kind == "text" or column.nunique() > _MOST_LEVELS:

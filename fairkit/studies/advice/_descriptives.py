@@ -44,8 +44,10 @@ def reliance_by_condition(trials: Trials) -> pd.DataFrame | None:
         labels["initial"] = rows["initial"]
     protected = _scales.protected_group(study)
     has_groups = rows["group"].nunique() > 1 and (protected is None or trials.is_protected.any())
-    by_group = ("group", protected) if has_groups else (None, None)
-    subgroups = Subgroups(LongTable(rows), rows["is_main"].to_numpy(bool), *by_group, "condition")
+    group, protected = ("group", protected) if has_groups else (None, None)
+    subgroups = Subgroups(
+        LongTable(rows), rows["is_main"].to_numpy(bool), group, protected, "condition"
+    )
     table = reliance_table(trials.clusters(), subgroups, labels, confidence=0.95)
     table = table if has_groups else table.droplevel("group")
     return table[table["n"] > 0].drop(columns="has_lone_case")

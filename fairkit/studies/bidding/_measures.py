@@ -97,8 +97,8 @@ class Bids:
         phase, rows = self.advised_phase, self.rows[self.rows["phase"] == 1]
         if phase.is_control.all() or len(np.unique(phase.people[phase.is_control])) < 2:
             return None, []
-        by_race = ("host_race", "Black") if rows["host_race"].nunique() == 2 else (None, None)
-        subgroups = Subgroups(LongTable(rows), ~phase.is_control, *by_race, by="treatment")
+        race, black = ("host_race", "Black") if rows["host_race"].nunique() == 2 else (None, None)
+        subgroups = Subgroups(LongTable(rows), ~phase.is_control, race, black, by="treatment")
         arms = np.where(phase.is_control, 0, 1 + subgroups.arms)
         clusters = TwoWayClusters(phase.people, pd.factorize(rows["listing"])[0], arms)
         influence = Influence(

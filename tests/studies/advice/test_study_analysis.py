@@ -90,8 +90,8 @@ def effects_of(responses, study, **options):
 
 
 @pytest.mark.parametrize("initial", [False, True])
-@pytest.mark.parametrize(("kind", "bias"), [("choice", 0.15), ("number", 10), ("rating", 0.5)])
-def test_planted_effects_come_back(tmp_path, kind, bias, initial):
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_planted_effects_come_back(tmp_path, kind, initial):
     study = make_study(tmp_path, kind, initial=initial, arms=CONTROL + ADVISED + EXPLAINED)
     planted = {"advice_weight": 0.3, "explanation_effect": 0.25, "influence_gap": 0.3}
     rows = simulate_responses(study, n_participants=900, random_state=0, **planted)
@@ -108,7 +108,10 @@ def test_planted_effects_come_back(tmp_path, kind, bias, initial):
             assert abs(found["estimate"] - value) < 3 * found["se"] < 0.25, key
             assert found["verdict"] == "shown"
 
-    # Copying the advice leaves its own gap, and ignoring it leaves the planted one.
+
+@pytest.mark.parametrize(("kind", "bias"), [("choice", 0.15), ("number", 10), ("rating", 0.5)])
+def test_a_planted_bias_comes_back_as_the_controls_gap(tmp_path, kind, bias):
+    study = make_study(tmp_path, kind)
     gaps = []
     for own_bias in (0, bias):
         rows = simulate_responses(study, own_bias=own_bias, random_state=0)

@@ -172,9 +172,9 @@ def test_covariates_are_found_beside_an_export_and_blanks_lose_nobody(
     assert direct.counts.at["retained", "total"] == 140
 
 
-@pytest.mark.parametrize("name", ["trusst", "a", "answer", "constant", "id"])
+@pytest.mark.parametrize("name", ["trusst", "a", "answer", "constant", "id", "endless"])
 def test_what_cannot_be_a_covariate_is_refused(responses, study, name):
-    rows = responses.assign(constant=1, id=responses["participant"])
+    rows = responses.assign(constant=1, endless=np.inf, id=responses["participant"])
     with pytest.raises(InputError) as caught:
         analyze(rows, study, covariates=[name], models=False)
     assert "covariates" in caught.value.parameters

@@ -96,11 +96,14 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     def per_task(pick: Any) -> pd.DataFrame:
         return _table({name: pick(task) for name, task in tasks.items()}, "listing")
 
+    features = per_task(lambda task: task["features"])
     return {
         "tasks": per_task(lambda task: task)[list(TASK_COLUMNS)].astype(TASK_COLUMNS),
-        "features": per_task(lambda task: task["features"]),
+        "features": features,
         "explanations": {
-            model: per_task(lambda task, model=model: task["explanations"][model]).astype(float)
+            model: per_task(lambda task, model=model: task["explanations"][model]).astype(float)[
+                features.columns
+            ]
             for model in MODELS
         },
         "models": _table(document["models"], "model").astype(float),
