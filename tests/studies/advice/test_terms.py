@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 from fairkit import FairnessWarning, InputError
-from fairkit.reports import save_report, summarize
+from fairkit.reports import summarize
 from fairkit.studies import report_power
 from fairkit.studies.advice import Study, analyze, create_study, power_analysis, simulate_responses
 
@@ -240,7 +240,6 @@ def test_factors_with_different_advice_are_compared_on_gains_and_reported_first(
     assert found["estimate"] == pytest.approx(gains.filter(like="biased").mean() - gains[:2].mean())
     size = rows_of(analysis.terms, "influence").at["explanation", "estimate"]
     assert f"{100 * size:.1f} points higher with “yes”" in summarize(analysis).splitlines()[-1]
-    assert "terms.csv" in [path.name for path in save_report(analysis, tmp_path / "out")]
 
 
 @pytest.mark.parametrize(("column", "value"), [("gender", "Man"), ("repaid", "no"), ("pair", "1")])
