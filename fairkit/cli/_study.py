@@ -62,10 +62,9 @@ def amend(
 ) -> None:
     """Store an edited study as its next version, or list what stands in the way."""
     from fairkit.studies import advice
-    from fairkit.studies._site.changes import Change, list_changes
 
-    changes = list(map(Change._make, advice.amend(study, db, confirm=confirm).to_numpy()))
-    done = f"{list_changes(changes)}\nStored. Start the site again to show the new version."
+    changes = list(advice.amend(study, db, confirm=confirm)["description"])
+    done = "\n".join([*changes, "Stored. Start the site again to show the new version."])
     typer.echo(done if changes else "The database has this version of the study.")
 
 

@@ -1,12 +1,13 @@
 """What works on the database of either kind of study."""
 
+from contextlib import closing
 from os import PathLike
 
+from fairkit.studies import advice, bidding
+from fairkit.studies._site.database import Database
 from fairkit.studies._site.export import StudyExport
 from fairkit.studies._site.protocol import is_advice_study
-from fairkit.studies._site.records import Records
-from fairkit.studies.advice import _export as advice
-from fairkit.studies.bidding.site import _export as bidding
+from fairkit.studies._site.versions import History
 
 
 def export_study(db: str | PathLike[str]) -> StudyExport:
@@ -28,5 +29,6 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     >>> from fairkit.studies import export_study
     >>> export_study("study.sqlite").save("export")  # doctest: +SKIP
     """
-    records = Records(db)
-    return (advice if is_advice_study(records.definition) else bidding).export_records(records)
+    with closing(Database(db)) as database, database.snapshot() as connection:
+        definition = History(connection).versions[0].definition
+    return (advice if is_advice_study(definition) else bidding).export_study(db)

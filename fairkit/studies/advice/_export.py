@@ -31,11 +31,7 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     >>> from fairkit.studies.advice import export_study
     >>> export_study("study.sqlite").save("export")  # doctest: +SKIP
     """
-    return export_records(Records(db))
-
-
-def export_records(records: Records) -> StudyExport:
-    """Add each case's facts and advice to the answers, and work out the bonuses."""
+    records = Records(db)
     study = restore_study(records.definition, records.name)
     rows = records.trials.rename(columns=_NAMES)
     on_request = [

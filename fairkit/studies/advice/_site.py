@@ -138,8 +138,9 @@ def amend(
     Returns
     -------
     DataFrame
-        A row per change: its ``place``, the values ``before`` and ``after``, and its ``kind``,
-        "wording" or "doubtful". It is empty, and nothing is stored, if nothing has changed.
+        A row per change: its ``place``, the values ``before`` and ``after``, its ``kind``
+        ("wording" or "doubtful"), and a one-line ``description``. It is empty, and nothing is
+        stored, if nothing has changed.
 
     Raises
     ------
@@ -164,7 +165,8 @@ def amend(
     ):
         database.prepare(connection)
         _, changes = record_version(connection, protocol, database.name, confirm=confirm)
-    return pd.DataFrame(changes, columns=list(Change._fields), dtype=object)
+    table = pd.DataFrame(changes, columns=list(Change._fields), dtype=object)
+    return table.assign(description=list(map(str, changes)))
 
 
 def _protocol(study: Study | str | PathLike[str]) -> Advice:

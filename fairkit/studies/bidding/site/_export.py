@@ -36,11 +36,7 @@ def export_study(db: str | PathLike[str]) -> StudyExport:
     >>> from fairkit.studies.bidding import analyze, export_study
     >>> analyze(export_study("study.sqlite").responses).tests  # doctest: +SKIP
     """
-    return export_records(Records(db))
-
-
-def export_records(records: Records) -> StudyExport:
-    """Add each listing's facts and advice to the bids, and work out the bonuses."""
+    records = Records(db)
     design = stored_design(records.definition, records.name)
     advice = pd.concat({name: design.advice(name) for name in TREATMENTS}, names=["treatment"])
     rows = (
