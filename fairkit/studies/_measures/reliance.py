@@ -107,12 +107,12 @@ def reliance(
     ...         "who": [1, 1, 1, 1, 2, 2, 2, 2],
     ...         "repaid": [1, 1, 0, 0] * 2,
     ...         "ai": [1, 0, 0, 1] * 2,
-    ...         "approved": [1, 0, 0, 1, 0, 0, 0, 0],
+    ...         "approved": [1, 0, 0, 1, 1, 1, 0, 1],
     ...     }
     ... )
     >>> rates = reliance(data, participant="who", decision="approved", advice="ai", truth="repaid")
     >>> rates.loc[["follows_wrong_advice", "rejects_right_advice"], "estimate"].tolist()
-    [0.75, 0.25]
+    [0.75, 0.0]
     """
     confidence = check_number("confidence", confidence, low=0, high=1, exclusive=True)
     table = LongTable(data)
