@@ -38,7 +38,7 @@ _MODELS = {
 }
 _REASONS = {
     "ties": "the response had many ties",
-    "skew": "the errors were skewed or changed with the mean",
+    "skew": "the errors were more alike on a log scale",
     "outlier": "the response had outliers",
     "spread": "equal variances were in doubt",
     "sphericity": "sphericity was in doubt",

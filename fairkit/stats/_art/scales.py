@@ -37,8 +37,8 @@ def choose_scale(checks: Checks) -> Scale:
         return _means(checks, "spread") if is_welch else Scale(ART, checks, [])
     if checks.has_ties:
         return _normal_scores(checks, "ties")
-    if transformed := _additive_scale(checks):
-        return transformed
+    if logs := _logarithms(checks):
+        return Scale(LOGS, logs, ["skew"])
     # Skewed errors have a few far values by nature, which do no harm unless they dominate.
     if checks.has_heavy_tails or (checks.has_outliers and not checks.skewness_p < LEVEL):
         return _normal_scores(checks, "outlier")
@@ -54,23 +54,21 @@ def choose_scale(checks: Checks) -> Scale:
     return _means(checks, *reasons) if is_normal else _normal_scores(checks, *reasons)
 
 
-def _additive_scale(checks: Checks) -> Scale | None:
-    """Effects that multiply spread the higher cells more, which a transformation undoes.
+def _logarithms(checks: Checks) -> Checks | None:
+    """Effects that multiply spread the higher cells more, which logarithms undo.
 
-    Skewed errors that are added to the effects leave the spreads most equal as they are.
+    Skewed errors that are added to the effects leave the spreads more equal as they are.
     """
     response, cell = checks.design.response, checks.design.cell
+    if response.min() <= 0:
+        return None
     as_given, is_skewed = equal_variance_p(response, cell), checks.skewness_p < LEVEL
-    if response.min() > 0 and (is_skewed or as_given < LEVEL):
-        logs = _transformed(checks, np.log(response))
-        to_beat = as_given if is_skewed else LEVEL
-        is_better = equal_variance_p(logs.design.response, cell) > to_beat
-        if is_better and logs.skewness_p >= CLEAR_FAILURE and not logs.has_outliers:
-            return Scale(LOGS, logs, ["skew"])
-    is_in_doubt = is_skewed and as_given < POOLING_LEVEL
-    if is_in_doubt and equal_variance_p(checks.aligner.normal_scores, cell) > as_given:
-        return _normal_scores(checks, "outlier" if checks.has_outliers else "skew")
-    return None
+    if not (is_skewed or as_given < LEVEL):
+        return None
+    logs = _transformed(checks, np.log(response))
+    is_better = equal_variance_p(logs.design.response, cell) > (as_given if is_skewed else LEVEL)
+    is_normal = logs.skewness_p >= CLEAR_FAILURE and not logs.has_outliers
+    return logs if is_better and is_normal else None
 
 
 def _means(checks: Checks, *reasons: str) -> Scale:
