@@ -17,7 +17,6 @@ from fairkit._io.labels import MISSING, normalize_label, truth_of
 from fairkit._meta import conversion
 from fairkit._meta.column_types import ColumnType, column_types, required_columns
 from fairkit._meta.shift import Profile, describe_shift, profile_of, profile_shown
-from fairkit._meta.state import PlainState
 
 # Rarer values of a text column count as blank, which keeps a column of names harmless.
 MOST_CATEGORIES = 50
@@ -32,7 +31,7 @@ def common_labels(column: pd.Series) -> list[Any]:
     return sorted(counts.index[counts > 1][:MOST_CATEGORIES])
 
 
-class InputSchema(PlainState, TransformerMixin, BaseEstimator):
+class InputSchema(TransformerMixin, BaseEstimator):
     """Gives new rows the training table's names, order, labels and types, or refuses them.
 
     It is the first step of a saved model. It demands `features`, and the `sensitive` columns and
@@ -205,7 +204,8 @@ class InputSchema(PlainState, TransformerMixin, BaseEstimator):
         self.blanks_: dict[str, str | None] = {}
         self.blank_words_: list[str] = []
         self.categorical_: list[str] = []
-        self.closed_, self.never_blank_, self.profiles_, self.summary_ = [], [], {}, {}
+        self.closed_: list[str] = []
+        self.never_blank_, self.profiles_, self.summary_ = [], {}, {}
 
     def _note_labels(self, name: str, known: list[Any]) -> None:
         self.labels_[name] = [label for label in known if not pd.isna(label)]

@@ -125,7 +125,8 @@ class NewRows:
 
     def _read_schema(self, path: StrPath, told: Mapping[str, str]) -> None:
         needed, shown = required_columns(self.model), column_types(self.model)
-        reader = TableReader(path, expect=needed, **self._reading | {"keep_case": True})
+        unmerged: dict[str, Any] = self._reading | {"keep_case": True}
+        reader = TableReader(path, expect=needed, **unmerged)
         settled = [name for name in needed if shown.get(name, ColumnType()).kind]
         sample = reader.convert(next(reader.cell_chunks(needed)), text=settled)
         self.schema = InputSchema.from_model(self.model, sample, told)

@@ -31,7 +31,8 @@ _FEWEST_ROWS = 10
 
 def profile_of(column: pd.Series) -> Profile:
     """The figures of a training column."""
-    values, profile = column.dropna(), {}
+    values = column.dropna()
+    profile: Profile = {}
     is_number = pd.api.types.is_numeric_dtype(values)
     if is_number:
         values = values.astype(float)
@@ -91,6 +92,8 @@ def _codes(values: Any) -> str:
 
 def _is_recoded(values: pd.Series, profile: Profile) -> bool:
     is_number, codes = pd.api.types.is_numeric_dtype(values), profile["codes"]
+    if len(values) < _FEWEST_ROWS and set(values) <= set(codes):
+        return False  # the usual single row, at once
     now = values.astype(float if is_number else object).value_counts(normalize=True)
     unseen = now[~now.index.isin(codes)].sum()
     if is_number and len(codes) == 2 and unseen > 0.5:
@@ -118,8 +121,8 @@ def _is_rescaled(numbers: Array, profile: Profile) -> bool:
 
     def mostly(is_outside: Array, share: float) -> bool:
         """Whether most rows lie where this share of training's did, by more than chance."""
-        chance = stats.binom.sf(is_outside.sum() - 1, len(sizes), share)
-        return bool(is_outside.mean() > 0.5 and chance < _LEVEL)
+        n_outside, n = is_outside.sum(), len(sizes)
+        return bool(n_outside > n / 2 and stats.binom.sf(n_outside - 1, n, share) < _LEVEL)
 
     # Even one row cannot be so far out, unless the column comes near zero anyway.
     stays_off_zero = least > median / (2 * _ORDER_OF_MAGNITUDE)

@@ -11,7 +11,7 @@ from fairkit._core.checks import check_integer, listing
 from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, n_rows, take_rows
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.groups import group_label
+from fairkit._core.groups import group_label, resolve_groups
 from fairkit._core.parallel import progress
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._io.labels import TEXT
@@ -160,7 +160,7 @@ def reason_codes(
     if len(adverse):
         rows = take_rows(X, adverse)
         notes[adverse[_is_drawn(model, rows, take_rows(groups, adverse))]] += f" {_DRAW}"
-        by_group = _is_owed_to_column(attribution, mixed, adverse)
+        by_group = _is_owed_to_column(attribution, mixed, adverse, split_pipeline(model)[1])
         notes[adverse[by_group | _is_owed_to_rule(model, rows, margin)]] += f" {_GROUP}"
         notes[unexplained] += f" {_NO_REASON}"
     notes[np.where(is_adverse, -margins, margins) > _NEGLIGIBLE] += f" {_AGAINST_SCORE}"
@@ -246,12 +246,19 @@ def _is_drawn(model: Estimator, X: Features, groups: ArrayLike) -> Array:
     return ~np.isnan(call(model, "draws", X, groups))
 
 
-def _is_owed_to_column(attribution: Attribution, mixed: MixedTable, rows: Array) -> Array:
+def _is_owed_to_column(
+    attribution: Attribution, mixed: MixedTable, rows: Array, last: Estimator
+) -> Array:
     """Which rows would be favourable with the group columns of some other row of the table."""
     owed = np.zeros(len(rows), dtype=bool)
     sources = np.repeat(rows[:, None], mixed.n_players, axis=1)
     others = np.unique(mixed.codes[:, -1], return_index=True)[1]
-    for other in others if len(others) > 1 else ():
+    if len(others) < 2:
+        return owed
+    if small := getattr(last, "small_groups_", []):  # a stray code is no group to compare with
+        groups = resolve_groups(take_rows(mixed.table, others), last.sensitive_columns, None)
+        others = others[[groups.names[code] not in small for code in groups.codes]]
+    for other in others:
         sources[:, -1] = other
         owed |= attribution.mixed_outputs(sources) < 0
     return owed
@@ -268,7 +275,7 @@ def _is_owed_to_rule(model: Estimator, X: Features, margin: Margin) -> Array:
         X = step.transform(X)
     told = copy.copy(last)
     told.sensitive_columns = None
-    for group in last.groups_:
+    for group in (group for group in last.groups_ if group not in last.small_groups_):
         everyone = pd.DataFrame([group] * len(owed)).to_numpy()
         owed |= margin(told.decision_function(X, sensitive_features=everyone)) < 0
     return owed

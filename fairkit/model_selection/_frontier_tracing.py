@@ -44,7 +44,8 @@ def trace_frontier(
     verbose: bool,
 ) -> pd.DataFrame:
     """A row for each tolerance that has a point. Its price is the loss above `unconstrained`."""
-    rows, warned_at, loosest = [], [], {}
+    rows, warned_at = [], []
+    loosest: dict[str, str] = {}
     steps = progress(tolerances, total=len(tolerances), description="Tolerances", verbose=verbose)
     for tolerance in steps:
         if (point := point_at(tolerance)) is None:

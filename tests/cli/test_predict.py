@@ -133,11 +133,12 @@ def test_any_model_that_was_fitted_on_a_frame(predict):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_models_saved_by_an_earlier_release(cli, tmp_path):
+@pytest.mark.parametrize("release", ["35295ab", "f904198"])
+def test_models_saved_by_an_earlier_release(release, cli, tmp_path):
     series = ".".join(sklearn.__version__.split(".")[:2])
     folder = Path(__file__).parents[1] / "compatibility" / "estimators"
     stored = pickle.loads(
-        gzip.decompress(next(folder.glob(f"*35295ab-sklearn-{series}.*")).read_bytes())
+        gzip.decompress(next(folder.glob(f"*{release}-sklearn-{series}.*")).read_bytes())
     )
     pd.DataFrame(stored["rows"]).to_csv(tmp_path / "rows.csv", index=False)
     assert stored["files"]

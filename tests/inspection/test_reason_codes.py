@@ -238,6 +238,17 @@ def test_it_says_where_the_group_decided(where, given_scores):
     assert (found["note"].fillna("").str.contains("The group decided") == between).all()
 
 
+def test_a_stray_code_is_not_the_other_group(given_scores):
+    scores = pd.DataFrame({"score": 1 / (1 + np.exp(-X["income"])), "male": MALE})
+    strays = pd.DataFrame({"score": np.linspace(0.01, 0.05, 6), "male": 9})
+    table = pd.concat([scores, strays], ignore_index=True)
+    fair = GroupThresholdClassifier(given_scores(), sensitive_columns="male")
+    fair.fit(table, [*(Y == "grant"), *[True] * 6])
+    assert fair.thresholds_[9] < 0.06
+    notes = reason_codes(fair, table, background=table)["note"]
+    assert notes[(table["male"] == 0) & (table["score"] > 0.06)].isna().all()
+
+
 def test_it_says_where_a_draw_decided():
     stump = FrozenEstimator(learner(DecisionTreeClassifier(max_depth=2)).fit(X, Y))
     fair = fairkit.GroupThresholdClassifier(stump, randomize=True, **GRANT).fit(X, Y)

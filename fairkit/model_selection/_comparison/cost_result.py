@@ -102,7 +102,7 @@ class CostOfFairness(StudyResult):
     group_rates: pd.DataFrame
     decision_rates: pd.DataFrame | None
     alternatives: pd.DataFrame | None
-    constraint: str
+    constraint: Any
     confidence: float | None
     capacity: Any
     protected_group: Any
