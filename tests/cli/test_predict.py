@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import fairkit
+from fairkit._io.table import TableReader
 from fairkit._meta.input_schema import InputSchema
 from fairkit.model_selection import compare
 from fairkit.reports import save_decisions
@@ -257,10 +258,18 @@ def test_a_changed_unit_is_refused_until_it_is_allowed(predict, model, tmp_path)
     assert refusal.value.column == "debt"
 
 
-def test_a_sorted_table_is_judged_as_a_whole(predict):
-    long = pd.concat([LOANS.assign(debt=100 * LOANS["debt"])[:20]] * 4000 + [LOANS] * 200)
-    assert predict(table=long).status == 0
-    assert predict(table=long.assign(loss=100 * long["loss"])).status == 2
+def test_a_sorted_table_is_judged_as_a_whole(predict, monkeypatch):
+    chunks = TableReader.chunks
+
+    def in_parts(reader, *columns, **kinds):
+        (whole,) = chunks(reader, *columns, **kinds)
+        yield from (whole[:100], whole[100:])
+
+    monkeypatch.setattr(TableReader, "chunks", in_parts)
+    is_first = LOANS.index < 100
+    for is_changed, status in [(is_first, 0), (~is_first, 2)]:
+        table = LOANS.assign(debt=LOANS["debt"] * np.where(is_changed, 1000, 1))
+        assert predict(table=table).status == status
 
 
 def test_your_own_model_is_held_to_its_scaler_its_codes_or_the_background(predict, tmp_path):

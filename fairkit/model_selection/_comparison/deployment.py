@@ -35,7 +35,9 @@ def deployable(
     costs = [name for name in table.X if name in named and name in fair.required_columns_]
     favorable_label = getattr(fair, "favorable_decision_", favorable_label)
     columns = InputSchema(features, groups, costs, favorable_label)
-    known = ["small_groups", "too_few_rows"] if study.has_small_group else ["small_groups"]
+    known = {"small_groups", "expensive"}  # the study's own figures say as much
+    if study.has_small_group:
+        known.add("too_few_rows")
     findings = [
         FairnessWarning("In the fit on all rows: ", *without_advice(warning))
         for warning in found
