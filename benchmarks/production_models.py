@@ -84,6 +84,7 @@ if __name__ == "__main__":
             )
             if rule is GroupFreeClassifier:
                 of_groups = fair.joint_proba(X[TEST]).sum(axis=2)
-                line += f", groups' AUC {roc_auc_score(X['group'][TEST], of_groups, multi_class='ovr'):.2f}"
+                auc = roc_auc_score(X["group"][TEST], of_groups, multi_class="ovr")
+                line += f", groups' AUC {auc:.2f}"
             print(line)
     target("fits that failed", failures, at_most=0)

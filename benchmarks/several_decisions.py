@@ -157,9 +157,8 @@ def tables():
                 gaps.append(taken[second].mean(axis=0) - taken[~second].mean(axis=0))
                 n_missed += not fair.constraint_met_
             means, errors = np.mean(gaps, axis=0), np.std(gaps, axis=0, ddof=1) / np.sqrt(len(gaps))
-            print(
-                f"{name}, {rule.__name__}: gaps {means.round(3)}, errors {errors.round(3)}, {n_missed} unmet"
-            )
+            print(f"{name}, {rule.__name__}: {n_missed} fits missed the tolerance")
+            print(f"  mean signed gaps {means.round(3)}, standard errors {errors.round(3)}")
             target(
                 "  widest gap less two standard errors",
                 (np.abs(means) - 2 * errors).max(),

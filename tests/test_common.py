@@ -51,6 +51,8 @@ def instance(estimator_class):
     if "estimator" in parameters:
         is_regressor = issubclass(estimator_class, RegressorMixin)
         settings["estimator"] = LinearRegression() if is_regressor else LogisticRegression()
+    if "hidden_columns" in parameters:
+        settings["hidden_columns"] = []
     if "cv" in parameters:
         settings["cv"] = 2
     if "max_iter" in parameters:

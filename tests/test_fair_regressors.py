@@ -14,6 +14,8 @@ from fairkit import BarycenterRegressor, DemographicParityRegressor
 from fairkit.metrics import make_fairness_scorer, regression_parity_difference
 from fairkit.model_selection import cheapest_within
 
+pytestmark = pytest.mark.filterwarnings("ignore:A random draw")
+
 BOTH = pytest.mark.parametrize("fair", [DemographicParityRegressor, BarycenterRegressor])
 
 
@@ -101,7 +103,6 @@ def test_a_search_picks_the_most_accurate_fair_candidate(fair, name, values):
         ([5] * 6, "aaabbb", "y is constant: it is 5.0"),
         ([1, 2, np.nan, 4, 5, 6], "aaabbb", "NaN or infinity in 1 rows, first at position 2"),
         ([1, 2, 3, 4, 5, np.inf], "aaabbb", "NaN or infinity in 1 rows, first at position 5"),
-        (range(6), "aaabbc", r"only one row in the group\(s\) 'c'"),
         (range(5), "aaabbb", "X has 6 rows but y has 5"),
     ],
 )

@@ -286,5 +286,5 @@ def test_a_backend_without_generators_runs_the_jobs():
 def test_a_group_that_is_not_used_is_not_asked_for(model):
     X, y = lending_table()
     np.testing.assert_array_equal(model.fit(X, y).predict(X[["x"]]), model.predict(X))
-    with pytest.raises(ValueError, match="now missing:\n- x"):
+    with pytest.raises(ValueError, match="X lacks 'x'"):
         model.predict(X[["g"]])

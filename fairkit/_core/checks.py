@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.typing import ArrayLike
 
 
 def check_number(
@@ -42,7 +43,7 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise InputError(Parameter(name), f" cannot be {show(value)}. {suggest(value, choices)}")
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def check_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
     """Return one finite, non-negative weight per row, or None where none were given."""
     if sample_weight is None:
         return None

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from fairkit._core.checks import show, suggest
-from fairkit._core.typing import Features
+from fairkit._core.typing import ArrayLike, Features
 
 _PIPELINE_HINT = (
     "If an earlier Pipeline step removed or renamed it, wrap the whole Pipeline in the fair "
@@ -158,7 +158,7 @@ def with_blanks(X: Features, positions: list[int]) -> Any:
     return filled
 
 
-def as_vector(values: Any) -> Any:
+def as_vector(values: ArrayLike) -> Any:
     """Values as a NumPy array or a pandas object, with their missing values intact."""
     if isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return values

@@ -9,10 +9,11 @@ from fairkit._core.checks import check_number, show, suggest
 from fairkit._core.columns import as_table, as_vector, get_column
 from fairkit._core.groups import Groups
 from fairkit._core.order import check_same_order
+from fairkit._core.typing import ArrayLike, Features
 
 
 def resolve_cost(
-    name: str, cost: Any, n: int, groups: Groups | None, X: Any = None, *, low: float = 0
+    name: str, cost: Any, n: int, groups: Groups | None, X: Features = None, *, low: float = 0
 ) -> np.ndarray:
     """A cost of at least `low` for each of `n` rows. Treat the result as read-only.
 
@@ -84,7 +85,7 @@ def cost_by_group(
     return np.array([check_number(f"{name}[{show(key)}]", cost[key], low=low) for key in keys])
 
 
-def _per_row(name: str, values: Any, n: int, low: float) -> np.ndarray:
+def _per_row(name: str, values: ArrayLike, n: int, low: float) -> np.ndarray:
     try:
         costs = np.asarray(as_vector(values), dtype=float)
     except (TypeError, ValueError) as error:

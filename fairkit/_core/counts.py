@@ -10,6 +10,7 @@ from fairkit._core.costs import optional_costs
 from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import positive_masks
 from fairkit._core.order import check_same_order
+from fairkit._core.typing import ArrayLike
 
 TN, FP, FN, TP = range(4)
 ALL = [TN, FP, FN, TP]
@@ -130,10 +131,10 @@ class Outcomes:
     @classmethod
     def resolve(
         cls,
-        y_true: Any,
-        y_pred: Any,
-        sensitive_features: Any,
-        sample_weight: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sensitive_features: ArrayLike,
+        sample_weight: ArrayLike,
         pos_label: Any,
         fp_cost: Any = None,
         fn_cost: Any = None,

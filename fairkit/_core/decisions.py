@@ -58,6 +58,11 @@ class Decisions:
         _check_cost_parameters(settings, len(names) or len(by_code), len(by_code))
         is_named = len(by_code) == 2 or settings["pos_label"] is not None
         positive = by_code.index(labels.pos_label) if is_named else None
+        if positive is None and wanted is None and settings["constraint"] == "disparate_impact":
+            text = (
+                f"disparate_impact needs to know which of {listing(names or by_code)} people want. "
+            )
+            raise InputError(text, "Name it as ", Parameter("favorable_label"), ".")
         favorable_label = labels.classes.tolist()[labels.favorable]
         if costs is None or set(names) == set(by_code):
             wanted = favorable_label if wanted is None else wanted

@@ -1,7 +1,5 @@
 """How far apart the groups' distributions of a numeric prediction lie."""
 
-from typing import Any
-
 import numpy as np
 
 from fairkit._core.checks import check_choice, check_weights
@@ -9,13 +7,13 @@ from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
 from fairkit._core.targets import check_group_rows, rows_by_group
-from fairkit._core.typing import Array
+from fairkit._core.typing import Array, ArrayLike
 
 METHODS = ("to_overall", "between_groups")
 
 
 def grouped_predictions(
-    y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: Any
+    y_true: ArrayLike, y_pred: ArrayLike, sensitive_features: ArrayLike, sample_weight: ArrayLike
 ) -> tuple[Array, Groups, Array | None]:
     """Checked predictions, groups and weights."""
     check_same_order(

@@ -154,7 +154,7 @@ def _is_per_row(value: Any, n: int) -> bool:
     return (isinstance(value, list) or len(getattr(value, "shape", ())) > 0) and n_rows(value) == n
 
 
-def _weight_parameter(model: Any) -> str:
+def _weight_parameter(model: Estimator) -> str:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return f"{name}__{_weight_parameter(last)}"

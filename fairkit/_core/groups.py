@@ -18,6 +18,7 @@ from fairkit._core.columns import (
     n_rows,
 )
 from fairkit._core.order import check_same_order
+from fairkit._core.typing import ArrayLike, Features
 
 MAX_GROUPS = 10_000
 # Up to this many distinct values always pass as groups.
@@ -58,9 +59,9 @@ class Groups:
 
 
 def resolve_groups(
-    X: Any,
+    X: Features,
     sensitive_columns: Any,
-    sensitive_features: Any,
+    sensitive_features: ArrayLike,
     *,
     known: Sequence[Any] | None = None,
     allow_single: bool = False,
@@ -97,7 +98,7 @@ def resolve_groups(
 
 
 def encode_groups(
-    values: Any,
+    values: ArrayLike,
     *,
     n: int | None = None,
     known: Sequence[Any] | None = None,
@@ -148,7 +149,7 @@ def protected_mask(protected_group: Any, names: Sequence[Any]) -> np.ndarray:
     return mask
 
 
-def _split_columns(values: Any, parameter: str) -> list[tuple[Any, Any]]:
+def _split_columns(values: ArrayLike, parameter: str) -> list[tuple[Any, Any]]:
     if values is None or np.isscalar(values):
         raise ValueError(f"{parameter} must give each row's group; got {show(values)}.")
     if isinstance(values, pd.MultiIndex):
@@ -189,7 +190,7 @@ def _encode(
     return groups
 
 
-def _encode_column(key: Any, values: Any, *, check: bool) -> tuple[np.ndarray, list[Any]]:
+def _encode_column(key: Any, values: ArrayLike, *, check: bool) -> tuple[np.ndarray, list[Any]]:
     codes, uniques = _factorize(values)
     if check:
         _check_discrete(key, values, codes, uniques)
@@ -206,7 +207,7 @@ def _encode_column(key: Any, values: Any, *, check: bool) -> tuple[np.ndarray, l
     return codes, names
 
 
-def _factorize(values: Any) -> tuple[np.ndarray, Any]:
+def _factorize(values: ArrayLike) -> tuple[np.ndarray, Any]:
     """Sorted distinct values and each row's position among them; -1 where it is missing."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub" and len(values):
         numbers = np.asarray(values)
@@ -219,7 +220,7 @@ def _factorize(values: Any) -> tuple[np.ndarray, Any]:
     return pd.factorize(values, sort=True)
 
 
-def _check_discrete(key: Any, values: Any, codes: np.ndarray, uniques: Any) -> None:
+def _check_discrete(key: Any, values: ArrayLike, codes: np.ndarray, uniques: Any) -> None:
     count = len(uniques)
     check_group_count(count, show(key))
     if count > _FEW and count > len(codes) / 2:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from fairkit._core.checks import listing, show, suggest
 from fairkit._core.columns import as_vector
+from fairkit._core.typing import ArrayLike, Estimator
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Labels:
 
     @classmethod
     def resolve(
-        cls, y: Any, pos_label: Any, favorable_label: Any, *, multiclass: bool = False
+        cls, y: ArrayLike, pos_label: Any, favorable_label: Any, *, multiclass: bool = False
     ) -> "Labels":
         """From a training target and an estimator's parameters. The default is the last class."""
         classes = _training_classes(_as_target(y, "y"), multiclass)
@@ -46,39 +47,39 @@ class Labels:
         """Whether the positive label is the one that people want."""
         return self.positive == self.favorable
 
-    def actual(self, y: Any) -> np.ndarray:
+    def actual(self, y: ArrayLike) -> np.ndarray:
         """Each row's position in `by_code`; with two labels, as booleans."""
         y = _as_target(y, "y")
         if len(self.classes) == 2:
             return _equals(y, self.classes[self.positive])
         return pd.Index(self.classes).get_indexer(np.asarray(y))
 
-    def check_frozen(self, estimator: Any) -> None:
+    def check_frozen(self, estimator: Estimator) -> None:
         """Refuse a frozen model that knows other labels."""
         if isinstance(estimator, FrozenEstimator) and hasattr(estimator, "classes_"):
-            own = np.asarray(estimator.classes_).tolist()
-            if set(own) != set(self.classes.tolist()):
+            known = np.asarray(estimator.classes_).tolist()
+            if set(known) != set(self.classes.tolist()):
                 raise ValueError(
-                    f"The frozen model's classes_ are {listing(own)} but y has "
+                    f"The frozen model's classes_ are {listing(known)} but y has "
                     f"{listing(self.classes)}. Give y in the labels that the model was trained on."
                 )
 
 
-def binary_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
+def binary_target(y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The two classes of a training target, sorted, and whether each row has the second."""
     y = _as_target(y, "y")
     classes = _training_classes(y)
     return classes, _equals(y, classes[1])
 
 
-def encode_labels(y: Any, name: str) -> tuple[np.ndarray, list[Any]]:
+def encode_labels(y: ArrayLike, name: str) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct labels of `y`, and those labels, sorted."""
     y = _as_target(y, name)
     classes = _classes(y, name, multiclass=True)
     return pd.Index(classes).get_indexer(np.asarray(y)), classes.tolist()
 
 
-def positions_among(y: Any, known: list[Any], name: str) -> np.ndarray:
+def positions_among(y: ArrayLike, known: list[Any], name: str) -> np.ndarray:
     """Each row's position among the `known` labels or decisions."""
     y = _as_target(y, name)
     positions = pd.Index(known, dtype=object).get_indexer(np.asarray(y, dtype=object))
@@ -90,7 +91,7 @@ def positions_among(y: Any, known: list[Any], name: str) -> np.ndarray:
     return positions
 
 
-def _training_classes(y: Any, multiclass: bool = False) -> np.ndarray:
+def _training_classes(y: ArrayLike, multiclass: bool = False) -> np.ndarray:
     classes = _classes(y, "y", multiclass)
     if len(classes) < 2:
         raise ValueError(
@@ -109,7 +110,9 @@ def label_position(name: str, label: Any, classes: np.ndarray, *, default: int =
     return labels.index(label)
 
 
-def positive_masks(y_true: Any, y_pred: Any, pos_label: Any) -> tuple[np.ndarray, np.ndarray]:
+def positive_masks(
+    y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any
+) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are truly positive, and which were predicted positive."""
     y_true, y_pred = _as_target(y_true, "y_true"), _as_target(y_pred, "y_pred")
     if len(y_true) != len(y_pred):
@@ -118,7 +121,9 @@ def positive_masks(y_true: Any, y_pred: Any, pos_label: Any) -> tuple[np.ndarray
     return _equals(y_true, pos_label), _equals(y_pred, pos_label)
 
 
-def positive_is_favorable(y_true: Any, y_pred: Any, pos_label: Any, favorable_label: Any) -> bool:
+def positive_is_favorable(
+    y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any, favorable_label: Any
+) -> bool:
     """Whether the positive label is the outcome that people want."""
     if favorable_label is None:
         return True
@@ -128,7 +133,7 @@ def positive_is_favorable(y_true: Any, y_pred: Any, pos_label: Any, favorable_la
     return bool(favorable_label == _positive_label(labels, pos_label))
 
 
-def numeric_target(y: Any, name: str = "y") -> np.ndarray:
+def numeric_target(y: ArrayLike, name: str = "y") -> np.ndarray:
     """A regression target or prediction, as finite floats."""
     values = _as_target(y, name)
     try:
@@ -144,7 +149,7 @@ def numeric_target(y: Any, name: str = "y") -> np.ndarray:
     return numbers
 
 
-def _labels_of_both(y_true: Any, y_pred: Any) -> np.ndarray:
+def _labels_of_both(y_true: ArrayLike, y_pred: ArrayLike) -> np.ndarray:
     true, predicted = _classes(y_true, "y_true").tolist(), _classes(y_pred, "y_pred").tolist()
     labels = set(true + predicted)
     if len(labels) > 2 or len({isinstance(label, str) for label in labels}) > 1:
@@ -167,7 +172,7 @@ def _positive_label(labels: np.ndarray, pos_label: Any) -> Any:
     return 1 if pos_label is None else pos_label
 
 
-def _as_target(y: Any, name: str) -> Any:
+def _as_target(y: ArrayLike, name: str) -> Any:
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
     y = as_vector(y)
@@ -180,7 +185,7 @@ def _as_target(y: Any, name: str) -> Any:
     return y
 
 
-def _classes(y: Any, name: str, multiclass: bool = False) -> np.ndarray:
+def _classes(y: ArrayLike, name: str, multiclass: bool = False) -> np.ndarray:
     if isinstance(y.dtype, np.dtype) and y.dtype.kind in "iub":
         # Two comparisons are several times faster than hashing every row.
         values = np.asarray(y)
@@ -211,5 +216,5 @@ def _classes(y: Any, name: str, multiclass: bool = False) -> np.ndarray:
     return np.sort(classes)
 
 
-def _equals(y: Any, label: Any) -> np.ndarray:
+def _equals(y: ArrayLike, label: Any) -> np.ndarray:
     return np.asarray(y == label, dtype=bool)

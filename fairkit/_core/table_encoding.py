@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fairkit._core.column_values import as_measurement, as_words, feature_names, is_measurement
 from fairkit._core.columns import as_table, column_at
+from fairkit._core.typing import ArrayLike, Features
 
 _MOST_CATEGORIES = 100
 
@@ -20,7 +21,7 @@ class TableEncoder:
     The columns at the positions in `whole` keep all their categories, not just the commonest.
     """
 
-    def __init__(self, X: Any, weights: np.ndarray, whole: Collection[int] = ()) -> None:
+    def __init__(self, X: Features, weights: np.ndarray, whole: Collection[int] = ()) -> None:
         X = as_table(X)
         self._columns: list[NumberEncoding | CategoryEncoding] = []
         self._largest = None
@@ -36,7 +37,7 @@ class TableEncoder:
                 most = len(column) if position in whole else _MOST_CATEGORIES
                 self._columns.append(CategoryEncoding.learn(column, weights, most))
 
-    def encode(self, X: Any) -> Any:
+    def encode(self, X: Features) -> Any:
         """An array or, where there are categories, a sparse matrix with a row per row of X."""
         X = as_table(X)
         if self._largest is not None:
@@ -57,7 +58,7 @@ class NumberEncoding:
     had_blanks: bool
 
     @classmethod
-    def learn(cls, column: Any, name: Any, weights: np.ndarray) -> "NumberEncoding":
+    def learn(cls, column: ArrayLike, name: Any, weights: np.ndarray) -> "NumberEncoding":
         """From the training rows."""
         numbers = as_measurement(column, name)
         blank, counted = np.isnan(numbers), weights > 0
@@ -69,7 +70,7 @@ class NumberEncoding:
         scale = np.sqrt(np.average((numbers - mean) ** 2, weights=weights))
         return cls(name, float(mean), float(scale), had_blanks)
 
-    def encode(self, column: Any) -> np.ndarray:
+    def encode(self, column: ArrayLike) -> np.ndarray:
         """One column, or two."""
         numbers = as_measurement(column, self.name)
         # arcsinh is nearly linear in the bulk, and keeps an outlier from swamping the rest.
@@ -85,12 +86,12 @@ class CategoryEncoding:
     common: list[str]
 
     @classmethod
-    def learn(cls, column: Any, weights: np.ndarray, most: int) -> "CategoryEncoding":
+    def learn(cls, column: ArrayLike, weights: np.ndarray, most: int) -> "CategoryEncoding":
         """From the training rows, with at most `most` values."""
         counts = as_words(column)[weights > 0].value_counts().sort_index()
         return cls(sorted(counts[counts > 1].nlargest(most).index))
 
-    def encode(self, column: Any) -> Any:
+    def encode(self, column: ArrayLike) -> Any:
         """Sparse indicators. Rare and unseen values share the first."""
         codes = pd.Index(self.common, dtype="str").get_indexer(as_words(column)) + 1
         n = len(codes)
@@ -98,7 +99,7 @@ class CategoryEncoding:
         return sparse.csr_array((np.ones(n), codes, np.arange(n + 1)), shape=shape)
 
 
-def _filled(X: Any) -> Any:
+def _filled(X: Features) -> Any:
     X = sparse.csr_array(X, dtype=float, copy=True)
     if np.isinf(X.data).any():
         raise ValueError("X contains infinity. Cap it, or leave it blank (NaN).")

@@ -1,16 +1,15 @@
 """What a regression needs of its model, target, weights and groups."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from fairkit._core.checks import listing, show
 from fairkit._core.groups import Groups
 from fairkit._core.labels import numeric_target
+from fairkit._core.typing import ArrayLike, Estimator, Features
 
 
-def check_regressor(estimator: Any) -> None:
+def check_regressor(estimator: Estimator) -> None:
     """Refuse a classifier, and anything that is no model at all."""
     is_model = hasattr(estimator, "predict") and not isinstance(estimator, type)
     if not is_model or (isinstance(estimator, BaseEstimator) and is_classifier(estimator)):
@@ -19,7 +18,7 @@ def check_regressor(estimator: Any) -> None:
         )
 
 
-def predict_numbers(model: Any, X: Any) -> np.ndarray:
+def predict_numbers(model: Estimator, X: Features) -> np.ndarray:
     """A model's predictions as a vector of finite floats."""
     values = np.asarray(model.predict(X), dtype=float).ravel()
     if not np.isfinite(values).all():
@@ -30,7 +29,7 @@ def predict_numbers(model: Any, X: Any) -> np.ndarray:
     return values
 
 
-def varying_target(y: Any, n_rows: int, weights: np.ndarray | None) -> np.ndarray:
+def varying_target(y: ArrayLike, n_rows: int, weights: np.ndarray | None) -> np.ndarray:
     """One finite number per row, not all the same among the rows that have weight."""
     values = numeric_target(y)
     if len(values) != n_rows:

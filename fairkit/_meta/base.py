@@ -79,42 +79,41 @@ class GroupEstimator(PlainState, BaseEstimator):
             return self.feature_names_in_.tolist()
         return list(range(getattr(self, "n_features_in_", 0)))
 
-    def _align(self, X: Features) -> tuple[Features, Features]:
-        """New rows with the columns of fit, in their order, and the same without made-up ones.
+    def _align(self, X: Features) -> tuple[Features, list[int]]:
+        """New rows with the columns of fit, in their order, and the positions of absent ones.
 
-        Zeros stand in for absent columns that nothing needs. A user's callable may read any
-        column, so it gets the second.
+        Zeros stand in for those, as nothing needs them. But a user's callable may read any column,
+        so it must not be shown them.
         """
         if not hasattr(self, "required_columns_"):
             check_is_fitted(self, "required_columns_")
         keys, names = self._column_keys(), column_names(X)
         if names is not None and hasattr(self, "feature_names_in_") and X.shape[0]:
             if names == keys:
-                return X, X
+                return X, []
             given = set(names)
             if missing := [key for key in self.required_columns_ if key not in given]:
                 raise InputError(
                     f"X lacks {listing(missing)}, which the model needs; it has {listing(names)}.",
                     columns=missing,
                 )
-            X = with_names(X, keys)
             absent = [position for position, key in enumerate(keys) if key not in given]
-            return X, drop_columns(X, absent)
+            return with_names(X, keys), absent
         optional = [keys.index(k) for k in self.hidden_columns_ if k not in self.required_columns_]
         if optional and as_table(X).shape[1:] == (len(keys) - len(optional),):
             X = with_blanks(X if names is None else np.asarray(X), optional)
         self._check_features(X, reset=False)
-        return X, X
+        return X, []
 
     def _model_features(self, X: Features) -> Features:
         X = self._align(X)[0]
         return self._mask.features(X)
 
     def _predict_groups(
-        self, X: Features, given: Features, sensitive_features: ArrayLike
+        self, X: Features, absent: list[int], sensitive_features: ArrayLike
     ) -> Groups:
         """The groups of aligned rows, numbered as in fit."""
-        table = given if callable(self.sensitive_columns) else X
+        table = drop_columns(X, absent) if callable(self.sensitive_columns) else X
         return resolve_groups(table, self.sensitive_columns, sensitive_features, known=self.groups_)
 
     def _check_features(self, X: Features, *, reset: bool) -> None:

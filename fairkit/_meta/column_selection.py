@@ -45,10 +45,10 @@ def check_not_named(estimator: Estimator, X: Features, hidden: list[int]) -> Non
 
 def check_not_moved(estimator: Estimator, X: Features, hidden: list[int]) -> None:
     """Refuse a model that would pick other columns once the `hidden` ones are taken out."""
-    step, n = first_selector(estimator), as_table(X).shape[1]
+    step = first_selector(estimator)
     if step is None or not hidden:
         return
-    kept = np.delete(np.arange(n), hidden)
+    kept = np.delete(np.arange(as_table(X).shape[1]), hidden)
     for *_, columns in step.transformers:
         keys = [columns.start, columns.stop] if isinstance(columns, slice) else as_keys(columns)
         if not any(isinstance(key, Integral | np.bool_) for key in keys):

@@ -138,7 +138,7 @@ def score_values(
     """The same for a regressor, or for the probability of `pos_label`. A frozen one needs no y."""
     X, splits, targets = training.X, [], training.y
     if pos_label is not None and targets is not None:
-        targets = (np.ravel(targets) == pos_label).astype(float)
+        targets = (np.asarray(targets).ravel() == pos_label).astype(float)
     if not is_frozen(training.estimator):
         strata = groups.codes if pos_label is None else groups.codes * 2 + targets.astype(int)
         splits = training.splits(strata, classifier=pos_label is not None)

@@ -48,7 +48,13 @@ class DrawKey:
 
     @classmethod
     def fit(
-        cls, model: Estimator, mask: FeatureMask, X: Features, seed: int, key_column: Any = None
+        cls,
+        model: Estimator,
+        mask: FeatureMask,
+        X: Features,
+        seed: int,
+        key_column: Any = None,
+        weights: Array | None = None,
     ) -> "DrawKey":
         """The key for a fitted model and its training rows."""
         if key_column is not None:
@@ -59,7 +65,7 @@ class DrawKey:
         if len(seen.shape) != 2:
             return cls(seed, None, mask, steps)
         # A power of two, so that neither the rows' order nor their type changes it.
-        scales = 2.0 ** np.round(np.log2(_standard_deviations(seen)))
+        scales = 2.0 ** np.round(np.log2(_standard_deviations(seen, weights)))
         turns = _TURNS * (1 + np.random.default_rng(seed).random(len(scales)))
         return cls(seed, None, mask, steps, turns / scales)
 
@@ -102,19 +108,25 @@ def _as_floats(column: Any) -> Array:
     return pd.Series(column).to_numpy(dtype=float, na_value=np.nan)
 
 
-def _standard_deviations(table: Features) -> Array:
+def _standard_deviations(table: Features, weights: Array | None) -> Array:
     """For each column; 1 if it is constant, and NaN if it does not hold numbers."""
+    shares = (
+        np.full(table.shape[0], 1 / table.shape[0]) if weights is None else weights / weights.sum()
+    )
     if sparse.issparse(table):
         cells = sparse.csr_array(table, dtype=float, copy=True)
         cells.data[~np.isfinite(cells.data)] = 0
-        variances = cells.power(2).mean(axis=0) - cells.mean(axis=0) ** 2
+        variances = shares @ cells.power(2) - (shares @ cells) ** 2
     else:
         variances = np.full(table.shape[1], np.nan)
         for position in range(table.shape[1]):
             if holds_numbers(column := column_at(table, position)):
                 numbers = _as_floats(column)
-                numbers = numbers[np.isfinite(numbers)]
-                variances[position] = np.var(numbers - numbers[0]) if len(numbers) else 0
+                counted = np.isfinite(numbers) & (shares > 0)
+                # From the first value, so that a constant column's variance is exactly zero.
+                offsets, weight = numbers[counted] - numbers[counted.argmax()], shares[counted]
+                mean = weight @ offsets / (weight.sum() or 1)
+                variances[position] = weight @ (offsets - mean) ** 2
     return np.sqrt(np.where(variances <= 0, 1, variances))
 
 

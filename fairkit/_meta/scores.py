@@ -25,7 +25,10 @@ class ScoreReader:
 
     def __call__(self, model: Estimator, X: Features) -> Array:
         """The model's scores."""
-        features = self.mask.features(X)
+        return self.read(model, self.mask.features(X))
+
+    def read(self, model: Estimator, features: Features) -> Array:
+        """The same, from the columns that the mask shows."""
         if self.classes is not None:
             return class_probabilities(model, features, self.classes)
         if self.pos_label is None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairkit._core.cost_table import CostTable
 from fairkit._core.decisions import Decisions
 from fairkit._core.exceptions import InputError
 from fairkit._core.table_encoding import CategoryEncoding, NumberEncoding, TableEncoder
@@ -32,6 +33,7 @@ _PARTS: dict[str, type] = {
     "calibration": Calibration,
     "categories": CategoryEncoding,
     "correction": Correction,
+    "cost table": CostTable,
     "decisions": Decisions,
     "draw key": DrawKey,
     "expected savings": ExpectedSavings,

@@ -16,7 +16,7 @@ from fairkit._core.intervals import gap_interval
 from fairkit._core.scored import ScoredRows
 from fairkit._core.typing import Array
 
-# Where no group can meet the tolerance, those that could meet the default one set the rule.
+# Where no two groups can meet the tolerance, those that could meet the default one set the rule.
 _FINE_STEP = 0.02
 
 
@@ -132,9 +132,9 @@ class Criterion:
             for comparison, mask in zip(self.comparisons, held, strict=True)
             for position in np.flatnonzero(~mask)
         ]
-        if not any(mask.any() for mask in held):
-            # The largest groups then come as near as they can: within half of one row.
-            coarsest = max(_FINE_STEP, 2 * min(step.min() for step in steps))
+        if not self._among(held).comparisons:
+            # No two groups are large, so the largest meet as nearly as they can: within half a row.
+            coarsest = max(tolerance + ROUNDING, _FINE_STEP, 2 * min(step.min() for step in steps))
             held = [np.isfinite(step) & (step <= coarsest) for step in steps]
             used = [step[mask].max(initial=0) for step, mask in zip(steps, held, strict=True)]
             tolerance = max(tolerance, min(max(used) / 2, 0.5))
@@ -161,7 +161,7 @@ class GroupSizes:
 
     #: For each comparison, a mask of the groups that are held to `tolerance`.
     held: list[Array]
-    #: Wider than was asked only if all the groups are small.
+    #: Wider than was asked only if no two groups are large.
     tolerance: float
     small_groups: list[Any]
     #: The comparisons between held groups.

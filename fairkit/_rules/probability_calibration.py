@@ -216,13 +216,15 @@ class GroupCalibration:
 
     def __call__(self, scores: Array, p: Array) -> Array:
         """The chance of each group and label, as groups by labels by rows."""
-        constant, slopes, by_label = np.split(self.terms, [1, len(p)])
+        constant, slopes, by_label = self.terms[0], self.terms[1 : len(p)], self.terms[len(p) :]
         logs, plain = _both_scales(scores)
-        log_odds = self.scales[0] * logs + self.scales[1] * plain + constant.T
+        log_odds = self.scales[0] * logs + self.scales[1] * plain + constant[:, None]
         log_odds += slopes.T @ _stretched(p[1:])
-        joint = np.empty((len(log_odds), *p.shape))
-        for label, shift in enumerate([0 * constant[0], *by_label]):
-            joint[:, label] = p[label] * softmax(log_odds + shift[:, None], axis=0)
+        odds = np.exp(log_odds - log_odds.max(axis=0))
+        ratios = np.ones((len(odds), len(p), 1))
+        ratios[:, 1:, 0] = np.exp(by_label.T)
+        joint = odds[:, None] * ratios
+        joint *= p / joint.sum(axis=0)
         return joint
 
 

@@ -19,12 +19,14 @@ _NEGLIGIBLE = 0.001
 
 def small_groups(names: list[Any], tolerance: float, left_out: bool) -> FairnessWarning:
     """That some groups are not held to the tolerance, and perhaps `left_out` of the gap."""
-    rest = "; the gap is that of the rest" if left_out else ""
+    effect = "cannot be held to it"
+    if left_out:
+        effect = "does not set the rule for the others, and the gap leaves it out"
     return FairnessWarning(
         f"In group {listing(names)}, one row moves the rate by more than ",
         Parameter("tolerance", tolerance),
-        ", or there is no row that counts. Such a small group is not held to the tolerance and "
-        f"does not set the rule for larger ones{rest}. Add rows, or merge small groups.",
+        f", or there is no row that counts. Such a small group {effect}. Add rows, or merge small "
+        "groups.",
         kind="small_groups",
         groups=names,
     )

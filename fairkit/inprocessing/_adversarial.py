@@ -151,20 +151,20 @@ class AdversarialDebiasingClassifier(GroupClassifier):
         strata = labels.astype(np.intp) * (self.constraint == "equalized_odds")
         rows = Rows(self._encoder.encode(features), labels, strata, groups.codes, weights)
         network = train(rows.take(np.flatnonzero(weights)), **settings)
-        self._network = {"shape": network.shape, "parameters": network.parameters}
+        self._network: dict[str, Any] = {"shape": network.shape, "parameters": network.parameters}
         self.classes_, self.n_iter_ = classes, settings["n_steps"]
         self._keep_mask(mask)
         return self
 
     def decision_function(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """The log odds of ``classes_[1]``. `sensitive_features` is not needed after `fit`."""
-        X, given = self._align(X)
+        X, absent = self._align(X)
         keys = self._column_keys()
         is_seen = any(keys[p] not in self.hidden_columns_ for p in self._sensitive_positions(X))
         if (
             is_seen or sensitive_features is not None
         ):  # an unknown group must not pass as a rare one
-            self._predict_groups(X, given, sensitive_features)
+            self._predict_groups(X, absent, sensitive_features)
         encoded = self._encoder.encode(_as_features(self._mask.features(X)))
         return Predictor(**self._network).forward(encoded)[0]
 

@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from fairkit._core.parallel import progress
+from fairkit._core.typing import Features
 from fairkit._meta.draws import row_uniforms
 from fairkit.inprocessing._network import Adversary, Predictor
 
@@ -21,7 +21,7 @@ _STEEPNESS = 2
 class Rows:
     """Encoded training rows. The adversary compares groups within each of the `strata`."""
 
-    X: Any
+    X: Features
     labels: np.ndarray
     strata: np.ndarray
     codes: np.ndarray

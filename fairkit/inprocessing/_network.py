@@ -1,8 +1,8 @@
 """The predictor and the adversary, each with its gradients."""
 
-from typing import Any
-
 import numpy as np
+
+from fairkit._core.typing import Features
 
 _ROWS_FOR_FULL_STEP = 20
 
@@ -22,7 +22,7 @@ class Predictor:
         second[:] = rng.normal(0, 1 / np.sqrt(n_hidden), second.shape)
         return network
 
-    def forward(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, X: Features) -> tuple[np.ndarray, np.ndarray]:
         """Each row's logit, and its hidden units."""
         first, first_bias, second, second_bias = self._layers(self.parameters)
         hidden = X @ first
@@ -30,7 +30,7 @@ class Predictor:
         np.maximum(hidden, 0, out=hidden)
         return hidden @ second + second_bias, hidden
 
-    def backward(self, X: Any, hidden: np.ndarray, by_logit: np.ndarray) -> np.ndarray:
+    def backward(self, X: Features, hidden: np.ndarray, by_logit: np.ndarray) -> np.ndarray:
         """A loss's gradient by the parameters, from its gradient by each row's logit."""
         second = self._layers(self.parameters)[2]
         by_unit = (hidden > 0) * by_logit[:, None]

@@ -15,6 +15,7 @@ from sklearn.utils import check_array, get_tags
 from fairkit._core.columns import take_rows
 from fairkit._core.fitting import fit_clone
 from fairkit._core.targets import predict_numbers
+from fairkit._core.typing import Estimator, Features
 
 # A model overfits if its error on its training rows is below this share of that on unseen ones.
 _OVERFIT = 0.85
@@ -26,7 +27,9 @@ _AMPLE_ROWS = 200
 class Learner:
     """Any regressor, refitted for each target. `plain` is the one fitted to y itself."""
 
-    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def __init__(
+        self, plain: Estimator, X: Features, y: np.ndarray, weights: np.ndarray | None
+    ) -> None:
         self.plain, self._X, self._y, self._weights = plain, X, y, weights
         last = plain[-1] if isinstance(plain, Pipeline) else plain
         may_take_log = isinstance(last, TransformedTargetRegressor) and last.func is not None
@@ -49,11 +52,11 @@ class Learner:
         """A model that predicts the mean of y, which is perfectly fair."""
         return DummyRegressor().fit(np.empty((len(self._y), 0)), self._y, self._weights)
 
-    def predict(self, model: Any) -> np.ndarray:
+    def predict(self, model: Estimator) -> np.ndarray:
         """A model's predictions for the training rows."""
         return predict_numbers(model, self._X)
 
-    def finish(self, model: Any) -> Any:
+    def finish(self, model: Estimator) -> Any:
         """The model in a form that takes the user's X."""
         return model
 
@@ -61,7 +64,9 @@ class Learner:
 class LeastSquares(Learner):
     """Least squares on a design that is factored once: a fit is two matrix-vector products."""
 
-    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def __init__(
+        self, plain: Estimator, X: Features, y: np.ndarray, weights: np.ndarray | None
+    ) -> None:
         super().__init__(plain, check_array(X, dtype=np.float64), y, weights)
         self._root = np.ones(len(y)) if weights is None else np.sqrt(weights)
         self._center = self._mean(self._X)
@@ -84,7 +89,7 @@ class LeastSquares(Learner):
         """A model that predicts the mean of y, which is perfectly fair."""
         return self._model(np.zeros(self._X.shape[1]), np.average(self._y, weights=self._weights))
 
-    def predict(self, model: Any) -> np.ndarray:
+    def predict(self, model: Estimator) -> np.ndarray:
         """A model's predictions for the training rows."""
         return self._X @ model.coef_ + model.intercept_
 
@@ -101,7 +106,9 @@ class LeastSquares(Learner):
 class LastStep(Learner):
     """A Pipeline whose earlier steps never look at y, so that only the last needs refitting."""
 
-    def __init__(self, plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def __init__(
+        self, plain: Estimator, X: Features, y: np.ndarray, weights: np.ndarray | None
+    ) -> None:
         self._earlier = plain.steps[:-1]
         self._name, last = plain.steps[-1]
         self._inner = make_learner(last, plain[:-1].transform(X), y, weights)
@@ -115,11 +122,11 @@ class LastStep(Learner):
         """A last step that predicts the mean of y."""
         return self._inner.constant()
 
-    def predict(self, model: Any) -> np.ndarray:
+    def predict(self, model: Estimator) -> np.ndarray:
         """A last step's predictions for the training rows."""
         return self._inner.predict(model)
 
-    def finish(self, model: Any) -> Any:
+    def finish(self, model: Estimator) -> Any:
         """The whole Pipeline. All models share its fitted earlier steps."""
         return Pipeline([*self._earlier, (self._name, self._inner.finish(model))])
 
@@ -130,7 +137,9 @@ class CrossFitted(Learner):
     A model is a pair: those predictions, and the target, which is fitted whole only if it is used.
     """
 
-    def __init__(self, whole: Learner, X: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def __init__(
+        self, whole: Learner, X: Features, y: np.ndarray, weights: np.ndarray | None
+    ) -> None:
         self._whole, self._X, self._y, self._weights = whole, X, y, weights
         folds = np.random.default_rng(0).permutation(len(y)) % _N_FOLDS
         self._folds = [
@@ -153,18 +162,20 @@ class CrossFitted(Learner):
         """The mean of y for each row, and no target."""
         return self._whole.predict(self._whole.constant()), None
 
-    def predict(self, model: Any) -> np.ndarray:
+    def predict(self, model: Estimator) -> np.ndarray:
         """The predictions for the training rows, each from a fit without it."""
         return model[0]
 
-    def finish(self, model: Any) -> Any:
+    def finish(self, model: Estimator) -> Any:
         """The model fitted on all rows."""
         if model is self.plain:
             return self._whole.plain
         return self._whole.constant() if model[1] is None else self._whole.fit(model[1])
 
 
-def make_learner(plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Learner:
+def make_learner(
+    plain: Estimator, X: Features, y: np.ndarray, weights: np.ndarray | None
+) -> Learner:
     """The fastest way to refit the fitted model `plain` that tells what it does on new rows."""
     if type(plain) is Pipeline and len(plain) > 1 and not _looks_at_target(plain[:-1]):
         return LastStep(plain, X, y, weights)
@@ -180,13 +191,14 @@ def make_learner(plain: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) 
             raise
         return whole
     seen, unseen = (
-        np.average((own.predict(own.plain) - y) ** 2, weights=weights) for own in (whole, crossed)
+        np.average((each.predict(each.plain) - y) ** 2, weights=weights)
+        for each in (whole, crossed)
     )
     return crossed if seen < _OVERFIT * unseen - 1e-9 * y.var() else whole
 
 
 def average_linear_model(
-    models: list[Any], weights: np.ndarray, X: Any, predicted: np.ndarray
+    models: list[Any], weights: np.ndarray, X: Features, predicted: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """The coefficients and intercept of the models' average, or None if it is not linear in X."""
     fitted = [model for model in models if not isinstance(model, DummyRegressor)]

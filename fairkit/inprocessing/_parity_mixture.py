@@ -7,6 +7,7 @@ from scipy.optimize import linprog
 
 from fairkit._core.distributions import distribution_gap
 from fairkit._core.targets import rows_by_group
+from fairkit._core.typing import Estimator
 from fairkit.inprocessing._parity_learners import Learner
 
 # A mixture is checked at this many of its quantiles, which finds its gap to within 0.002.
@@ -71,7 +72,7 @@ class Candidates:
         constant = learner.constant()
         self.add(constant, learner.predict(constant))
 
-    def add(self, model: Any, values: np.ndarray) -> np.ndarray:
+    def add(self, model: Estimator, values: np.ndarray) -> np.ndarray:
         """Record a model with its training predictions, and return its violations."""
         violations = self._sample.violations(values, self._thresholds)
         self.models.append(model)

@@ -237,7 +237,7 @@ class DemographicParityRegressor(GroupRegressor):
         features = mask.features(X)
         plain = fit_clone(estimator, features, y, weights)
         seed = draw_seeds(self.random_state, 1)[0]
-        self._draw_key = DrawKey.fit(plain, mask, X, seed, self.key_column)
+        self._draw_key = DrawKey.fit(plain, mask, X, seed, self.key_column, weights)
         draws = self._draw_key(X) if self.prediction == "draw" else None
         sample = Sample(y, groups.codes, is_large, weights)
         mixture = self._find_mixture(make_learner(plain, features, y, weights), sample, draws)

@@ -13,6 +13,7 @@ from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import encode_groups, protected_mask
 from fairkit._core.labels import positive_is_favorable, positive_masks
 from fairkit._core.order import check_same_order
+from fairkit._core.typing import ArrayLike
 from fairkit.metrics._docstrings import with_shared_parameters
 
 
@@ -25,11 +26,11 @@ def _gap(name: str, protected_group: Any, *inputs: Any) -> float:
 
 @with_shared_parameters
 def demographic_parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
 ) -> float:
@@ -42,6 +43,14 @@ def demographic_parity_difference(
     {rows}
     {pos_label}
     {protected}
+
+    Notes
+    -----
+    With r(g) = P(ŷ = 1 | g), it is max r − min r over the groups g.
+
+    References
+    ----------
+    Calders, Kamiran and Pechenizkiy (2009), "Building Classifiers with Independency Constraints".
 
     Examples
     --------
@@ -57,11 +66,11 @@ def demographic_parity_difference(
 
 @with_shared_parameters
 def equal_opportunity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
 ) -> float:
@@ -75,6 +84,14 @@ def equal_opportunity_difference(
     {pos_label}
     {protected}
 
+    Notes
+    -----
+    With r(g) = P(ŷ = 1 | y = 1, g), it is max r − min r over the groups g.
+
+    References
+    ----------
+    Hardt, Price and Srebro (2016), "Equality of Opportunity in Supervised Learning".
+
     Examples
     --------
     >>> y, predicted, sex = [1, 0, 1, 0], [1, 0, 1, 1], ["f", "f", "m", "m"]
@@ -87,11 +104,11 @@ def equal_opportunity_difference(
 
 @with_shared_parameters
 def predictive_equality_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
 ) -> float:
@@ -105,6 +122,15 @@ def predictive_equality_difference(
     {pos_label}
     {protected}
 
+    Notes
+    -----
+    With r(g) = P(ŷ = 1 | y = 0, g), it is max r − min r over the groups g.
+
+    References
+    ----------
+    Corbett-Davies, Pierson, Feller, Goel and Huq (2017), "Algorithmic Decision Making and the Cost
+    of Fairness".
+
     Examples
     --------
     >>> y, predicted, sex = [1, 0, 1, 0], [1, 0, 1, 1], ["f", "f", "m", "m"]
@@ -117,11 +143,11 @@ def predictive_equality_difference(
 
 @with_shared_parameters
 def equalized_odds_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
 ) -> float:
@@ -135,6 +161,14 @@ def equalized_odds_difference(
     {pos_label}
     {protected}
 
+    Notes
+    -----
+    It is max(max TPR − min TPR, max FPR − min FPR) over the groups.
+
+    References
+    ----------
+    Hardt, Price and Srebro (2016), "Equality of Opportunity in Supervised Learning".
+
     Examples
     --------
     >>> y, predicted, sex = [1, 0, 1, 0], [1, 0, 1, 1], ["f", "f", "m", "m"]
@@ -147,11 +181,11 @@ def equalized_odds_difference(
 
 @with_shared_parameters
 def average_odds_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
 ) -> float:
@@ -167,6 +201,14 @@ def average_odds_difference(
     {pos_label}
     {protected}
 
+    Notes
+    -----
+    It is ½(ΔTPR + ΔFPR) between the two sides, and unsigned its absolute value.
+
+    References
+    ----------
+    Bellamy and others (2018), "AI Fairness 360".
+
     Examples
     --------
     >>> y, predicted, group = [1, 0, 1, 0], [1, 0, 0, 1], ["a", "a", "b", "b"]
@@ -181,11 +223,11 @@ def average_odds_difference(
 
 @with_shared_parameters
 def demographic_parity_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
     favorable_label: Any = None,
@@ -204,6 +246,15 @@ def demographic_parity_ratio(
         Gives the share of these groups, pooled, over that of the rest.
     favorable_label : label, optional
         The outcome that people want; by default `pos_label`.
+
+    Notes
+    -----
+    With r(g) the share of group g that gets the favourable label, it is min r / max r.
+
+    References
+    ----------
+    Feldman, Friedler, Moeller, Scheidegger and Venkatasubramanian (2015), "Certifying and Removing
+    Disparate Impact".
 
     Examples
     --------
@@ -235,12 +286,12 @@ def demographic_parity_ratio(
 
 @with_shared_parameters
 def conditional_parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    strata: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    strata: ArrayLike,
+    sample_weight: ArrayLike = None,
     pos_label: Any = None,
     protected_group: Any = None,
     agg: str = "worst_case",
@@ -260,6 +311,11 @@ def conditional_parity_difference(
         The legitimate factor, such as the department applied to.
     agg : {"worst_case", "mean"}, default="worst_case"
         The widest gap in any stratum, or the mean gap weighted by the strata's sizes.
+
+    References
+    ----------
+    Corbett-Davies, Pierson, Feller, Goel and Huq (2017), "Algorithmic Decision Making and the Cost
+    of Fairness".
 
     Examples
     --------

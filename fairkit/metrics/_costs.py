@@ -42,6 +42,14 @@ def financial_cost(
         In place of those two, for any decisions and labels: ``{decision: cost}`` or
         ``{decision: {true label: cost}}``. Each cost is as above, and a negative one is a gain.
 
+    Notes
+    -----
+    It is Σ wᵢ cᵢ(ŷᵢ, yᵢ) / Σ wᵢ, where cᵢ is row i's cost of that decision under that label.
+
+    References
+    ----------
+    von Zahn, Feuerriegel and Kuehl, "The Cost of Fairness in AI: Evidence from E-Commerce".
+
     Examples
     --------
     >>> y, predicted, sex = [1, 0, 1, 0], [0, 0, 1, 1], ["f", "f", "m", "m"]

@@ -1,16 +1,15 @@
 """The parity gap of numeric predictions."""
 
-from typing import Any
-
 from fairkit._core.distributions import distribution_gap, grouped_predictions
+from fairkit._core.typing import ArrayLike
 
 
 def regression_parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike = None,
     method: str = "to_overall",
 ) -> float:
     """Measure the demographic parity gap of numeric predictions.
@@ -38,6 +37,15 @@ def regression_parity_difference(
     -------
     float
         The exact gap, from 0 to 1.
+
+    Notes
+    -----
+    It is the largest value of ``|P(f >= z | g) - P(f >= z)|`` over groups g and cut-offs z.
+
+    References
+    ----------
+    Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and Reduction-based
+    Algorithms".
 
     Examples
     --------

@@ -182,7 +182,13 @@ class _Scorer:
         return {"pos_label": self._settings["pos_label"]}
 
     def _score_func(
-        self, y: Any, predicted: Any, *, pos_label: Any, sample_weight: Any = None, **groups: Any
+        self,
+        y: ArrayLike,
+        predicted: Any,
+        *,
+        pos_label: Any,
+        sample_weight: ArrayLike = None,
+        **groups: Any,
     ) -> float:
         settings = self._settings | {"pos_label": pos_label, "estimator": None}
         costs = _each_cost(settings)

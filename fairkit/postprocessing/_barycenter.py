@@ -124,8 +124,8 @@ class _Barycenter(GroupEstimator):
         raise NotImplementedError
 
     def _adjusted(self, X: Features, sensitive_features: ArrayLike) -> Array:
-        X, given = self._align(X)
-        codes = self._predict_groups(X, given, sensitive_features).codes
+        X, absent = self._align(X)
+        codes = self._predict_groups(X, absent, sensitive_features).codes
         scores = self._reader(self.estimator_, X)
         draws = no_draws if self._draw_key is None else self._draw_key.by_position(X)
         return blend(scores, self._transport(scores, codes, draws), self.strength)

@@ -11,7 +11,6 @@ from fairkit._core.columns import (
     as_table,
     blanked,
     column_at,
-    column_names,
     drop_columns,
     n_rows,
     take_rows,
@@ -25,6 +24,7 @@ from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.column_selection import check_not_moved
 from fairkit._meta.cross_fitting import CrossFittedModel, Training, score_rows
 from fairkit._meta.feature_mask import positions_of
+from fairkit._meta.scores import ScoreReader
 from fairkit._rules.search import RuleSettings
 from fairkit.postprocessing._rule_classifier import RuleClassifier
 
@@ -237,20 +237,26 @@ class GroupFreeClassifier(RuleClassifier):
             refit=self.confidence is None,
         )
 
-    def _new_groups(self, X: Features, given: Features, sensitive_features: ArrayLike) -> Groups:
+    def _scores(self, X: Features) -> tuple[Array, Array | None]:
+        outcome, group = self._reader, self._group_reader
+        if (
+            isinstance(outcome, ScoreReader)
+            and isinstance(group, ScoreReader)
+            and outcome.mask == group.mask
+        ):
+            features = outcome.mask.features(X)  # which takes as long as a small model does
+            return outcome.read(self.estimator_, features), group.read(
+                self.group_estimator_, features
+            )
+        return outcome(self.estimator_, X), group(self.group_estimator_, X)
+
+    def _new_groups(self, X: Features, absent: list[int], sensitive_features: ArrayLike) -> Groups:
         return Groups(np.zeros(n_rows(X), dtype=np.intp), self.groups_, [])
 
-    def _for_costs(self, X: Features, given: Features) -> Features:
+    def _for_callable_costs(self, X: Features, absent: list[int]) -> Features:
         """Not even a cost may read the sensitive columns, where they are given."""
-        costs = self._decisions.cost_specification(vars(self), self.groups_)
-        has_callable = any(callable(cost) for by_label in costs for _, cost in by_label)
-        if not has_callable:
-            return X
-        if given is X:
-            return blanked(X, self._unknown)
-        keys, present = self._column_keys(), set(column_names(given) or [])
-        absent = [p for p, key in enumerate(keys) if key not in present and p not in self._unknown]
-        return drop_columns(blanked(X, self._unknown), absent)
+        others = [position for position in absent if position not in self._unknown]
+        return drop_columns(blanked(X, self._unknown), others)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,19 +1,19 @@
 """What the classifiers that put a rule on a model's scores have in common."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from fairkit._core.columns import n_rows
+from fairkit._core.columns import drop_columns
 from fairkit._core.cost_table import CostSpecification, CostTable, costs_by_decision
 from fairkit._core.decisions import Decisions, resolve_labels
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import Groups, group_index
 from fairkit._core.parallel import draw_seeds
-from fairkit._core.scored import ScoredRows
+from fairkit._core.scored import ScoredRows, no_draws
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupClassifier, warn_all
 from fairkit._meta.cross_fitting import CrossFittedModel, Training, score_rows
@@ -22,8 +22,7 @@ from fairkit._rules.lagrangian.rule import LagrangianRule
 from fairkit._rules.result import RuleResult
 from fairkit._rules.search import RuleSettings
 from fairkit._rules.threshold_rule import ThresholdRule
-
-_NO_COSTS = CostTable([])
+from fairkit.metrics import make_cost_scorer
 
 
 def _has_rule(kind: type) -> Any:
@@ -89,6 +88,21 @@ class RuleClassifier(GroupClassifier):
         rows = self._new_rows(X, sensitive_features)
         return self._rule.margins(rows) * (1 if self._order[0] == 0 else -1)
 
+    def score(
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        *,
+        sensitive_features: ArrayLike = None,
+    ) -> float:
+        """Return the accuracy or, where the decisions are not the labels, minus the cost per row."""
+        check_is_fitted(self)
+        if set(self._decisions.names) == set(self._decisions.labels):
+            return super().score(X, y, sample_weight, sensitive_features=sensitive_features)
+        scorer = make_cost_scorer(costs=self.costs, sensitive_columns=self.sensitive_columns)
+        return scorer(self, X, y, sample_weight, sensitive_features)
+
     def draws(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
         """The number in [0, 1) that decides for each row, or NaN where no draw matters."""
         rows = self._new_rows(X, sensitive_features)
@@ -125,6 +139,7 @@ class RuleClassifier(GroupClassifier):
         )
         costs = decisions.cost_specification(parameters, groups.names)
         rows = ScoredRows.resolve(X, labels.actual(y), groups, sample_weight, costs)
+        is_by_group = not any(isinstance(c, str) or callable(c) for row in costs for _, c in row)
         training = Training(
             self.estimator,
             X,
@@ -143,6 +158,9 @@ class RuleClassifier(GroupClassifier):
         result = self._choose(rows, settings)
         self.classes_, self._decisions = labels.classes, decisions
         self._keep_models(fitted, result.rule)
+        self._group_costs: CostTable | None = rows.costs if is_by_group else CostTable([])
+        if result.rule.uses_costs and not is_by_group:
+            self._group_costs = None  # new rows bring their own
         self._describe_decisions(result)
         self._describe_rule(result)
         return findings + result.warnings(guaranteed=settings.confidence is not None)
@@ -231,22 +249,25 @@ class RuleClassifier(GroupClassifier):
 
     def _new_rows(self, X: Features, sensitive_features: ArrayLike) -> ScoredRows:
         """The rows with all that the rule reads. Their labels are unknown."""
-        X, given = self._align(X)
-        groups, n = self._new_groups(X, given, sensitive_features), n_rows(X)
-        costs = _NO_COSTS
-        if self._rule.uses_costs:
+        X, absent = self._align(X)
+        groups, costs = self._new_groups(X, absent, sensitive_features), self._group_costs
+        if costs is None:
             specification = self._decisions.cost_specification(vars(self), self.groups_)
-            costs = CostTable.resolve(specification, groups, self._for_costs(X, given), n)
-        scores = self._reader(self.estimator_, X)
-        rows = ScoredRows(scores, np.zeros(n, dtype=bool), groups, None, costs)
-        if self._draw_key is not None:
-            rows = replace(rows, draws=self._draw_key.by_position(X))
-        if not self._reads_group:
-            rows = replace(rows, group_scores=self._group_reader(self.group_estimator_, X))
-        return rows
+            has_callable = any(callable(cost) for row in specification for _, cost in row)
+            table = self._for_callable_costs(X, absent) if has_callable else X
+            costs = CostTable.resolve(specification, groups, table, len(groups.codes))
+        scores, of_groups = self._scores(X)
+        draws = no_draws if self._draw_key is None else self._draw_key.by_position(X)
+        return ScoredRows(
+            scores, np.zeros(len(scores), bool), groups, None, costs, draws, of_groups
+        )
 
-    def _new_groups(self, X: Features, given: Features, sensitive_features: ArrayLike) -> Groups:
-        return self._predict_groups(X, given, sensitive_features)
+    def _scores(self, X: Features) -> tuple[Array, Array | None]:
+        """What the model says of the outcome and, where the rule needs it, of the group."""
+        return self._reader(self.estimator_, X), None
 
-    def _for_costs(self, X: Features, given: Features) -> Features:
-        return given
+    def _new_groups(self, X: Features, absent: list[int], sensitive_features: ArrayLike) -> Groups:
+        return self._predict_groups(X, absent, sensitive_features)
+
+    def _for_callable_costs(self, X: Features, absent: list[int]) -> Features:
+        return drop_columns(X, absent)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fairkit._core.columns import as_table, drop_columns
+from fairkit._core.typing import ArrayLike, Features
 from fairkit._meta.feature_mask import positions_of
 from fairkit.preprocessing._base import ColumnRemover
 
@@ -35,7 +36,7 @@ class Blinder(ColumnRemover):
     def __init__(self, sensitive_columns: Any = None) -> None:
         self.sensitive_columns = sensitive_columns
 
-    def fit(self, X: Any, y: Any = None) -> "Blinder":
+    def fit(self, X: Features, y: ArrayLike = None) -> "Blinder":
         """Find the sensitive columns in X."""
         if self.sensitive_columns is None:
             raise ValueError(
@@ -48,7 +49,7 @@ class Blinder(ColumnRemover):
         self._removed = positions_of(X, self.sensitive_columns, "sensitive_columns")
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Features) -> Any:
         """Return X without the sensitive columns, in the same kind of container."""
         self._check_features(X, reset=False)
         return drop_columns(as_table(X), self._removed)

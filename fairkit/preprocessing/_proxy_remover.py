@@ -13,6 +13,7 @@ from fairkit._core.column_values import as_numbers, feature_names, holds_numbers
 from fairkit._core.columns import as_table, column_at, column_names, drop_columns
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.groups import Groups, group_index
+from fairkit._core.typing import ArrayLike, Features
 from fairkit.preprocessing._base import ColumnRemover
 
 
@@ -61,7 +62,12 @@ class ProxyRemover(ColumnRemover):
         self.sensitive_columns = sensitive_columns
 
     def fit(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike = None,
+        *,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
     ) -> Self:
         """Learn each group's means. `sample_weight` weighs them."""
         strength = check_number("strength", self.strength, low=0, high=1)
@@ -90,11 +96,11 @@ class ProxyRemover(ColumnRemover):
         )
         return self
 
-    def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
+    def transform(self, X: Features, *, sensitive_features: ArrayLike = None) -> Any:
         """Return the shifted features, in the same kind of container as X."""
         X = _dense_table(X)
         self._check_features(X, reset=False)
-        codes = self._predict_groups(X, X, sensitive_features).codes
+        codes = self._predict_groups(X, [], sensitive_features).codes
         shifted = {
             position: as_numbers(column_at(X, position), name) - shifts.to_numpy()[codes]
             for position, (name, shifts) in zip(self._adjusted, self.shifts_.items(), strict=True)
@@ -102,14 +108,19 @@ class ProxyRemover(ColumnRemover):
         return drop_columns(_with_columns(X, shifted), self._removed)
 
     def fit_transform(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: ArrayLike = None,
+        *,
+        sample_weight: ArrayLike = None,
+        sensitive_features: ArrayLike = None,
     ) -> Any:
         """Call `fit` and then `transform`, with the same groups."""
         self.fit(X, y, sample_weight=sample_weight, sensitive_features=sensitive_features)
         return self.transform(X, sensitive_features=sensitive_features)
 
 
-def _dense_table(X: Any) -> Any:
+def _dense_table(X: Features) -> Any:
     if sparse.issparse(X):
         raise ValueError(
             "ProxyRemover takes no sparse X, since shifting fills in its zeros. Pass X.toarray(), "
@@ -131,7 +142,7 @@ def _distances_from_mean(
         return np.nan_to_num(totals / sizes - totals.sum() / sizes.sum())
 
 
-def _with_columns(X: Any, columns: dict[int, np.ndarray]) -> Any:
+def _with_columns(X: Features, columns: dict[int, np.ndarray]) -> Any:
     """A copy of X with new values at some positions."""
     names = column_names(X)
     if isinstance(X, pd.DataFrame):

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -309,3 +310,10 @@ def test_the_constraint_is_blamed_where_it_empties_a_small_selection():
     stump = fair(DecisionTreeClassifier(), constraint="disparate_impact", tolerance=0.2, fn_cost=1)
     with pytest.warns(FairnessWarning, match="The constraint is the cause.* 4.2%"):
         stump.fit(X, y)
+
+
+def test_texts_need_no_columns():
+    X, y, *_ = population(2000)
+    texts = [f"a{a:.0f} b{b:.0f}".replace("-", "m") for a, b in zip(X["a"], X["b"], strict=True)]
+    model = fair(make_pipeline(CountVectorizer(), LOGISTIC), sensitive_columns=None)
+    assert model.fit(texts, y, sensitive_features=X["g"]).predict(texts).std() > 0.3

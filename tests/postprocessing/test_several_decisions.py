@@ -157,6 +157,7 @@ def test_it_is_tuned_with_the_scorers():
     ).fit(X, y)
     assert search.best_params_ == {"tolerance": 0.08}
     assert (search.cv_results_["mean_test_cost"] > 0).all()  # a gain
+    assert search.best_estimator_.score(X, y) == search.scorer_["cost"](search, X, y)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -186,3 +187,12 @@ def test_a_draw_shares_out_a_decision_that_saves_the_same_for_all(rule, findings
     model = fair(rule, costs=TIERS | {"review": -0.2}, capacity={"review": 0.1})
     assert "drawn" in findings(model, X, y) and model.constraint_met_
     assert np.mean(model.predict(X) == "review") == pytest.approx(0.1, abs=0.015)
+
+
+def test_the_80_percent_rule_asks_which_of_several_labels_people_want():
+    X, y = population(3000, 3)
+    with pytest.raises(InputError, match="favorable_label"):
+        fair(GroupThresholdClassifier, constraint="disparate_impact").fit(X, y)
+    model = fair(GroupThresholdClassifier, constraint="disparate_impact", favorable_label=0)
+    low, high = sorted(pd.Series(model.fit(X, y).predict(X) == 0).groupby(X["g"]).mean())
+    assert low / high == pytest.approx(0.8, abs=0.03)

@@ -31,7 +31,7 @@ def table(sizes, seed=0):
     parts = []
     for group, size in enumerate(sizes):
         rng = np.random.default_rng([seed, group])
-        a, b = rng.normal(size=(2, size)) + [[0.6 * (group % 2)], [group % 2]]
+        a, b = rng.normal(size=(2, size)) + np.array([[0.6], [1]]) * (group % 2)
         part = {"s": expit(1.5 * a - 1.5), "a": a, "b": b, "g": group}
         parts.append(pd.DataFrame(part).assign(y=rng.random(size) < part["s"]))
     X = pd.concat(parts, ignore_index=True)

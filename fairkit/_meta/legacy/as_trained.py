@@ -21,4 +21,4 @@ class AsTrained:
         schema.never_blank_ = list(old.get("_never_blank", ()))
         schema.summary_ = {name: as_list(own) for name, own in old.get("background_", {}).items()}
         self.__class__ = InputSchema  # type: ignore[assignment]
-        self.__dict__ = vars(schema)
+        vars(self).update(vars(schema))

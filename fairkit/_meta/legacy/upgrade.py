@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.columns import as_keys
+from fairkit._core.cost_table import CostTable
 from fairkit._core.decisions import Decisions
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.table_encoding import CategoryEncoding, NumberEncoding, TableEncoder
@@ -123,7 +124,7 @@ def _rule_classifier(kind: str, state: State, columns: _Columns, hidden: list[in
     state["positive_decision_"] = labels[1]
     state["_unknown"] = state.pop("_blanked", [])
 
-    old = state.get("_rule") or ThresholdRule.single(state.pop("_thresholds"), (0, 1))
+    old: Any = state.get("_rule") or ThresholdRule.single(state.pop("_thresholds"), (0, 1))
     if type(old).__name__ == "PricedRule":
         offsets = np.array([0 * old.charges, old.charges[::-1] + old.fee]).transpose(0, 2, 1)
         calibration = LabelCalibration([old.outcome], [old.correction])
@@ -144,6 +145,7 @@ def _rule_classifier(kind: str, state: State, columns: _Columns, hidden: list[in
         index = state["favorable_decisions_"].index
         state.setdefault("thresholds_", pd.Series(rule.likeliest, index, name="threshold"))
         state.setdefault("rank_by_", "score")
+    state["_group_costs"] = None if state["_rule"].uses_costs else CostTable([])
     reading = {"pos_label": labels[1], "squeeze": kind == "RejectOptionClassifier"}
     return _scorers(state, columns, hidden, state.pop("_scorers", [None]), reading)
 

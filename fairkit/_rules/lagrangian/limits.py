@@ -42,7 +42,8 @@ class RateLimits:
         #: The window of each rate but the capacities', and where each window's rates begin.
         self.windows = np.repeat(np.arange(len(sizes)), sizes).astype(np.intp)
         self._firsts = np.cumsum([0, *sizes])[:-1]
-        self.slope, self.offset = windows[0].constraint.window(tolerance) if windows else (1, 1)
+        window: tuple[float, float] = windows[0].constraint.window(tolerance) if windows else (1, 1)
+        self.slope, self.offset = window
         self.capacities = capacities[capped] + ROUNDING
         #: The decision that each rate counts.
         self.decisions = np.array([*(windows[w].decision for w in self.windows), *capped], np.intp)

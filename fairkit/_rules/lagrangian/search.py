@@ -175,7 +175,7 @@ class LagrangianSearch:
     def _corrected(
         self, dual: SmoothedDual, limits: RateLimits, base: Array, temperature: float = 0.0
     ) -> tuple[_Candidate | None, _Candidate]:
-        """Shift the expected rates toward the measured ones: the best fair rule, and the nearest."""
+        """Shift expected rates toward measured ones. Gives the best fair rule and the nearest."""
         shifts, squeeze = np.zeros(len(limits.decisions)), 0.0
         fair, nearest, least = None, None, np.inf
         for turn in range(_ROUNDS):

@@ -64,6 +64,7 @@ class ThresholdSearch:
         search = self._among(held)
         # A mixture's expected rates move in no steps, however few the rows.
         width = tolerance if len(constraint.rates) > 1 else sizes.tolerance
+        solve: Callable[[ThresholdSolver], Solution]
         if confidence is None or tolerance >= constraint.no_limit:
             ranking = search.ranking(width)
             solver, solve = search.solver(ranking), partial(search.cheapest, tolerance=width)
