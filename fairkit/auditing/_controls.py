@@ -180,7 +180,7 @@ def _design(groups: Array, others: Array, controls: list[tuple[pd.Index, bool]])
         if is_number:
             numbers = values.to_numpy(float)[:, None]
             blocks.append(
-                (numbers - numbers.mean()) / (numbers.std() if np.ptp(numbers) else np.inf)
+                (numbers - np.median(numbers)) / (numbers.std() if np.ptp(numbers) else np.inf)
             )
         else:
             codes, categories = pd.factorize(values)
@@ -197,6 +197,8 @@ def _design(groups: Array, others: Array, controls: list[tuple[pd.Index, bool]])
 def _aliasing(X: Array) -> tuple[Array, Array]:
     """A largest set of independent columns, and which coefficients do not hang on that choice."""
     gram = X.T @ X
+    norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    gram = gram / np.outer(norms, norms)
     null = linalg.null_space(gram, rcond=1e-11)
     independent = linalg.qr(gram, mode="r", pivoting=True)[1][: len(gram) - null.shape[1]]
     return np.sort(independent), np.abs(null).max(axis=1, initial=0) < 1e-6
@@ -207,31 +209,48 @@ def _logistic(X: Array, y: Array, sums: pd.DataFrame) -> Fit:
     from statsmodels.genmod.families import Binomial
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    found, n_separated = np.full((2, X.shape[1]), np.nan), 0
-    while len(X):
-        independent, is_estimable = _aliasing(X)
-        design = X if len(independent) == X.shape[1] else X[:, independent]
-        scale = sums["rows"].sum() / sums["weight"].sum()
-        weights, squares = (
-            scale * sums["weight"].to_numpy(),
-            scale**2 * sums["weight_squared"].to_numpy(),
-        )
-        # Separation is diagnosed below, and reported by the audit.
-        with warnings.catch_warnings(action="ignore"):
-            model = GLM(y.astype(float), design, Binomial(), var_weights=weights, hasconst=True)
-            result = model.fit(scale=1.0)
-        is_open = np.where(y, 1, -1) * (design @ result.params) < _CERTAIN
-        if not is_open.all() and len(_aliasing(X[is_open])[0]) < len(independent):
-            n_separated += int(sums["rows"][~is_open].sum())
-            X, y, sums = X[is_open], y[is_open], sums[is_open]
-            continue
-        covariance = result.cov_params()
-        if not np.allclose(squares, weights):  # weights that differ need the sandwich
-            covariance = _sandwich(design, covariance, squares * (y - result.fittedvalues) ** 2)
-        found[:, independent] = result.params, np.sqrt(covariance.diagonal())
-        found[:, ~is_estimable] = np.nan
-        break
-    return Fit(found[0], found[1], n_separated)
+    rows = sums["rows"].to_numpy()
+    scale = rows.sum() / sums["weight"].sum()
+    weights, squares = (
+        scale * sums["weight"].to_numpy(),
+        scale**2 * sums["weight_squared"].to_numpy(),
+    )
+    found, full_rank = np.full((2, X.shape[1]), np.nan), len(_aliasing(X)[0])
+    is_open = np.ones(len(y), dtype=bool)
+    while True:
+        if len(np.unique(y[is_open])) < 2:
+            return Fit(found[0], found[1], int(rows.sum()))
+        design = X if is_open.all() else X[is_open]
+        independent, is_estimable = _aliasing(design)
+        design = design if len(independent) == X.shape[1] else design[:, independent]
+        start = _line_search_fit(design, y[is_open], weights[is_open])
+        is_certain = np.where(y[is_open], 1, -1) * (design @ start) > _CERTAIN
+        if not is_certain.any():
+            break
+        is_open[is_open] = ~is_certain
+
+    y, weights, squares = y[is_open].astype(float), weights[is_open], squares[is_open]
+    with warnings.catch_warnings(action="ignore"):  # of separation, which the audit reports
+        model = GLM(y, design, Binomial(), var_weights=weights, hasconst=True)
+        result = model.fit(start, method="newton", optim_hessian="eim", cov_type="eim", disp=False)
+    if not result.mle_retvals["converged"]:
+        return Fit(found[0], found[1], int(rows.sum()))
+    covariance = result.cov_params()
+    if not np.allclose(squares, weights):  # weights that differ need the sandwich
+        covariance = _sandwich(design, covariance, squares * (y - result.fittedvalues) ** 2)
+    found[:, independent] = result.params, np.sqrt(covariance.diagonal())
+    found[:, ~is_estimable] = np.nan
+    is_separated = len(independent) < full_rank
+    return Fit(found[0], found[1], int(rows[~is_open].sum()) if is_separated else 0)
+
+
+def _line_search_fit(X: Array, y: Array, weights: Array) -> Array:
+    """Starting values. statsmodels takes full steps, which diverge on a skewed control."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-14)
+    with warnings.catch_warnings(action="ignore"):  # separation leaves no optimum
+        return model.fit(X, y, sample_weight=weights).coef_[0]
 
 
 def _linear(X: Array, sums: pd.DataFrame) -> Fit:

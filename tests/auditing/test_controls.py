@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from scipy.stats import ttest_ind
 from statsmodels.genmod.families import Binomial
 
@@ -42,6 +43,20 @@ def test_separation_gets_a_message(simulated, change, message, undefined):
     with pytest.warns(FairnessWarning, match=message):
         result = audit(change(simulated(3)), **HIRED, controls=["x", "job"], reference_group="a")
     assert "".join(result.groups["group"][result.groups["adjusted_odds_ratio"].isna()]) == undefined
+
+
+@pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_skewed_control_gives_the_maximum_likelihood_or_nothing(seed):
+    rng = np.random.default_rng(seed)
+    is_b, x, noise = rng.random(400) < 0.4, rng.lognormal(size=400) ** 3, rng.logistic(size=400)
+    table = pd.DataFrame({"g": np.where(is_b, "b", "a"), "x": x, "d": 2 * np.log(x) + noise > 3})
+    X, sign = np.c_[np.ones(400), is_b, x / np.median(x)], np.where(table["d"], -1, 1)
+    best = minimize(lambda b: np.logaddexp(0, sign * (X @ b)).sum(), np.zeros(3))
+    options = {**HIRED, "controls": "x", "reference_group": "a"}
+    found = audit(table, **options).groups["adjusted_coefficient"]
+    assert found[1] == pytest.approx(best.x[1], abs=1e-3)
+    assert np.isnan(audit(table.assign(d=x > 1), **options).groups["adjusted_coefficient"][1])
 
 
 def test_501_terms_are_refused(simulated):
