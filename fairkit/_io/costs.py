@@ -17,7 +17,7 @@ from fairkit._io.labels import as_text, find_value, match_value
 from fairkit._io.numbers import parse_numbers
 from fairkit._io.table import TableReader
 
-_COLUMN_NAME = r"(?!(?:US\$|USD|EUR|GBP|CHF)\s?\d)[^-+−–(.,$€£¥₹\d]"
+_AMOUNT_START = r"(?:(?:US\$|USD|EUR|GBP|CHF) ?)?[-+−–(.,$€£¥₹0-9]"
 
 
 def match_group(typed: Any, groups: Sequence[Any], *, what: Any) -> Any:
@@ -46,7 +46,7 @@ def match_groups(name: str, cost: Any, groups: Sequence[Any]) -> Any:
 def read_costs(path: str | PathLike[str], **reading: Any) -> dict[str, dict[str, Any]]:
     """A file with a row per decision, named in its first column, and a column per true label.
 
-    A cell that starts with a letter names a column of the data. Any other is an amount.
+    A cell that does not start like an amount names a column of the data.
     """
     # Labels are often digits, and a row of those would not be taken for a header.
     reader = TableReader(path, optional=["decision", *string.digits], **reading)
@@ -61,7 +61,7 @@ def read_costs(path: str | PathLike[str], **reading: Any) -> dict[str, dict[str,
         for row in column.index[(column == "") | (decisions == "")]:
             text = f": row {row} lacks its decision, or its cost for the label {show(label)}."
             raise InputError(Parameter("costs"), text, " Write 0 if it costs nothing.")
-    is_name = cells.apply(lambda column: column.str.match(_COLUMN_NAME))
+    is_name = ~cells.apply(lambda column: column.str.match(_AMOUNT_START))
     amounts = cells.mask(is_name, "").apply(parse_numbers, decimal=reader.decimal)
     table = amounts.astype(object).mask(is_name, cells).set_axis(decisions)
     return costs_by_decision(table)
