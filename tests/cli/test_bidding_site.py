@@ -29,6 +29,8 @@ def test_races_from_a_second_file_are_joined_to_the_listings(cli):
     assert design.simulated and shown.to_numpy().tolist() == rows.to_numpy().tolist()
 
 
+@pytest.mark.filterwarnings("default:The design uses:fairkit.TableWarning")
+@pytest.mark.filterwarnings("default:The (high|low)-bias model:fairkit.FairnessWarning")
 def test_boston_with_a_stand_in_group(cli, shared):
     boston = shared / "data" / "airbnb_boston_2021-12.csv.gz"
     assert "does not infer race" in cli("bidding", "design", boston).err

@@ -109,7 +109,13 @@ def db(request, tmp_path):
     """An empty database: an SQLite file, or in PostgreSQL where the test asks for `either_db`."""
     if "either_db" not in request.fixturenames or request.getfixturevalue("either_db") == "sqlite":
         return tmp_path / "study.sqlite"
-    return request.getfixturevalue("new_database")()
+    import psycopg
+
+    # Emptying one database is much quicker than making, and later removing, one for each test.
+    address = f"{request.getfixturevalue('postgresql')[0]}/postgres"
+    with psycopg.connect(address, autocommit=True) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return address
 
 
 @pytest.fixture
