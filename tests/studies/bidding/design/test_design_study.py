@@ -40,9 +40,7 @@ def design(made):
 @pytest.fixture(scope="module")
 def strata():
     """Each matched listing's stratum, worked out with pandas alone."""
-    numbers = LISTINGS[
-        ["accommodates", "bedrooms", "number_of_diagnosticss", "review_scores_rating"]
-    ]
+    numbers = LISTINGS[["accommodates", "bedrooms", "number_of_reviews", "review_scores_rating"]]
     upper = numbers >= (numbers.min() + numbers.max()) / 2
     keys = upper.join(LISTINGS[["room_type", "host_is_superhost", "neighbourhood"]])
     strata = keys.groupby(list(keys)).ngroup()
@@ -229,7 +227,10 @@ def test_what_cannot_be_designed_is_named_before_any_training(
 
 def test_a_default_feature_that_is_wholly_blank_is_dropped_with_a_note():
     table = make_listings(1000, random_state=0).frame.assign(instant_bookable=np.nan)
-    with pytest.warns(TableWarning, match="No listing has a value in 'instant_bookable'"):
+    with (
+        pytest.warns(FairnessWarning, match="visibly uses race"),
+        pytest.warns(TableWarning, match="No listing has a value in 'instant_bookable'"),
+    ):
         design = design_study(table, tolerances=(0.5, 1), random_state=0)
     assert len(design.features.columns) == 20 and "instant_bookable" not in design.features
     with pytest.raises(ValueError, match=r"No listing can be used.*'instant_bookable'"):
