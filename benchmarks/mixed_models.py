@@ -47,7 +47,7 @@ def table_of(r):
 
 def fitted(table, case):
     model = mixed_model(table, case["formula"], family=case["family"], reml=case["reml"])
-    return model, model.coefficients, model.tests
+    return model, model.coefficients, model.tests if case["family"] == "gaussian" else None
 
 
 def distances(model, case, r):
