@@ -3,8 +3,8 @@ from ._comparison.compare import Comparison as Comparison
 from ._comparison.compare import compare as compare
 from ._comparison.cost_result import CostOfFairness as CostOfFairness
 from ._comparison.cost_study import cost_of_fairness as cost_of_fairness
+from ._comparison.regression_result import ErrorOfFairness as ErrorOfFairness
+from ._comparison.regression_study import error_of_fairness as error_of_fairness
 from ._frontier import fairness_frontier as fairness_frontier
 from ._frontier import score_frontier as score_frontier
 from ._regression_frontier import regression_frontier as regression_frontier
-from ._comparison.regression_result import ErrorOfFairness as ErrorOfFairness
-from ._comparison.regression_study import error_of_fairness as error_of_fairness

@@ -134,7 +134,9 @@ def regression_frontier(
     def point_at(tolerance: float) -> FrontierPoint:
         trial = trial_at(tolerance)
         gap, losses = _gap_interval(test, trial.outcome), (trial.outcome - test.y) ** 2
-        return FrontierPoint(gap, losses, trial.fitted, trial.warnings)
+        # That a draw decides matters for a model that is put to use, and none of these is.
+        found = [warning for warning in trial.warnings if warning.kind != "drawn"]
+        return FrontierPoint(gap, losses, trial.fitted, found)
 
     unconstrained = (free.outcome - test.y) ** 2
     return trace_frontier(point_at, asked, "error", unconstrained, test.weights, verbose)

@@ -96,7 +96,7 @@ class RuleClassifier(GroupClassifier):
         *,
         sensitive_features: ArrayLike = None,
     ) -> float:
-        """Return the accuracy or, where the decisions are not the labels, minus the cost per row."""
+        """Return the accuracy or, where decisions are not labels, minus the cost per row."""
         check_is_fitted(self)
         if set(self._decisions.names) == set(self._decisions.labels):
             return super().score(X, y, sample_weight, sensitive_features=sensitive_features)

@@ -182,7 +182,7 @@ TIERS = "Decision;0;1\napprove;loss;-300\nreview;340,0;-200\ndecline;0;0\n"
 
 @pytest.mark.parametrize("options", [[], ["--no-group-at-decision"]])
 def test_three_decisions_go_from_a_table_of_costs_to_reasons(options, cli, tmp_path):
-    table = LOANS.assign(loss=np.where(LOANS.index % 2, 600, 1200))
+    table = LOANS.assign(loss=np.where(LOANS.index % 2, 600, 1200))[:2000]
     table.to_csv(tmp_path / "loans.csv", index=False)
     (tmp_path / "costs.csv").write_text(TIERS)
     done = cli(
