@@ -12,10 +12,10 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 
 def pytest_collection_modifyitems(items):
-    """An example must not teach a rule that gives nearly everyone one answer."""
+    """A model that draws says so at every fit, which is no fault of an example."""
     for item in items:
         if isinstance(item, pytest.DoctestItem) or item.path.name == "test_docs.py":
-            item.add_marker(pytest.mark.filterwarnings("error:(?s).*The rule selects"))
+            item.add_marker(pytest.mark.filterwarnings("ignore:A random draw"))
 
 
 def pytest_terminal_summary(terminalreporter):

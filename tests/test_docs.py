@@ -5,6 +5,7 @@ import pkgutil
 import re
 import shlex
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,19 @@ def pages(chosen):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.filterwarnings("error::DeprecationWarning:__main__")
+# Warnings that a page explains. Any other fails it.
+EXPLAINED = {
+    "advice-experiment.md": "The fit is singular",
+    "bidding-design.md": "The low-bias model's explanation visibly uses race",
+}
+
+
 @pages([page for page in PAGES if blocks(page, "python")])
 def test_the_code_runs(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
     monkeypatch.chdir(tmp_path)
+    if page.name in EXPLAINED:
+        warnings.filterwarnings("ignore", EXPLAINED[page.name])
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), namespace)

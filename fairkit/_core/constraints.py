@@ -23,6 +23,8 @@ CONSTRAINTS = {
 }
 # A gap that equals the tolerance meets it, whatever the rounding of its sums.
 ROUNDING = 1e-11
+# Where no two groups can meet the tolerance, those that could meet the default one set the rule.
+FINE_STEP = 0.02
 
 
 def default_tolerance(constraint: Any, tolerance: float | None = None) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairkit._core.checks import check_choice, check_weights
+from fairkit._core.constraints import FINE_STEP
 from fairkit._core.groups import Groups, encode_groups
 from fairkit._core.labels import numeric_target
 from fairkit._core.order import check_same_order
@@ -70,12 +71,15 @@ def distribution_gap(
 def large_groups(groups: Groups, weights: Array | None, tolerance: float) -> Array:
     """A mask of the groups in which no row moves a share by more than the tolerance.
 
-    If there is none, no group is smaller than the rest in a way that matters, and all are marked.
+    If there are not two, as at a tolerance of 0, it also marks those with 50 rows or half the
+    largest group's weight, as the rules for classifiers do.
     """
-    heaviest = np.zeros(len(groups))
+    heaviest, sizes = np.zeros(len(groups)), groups.sizes(weights)
     np.maximum.at(heaviest, groups.codes, 1.0 if weights is None else weights)
-    is_large = heaviest <= tolerance * groups.sizes(weights)
-    return is_large if is_large.any() else ~is_large
+    is_large = heaviest <= tolerance * sizes
+    if is_large.sum() > 1:
+        return is_large
+    return is_large | (heaviest <= FINE_STEP * sizes) | (2 * sizes >= sizes.max())
 
 
 def gap_noise(groups: Groups, weights: Array) -> Array:

@@ -81,7 +81,8 @@ def _load_sheets(file: TableFile, name: str | None) -> dict[str, CalamineSheet]:
             names = workbook.sheet_names
             if name is not None and name not in names:
                 raise InputError(f"{file.name} has no sheet {show(name)}. {suggest(name, names)}")
-            sheets = {n: workbook.get_sheet_by_name(n) for n in names if name in (None, n)}
+            wanted = names if name is None else [name]
+            sheets = {n: workbook.get_sheet_by_name(n, load_merged_cells=False) for n in wanted}
     except (CalamineError, ElementTree.ParseError, *DAMAGED) as error:
         raise InputError(f"{file.name} cannot be opened as a workbook: {error}.") from error
     for sheet in sheets.values():

@@ -205,9 +205,11 @@ def _cross_fit(
     tested = np.concatenate([test for test, _ in folds])
     order = np.argsort(tested)
     models, held_out, settled = train(None), take_rows(X, tested[order]), []
+    # One fold must have enough rows for two groups, or it is no better a guide than all of them.
+    can_choose = len(kept[1]) >= 2 * _FEWEST_TIED
     for index, model in enumerate(models):
-        by_folds = np.concatenate([scores[index] for _, scores in folds])[order]
-        if (scores := _standing_for_refit(by_folds, model, held_out)) is None:
+        scores = np.concatenate([of_fold[index] for _, of_fold in folds])[order]
+        if can_choose and (scores := _standing_for_refit(scores, model, held_out)) is None:
             return kept
         settled.append(scores)
     return models, tested[order], settled

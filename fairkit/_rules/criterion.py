@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import listing
+from fairkit._core.constraints import FINE_STEP
 from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR, Constraint
 from fairkit._core.counts import ConfusionCounts
 from fairkit._core.decisions import Decisions
@@ -15,9 +16,6 @@ from fairkit._core.groups import Groups
 from fairkit._core.intervals import gap_interval
 from fairkit._core.scored import ScoredRows
 from fairkit._core.typing import Array
-
-# Where no two groups can meet the tolerance, those that could meet the default one set the rule.
-_FINE_STEP = 0.02
 
 
 @dataclass(frozen=True)
@@ -134,7 +132,7 @@ class Criterion:
         ]
         if not self._among(held).comparisons:
             # No two groups are large, so the largest meet as nearly as they can: within half a row.
-            coarsest = max(tolerance + ROUNDING, _FINE_STEP, 2 * min(step.min() for step in steps))
+            coarsest = max(tolerance + ROUNDING, FINE_STEP, 2 * min(step.min() for step in steps))
             held = [np.isfinite(step) & (step <= coarsest) for step in steps]
             used = [step[mask].max(initial=0) for step, mask in zip(steps, held, strict=True)]
             tolerance = max(tolerance, min(max(used) / 2, 0.5))

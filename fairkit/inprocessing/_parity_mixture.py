@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linprog
 
+from fairkit._core.constraints import ROUNDING
 from fairkit._core.distributions import distribution_gap
 from fairkit._core.targets import rows_by_group
 from fairkit._core.typing import Estimator
@@ -17,7 +18,7 @@ _FINE_LEVELS = (np.arange(500) + np.pi / 6) / 500
 _SLACK = 0.005
 _REFINEMENTS = 8
 _CUTS_PER_REFINEMENT = 40
-_TIGHTENINGS, _MOST_OFFSETS, _ASSIGNED_ROWS = 3, 50, 500_000
+_MOST_OFFSETS, _ASSIGNED_ROWS = 50, 500_000
 _LEAST_AIM = 0.7
 _CONSTRAINTS_AT_ONCE = 256
 # Training predictions are kept up to this many numbers (16 MB), and made again beyond that.
@@ -128,8 +129,8 @@ class Candidates:
         made a little fairer than was asked.
         """
         tried: list[tuple] = []
-        aim, sample = self._tolerance, self._sample
-        for _ in range(_TIGHTENINGS):
+        aim, sample, step = self._tolerance, self._sample, 0.0
+        while True:
             weights, gap = self.final_mixture()
             used = np.flatnonzero(weights)
             values = np.array([self._predict(i) for i in used])
@@ -143,13 +144,14 @@ class Candidates:
                 tried.append((round(realized, 9), len(tried), weights, gap, offset))
                 if realized <= aim:
                     return weights, gap, offset
+            # Steps at least double, so that few reach the strictest aim.
+            step = max(min(tried)[0] - aim + 0.001, 2 * step)
+            step = min(step, self._tolerance - _LEAST_AIM * aim)
             # Where chance alone makes larger gaps, chasing it would cost much and buy nothing.
-            step = min(min(tried)[0] - aim + 0.001, self._tolerance - _LEAST_AIM * aim)
-            if step <= 0 or aim < 1 / np.sqrt(len(np.unique(draws[sample.weights > 0]))):
-                break
+            if step <= ROUNDING or aim < 1 / np.sqrt(len(np.unique(draws[sample.weights > 0]))):
+                return min(tried)[2:]
             self._tolerance -= step
             self._bounds = np.maximum(self._bounds - step, 0)
-        return min(tried)[2:]
 
     def _gap_curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fine cut-offs, and the mixture's gap at each."""

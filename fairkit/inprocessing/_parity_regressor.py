@@ -129,8 +129,8 @@ class DemographicParityRegressor(GroupRegressor):
     >>> plain = DemographicParityRegressor(sensitive_columns=0, tolerance=1).fit(X, y)
     >>> round(plain.gap_, 1)
     0.2
-    >>> fair = DemographicParityRegressor(sensitive_columns=0, prediction="mean").fit(X, y)
-    >>> fair.gap_ < 0.07
+    >>> fair = DemographicParityRegressor(sensitive_columns=0, random_state=0).fit(X, y)
+    >>> fair.gap_ <= 0.05
     True
     """
 

@@ -24,32 +24,31 @@ _FAINT: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.7}
 class LendingDisplay:
     """Three panels over the cycles: a rate by group, its gap, and mean quality by group.
 
-        Make one with :meth:`from_result` or :meth:`from_results`.
+    Make one with :meth:`from_result` or :meth:`from_results`.
 
-        Read more in the :doc:`guide </guides/lending>`.
+    Read more in the :doc:`guide </guides/lending>`.
 
     Parameters
     ----------
-        curves : mapping from label to DataFrame
-            For each line, one firm's rows of a result's ``summary``.
-        background : list of DataFrame, optional
-            More such rows, drawn faintly and without names.
+    curves : mapping from label to DataFrame
+        For each line, one firm's rows of a result's ``summary``.
+    background : list of DataFrame, optional
+        More such rows, drawn faintly and without names.
 
     Attributes
     ----------
-        figure_ : Figure
-        axes_ : list of three Axes
-        lines_ : dict
-            Each label's line in the panel of gaps. Its band spans two standard errors each way.
+    figure_ : Figure
+    axes_ : list of three Axes
+    lines_ : dict
+        Each label's line in the panel of gaps. Its band spans two standard errors each way.
 
     Examples
     --------
-        >>> from fairkit.plotting import LendingDisplay
-        >>> from fairkit.plotting.fonts import set_fonts
-    from fairkit.simulation import LendingEcosystem
-        >>> result = LendingEcosystem.from_scenario("two-firms").run(n_runs=10, random_state=0)
-        >>> list(LendingDisplay.from_result(result).lines_)
-        ['firm_1', 'firm_2', 'ecosystem']
+    >>> from fairkit.plotting import LendingDisplay
+    >>> from fairkit.simulation import LendingEcosystem
+    >>> result = LendingEcosystem.from_scenario("two-firms").run(n_runs=10, random_state=0)
+    >>> list(LendingDisplay.from_result(result).lines_)
+    ['firm_1', 'firm_2', 'ecosystem']
     """
 
     def __init__(

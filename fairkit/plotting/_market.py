@@ -22,32 +22,31 @@ _GROUPS = ("majority", "minority")
 class MarketDisplay:
     """Three panels on a review market.
 
-        :meth:`from_market` draws the exact answers under uniform matching, and
-        :meth:`from_comparison` draws what each policy does to the gap.
+    :meth:`from_market` draws the exact answers under uniform matching, and
+    :meth:`from_comparison` draws what each policy does to the gap.
 
-        Read more in the :doc:`guide </guides/review-market>`.
+    Read more in the :doc:`guide </guides/review-market>`.
 
     Parameters
     ----------
-        market : ReviewMarket
-        results : mapping from label to MarketResult, optional
-            Runs of that market. Without them, the exact answers are drawn.
+    market : ReviewMarket
+    results : mapping from label to MarketResult, optional
+        Runs of that market. Without them, the exact answers are drawn.
 
     Attributes
     ----------
-        figure_ : Figure
-        axes_ : list of three Axes
-        lines_ : dict
-            The lines of the middle panel, by (skill, group) or by policy.
+    figure_ : Figure
+    axes_ : list of three Axes
+    lines_ : dict
+        The lines of the middle panel, by (skill, group) or by policy.
 
     Examples
     --------
-        >>> from fairkit.plotting import MarketDisplay
-        >>> from fairkit.plotting.fonts import set_fonts
-    from fairkit.simulation import ReviewMarket
-        >>> comparison = ReviewMarket(lifetime=10).compare(n_periods=50, random_state=0)
-        >>> list(MarketDisplay.from_comparison(comparison).lines_)
-        ['uniform', 'directed', 'ranked']
+    >>> from fairkit.plotting import MarketDisplay
+    >>> from fairkit.simulation import ReviewMarket
+    >>> comparison = ReviewMarket(lifetime=10).compare(n_periods=50, random_state=0)
+    >>> list(MarketDisplay.from_comparison(comparison).lines_)
+    ['uniform', 'directed', 'ranked']
     """
 
     def __init__(

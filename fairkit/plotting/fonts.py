@@ -22,12 +22,13 @@ FALLBACK_FAMILIES = (
 
 def set_fonts(figure: "FigureBase") -> None:
     """Let a figure's text fall back on those of `FALLBACK_FAMILIES` that are installed."""
+    from matplotlib.axes import Axes
     from matplotlib.font_manager import get_font_names
     from matplotlib.text import Text
 
     installed = set(get_font_names())
     fallbacks = [family for family in FALLBACK_FAMILIES if family in installed]
-    for ax in figure.get_axes():  # ticks get their text only when asked
+    for ax in figure.findobj(Axes):  # ticks get their text only when asked
         ax.get_xticklabels(), ax.get_yticklabels()
     for text in figure.findobj(Text):
         if not text.get_text().isascii():

@@ -194,10 +194,12 @@ class BarycenterRegressor(_Barycenter, GroupRegressor):
     >>> from sklearn.frozen import FrozenEstimator
     >>> from sklearn.linear_model import LinearRegression
     >>> from fairkit import BarycenterRegressor
-    >>> X, y = [[0, 1], [0, 2], [1, 1], [1, 2]], [10, 20, 20, 30]
+    >>> X = [[group, years] for group in (0, 1) for years in range(100)]
+    >>> y = [10 * group + years for group, years in X]
     >>> model = FrozenEstimator(LinearRegression().fit(X, y))
-    >>> BarycenterRegressor(model, sensitive_columns=0).fit(X, y).predict(X).round(6)
-    array([15., 25., 15., 25.])
+    >>> fair = BarycenterRegressor(model, sensitive_columns=0).fit(X, y)
+    >>> fair.predict([[0, 20], [1, 20]]).round(6)
+    array([25., 25.])
     """
 
     def predict(self, X: Features, *, sensitive_features: ArrayLike = None) -> Array:
