@@ -63,7 +63,7 @@ class ConfusionCounts:
         with np.errstate(invalid="ignore"):
             return self.weight[:, cells].sum(1) ** 2 / self.weight_squared[:, cells].sum(1)
 
-    def priced(self, fp: np.ndarray, fn: np.ndarray) -> "ConfusionCounts":
+    def with_costs(self, fp: np.ndarray, fn: np.ndarray) -> "ConfusionCounts":
         """With the costs of errors that cost the same throughout each group."""
         each = np.zeros(self.weight.shape)
         each[:, FP], each[:, FN] = fp, fn
@@ -150,7 +150,7 @@ class Outcomes:
         costs = optional_costs(fp_cost, fn_cost, groups)
         return cls.of(actual, predicted, groups, check_weights(sample_weight, n), costs)
 
-    def tally(self) -> ConfusionCounts:
+    def confusion(self) -> ConfusionCounts:
         """Count the rows."""
 
         def total(values: np.ndarray | None) -> np.ndarray:

@@ -13,9 +13,9 @@ _DRAWN_AT_ONCE = 2_000_000
 _FEW_CASES = 10
 
 
-def wilson(tally: ConfusionCounts, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def wilson(confusion: ConfusionCounts, rate: str, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval for each group's rate, with probability `tail` on each side."""
-    return wilson_bounds(tally.rate(rate), tally.effective_size(rate), -ndtri(tail))
+    return wilson_bounds(confusion.rate(rate), confusion.effective_size(rate), -ndtri(tail))
 
 
 def wilson_bounds(p: Any, n: Any, z: float) -> tuple[Any, Any]:
@@ -25,9 +25,9 @@ def wilson_bounds(p: Any, n: Any, z: float) -> tuple[Any, Any]:
     return np.clip(centre - half, 0, p), np.clip(centre + half, p, 1)
 
 
-def cost_interval(tally: ConfusionCounts, tail: float) -> tuple[np.ndarray, np.ndarray]:
+def cost_interval(confusion: ConfusionCounts, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """The normal interval for each group's cost per row."""
-    sums = {name: cells.sum(axis=1) for name, cells in tally.sums().items()}
+    sums = {name: cells.sum(axis=1) for name, cells in confusion.sums().items()}
     with np.errstate(invalid="ignore"):
         mean = sums["cost"] / sums["weight"]
         squares = (
@@ -40,30 +40,33 @@ def cost_interval(tally: ConfusionCounts, tail: float) -> tuple[np.ndarray, np.n
 
 
 def gap_interval(
-    constraint: Constraint, tally: ConfusionCounts, confidence: float
+    constraint: Constraint, confusion: ConfusionCounts, confidence: float
 ) -> tuple[float, float]:
     """An interval for the unsigned gap, from Newcombe's intervals for all pairs of groups.
 
     The largest of many noisy differences is rarely zero, so the lower end is corrected for their
     number. The upper end needs no correction: only the truly widest pair matters.
     """
-    alpha, k = 1 - confidence, len(tally.names)
+    alpha, k = 1 - confidence, len(confusion.names)
     comparisons = k * (k - 1) * len(constraint.measures)
-    low = _widest_pair(constraint, tally, alpha / comparisons, direction=-1)
-    high = _widest_pair(constraint, tally, alpha / 2, direction=1)
+    low = _widest_pair(constraint, confusion, alpha / comparisons, direction=-1)
+    high = _widest_pair(constraint, confusion, alpha / 2, direction=1)
     return max(low, 0.0), min(high, 1.0)
 
 
 def bootstrap(
-    outcomes: Outcomes, tally: ConfusionCounts, n_boot: int, rng: np.random.Generator
+    outcomes: Outcomes, confusion: ConfusionCounts, n_boot: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Resample within each group. Gives cell weights (draw, group, cell) and costs (draw, group).
 
     Rows that agree in cell, weight and cost are interchangeable, so their counts are resampled:
     four numbers per group, unless weights or costs differ from row to row.
     """
-    kinds = _kinds_of_row(outcomes, tally)
-    weights, costs = np.zeros((n_boot, len(tally.names), 4)), np.zeros((n_boot, len(tally.names)))
+    kinds = _kinds_of_row(outcomes, confusion)
+    weights, costs = (
+        np.zeros((n_boot, len(confusion.names), 4)),
+        np.zeros((n_boot, len(confusion.names))),
+    )
     for group, own in kinds.groupby(kinds["cell"] // 4):
         counts = own["count"].to_numpy()
         into_cells = np.eye(4)[own["cell"] % 4] * own[["weight"]].to_numpy()
@@ -76,9 +79,9 @@ def bootstrap(
     return weights, costs
 
 
-def _kinds_of_row(outcomes: Outcomes, tally: ConfusionCounts) -> pd.DataFrame:
+def _kinds_of_row(outcomes: Outcomes, confusion: ConfusionCounts) -> pd.DataFrame:
     if outcomes.weights is None and outcomes.costs is None:
-        counts = tally.rows.ravel()
+        counts = confusion.rows.ravel()
         cells = np.flatnonzero(counts)
         return pd.DataFrame({"cell": cells, "weight": 1.0, "cost": 0.0, "count": counts[cells]})
     rows = pd.DataFrame(
@@ -92,16 +95,16 @@ def _kinds_of_row(outcomes: Outcomes, tally: ConfusionCounts) -> pd.DataFrame:
 
 
 def _widest_pair(
-    constraint: Constraint, tally: ConfusionCounts, tail: float, direction: int
+    constraint: Constraint, confusion: ConfusionCounts, tail: float, direction: int
 ) -> float:
     """The largest upper (`direction` 1) or lower (-1) bound on a gap between two groups."""
     widest = -np.inf
-    for measure, values in zip(constraint.measures, constraint.values(tally), strict=True):
+    for measure, values in zip(constraint.measures, constraint.values(confusion), strict=True):
         below, above = np.zeros((2, len(values)))
         for rate, share in measure.items():
-            low, high = (wilson if direction > 0 else _exact_where_few)(tally, rate, tail)
-            below = np.hypot(below, share * (tally.rate(rate) - low))
-            above = np.hypot(above, share * (high - tally.rate(rate)))
+            low, high = (wilson if direction > 0 else _exact_where_few)(confusion, rate, tail)
+            below = np.hypot(below, share * (confusion.rate(rate) - low))
+            above = np.hypot(above, share * (high - confusion.rate(rate)))
         is_ratio = constraint.name == "disparate_impact"
         if is_ratio and not constraint.positive_is_favorable:
             values, below, above = 1 - values, above, below
@@ -117,15 +120,15 @@ def _widest_pair(
 
 
 def _exact_where_few(
-    tally: ConfusionCounts, rate: str, tail: float
+    confusion: ConfusionCounts, rate: str, tail: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's interval, or Clopper and Pearson's for a group with few cases on either side.
 
     Far in the tails, Wilson's is too short for such a group, and would invent a gap.
     """
-    low, high = wilson(tally, rate, tail)
-    n = tally.effective_size(rate)
-    hits = tally.rate(rate) * n
+    low, high = wilson(confusion, rate, tail)
+    n = confusion.effective_size(rate)
+    hits = confusion.rate(rate) * n
     few = np.minimum(hits, n - hits) < _FEW_CASES
     hits, misses = hits[few], (n - hits)[few]
     low[few] = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)

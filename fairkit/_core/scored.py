@@ -136,11 +136,11 @@ class ScoredRows:
         """Whether each score is above its group's threshold."""
         return self.scores > thresholds[self.groups.codes]
 
-    def tally(self, predicted: Array, *, with_costs: bool = False) -> ConfusionCounts:
+    def confusion(self, predicted: Array, *, with_costs: bool = False) -> ConfusionCounts:
         """The confusion counts of binary decisions, and perhaps what their errors cost."""
         if with_costs and not self.costs.by_group:
             costs = self.row_costs()
-            return Outcomes.of(self.actual, predicted, self.groups, self.weights, costs).tally()
+            return Outcomes.of(self.actual, predicted, self.groups, self.weights, costs).confusion()
         counts = self.counts(predicted)
         weight = squared = counts.astype(float)
         if self.weights is not None:
@@ -152,12 +152,12 @@ class ScoredRows:
         summed = ConfusionCounts(self.groups.names, self.groups.columns, counts, weight, squared)
         if not with_costs:
             return summed
-        return summed.priced(self.costs.cells[1][0][:, 0], self.costs.cells[0][1][:, 0])
+        return summed.with_costs(self.costs.cells[1][0][:, 0], self.costs.cells[0][1][:, 0])
 
     def counts(self, predicted: Array) -> Array:
         """The number of rows in each group's four cells, whatever their weights."""
         if len(self.groups) > FEW_GROUPS:
-            return Outcomes.of(self.actual, predicted, self.groups).tally().rows
+            return Outcomes.of(self.actual, predicted, self.groups).confusion().rows
         positive = np.array([np.count_nonzero(cell & predicted) for cell in self._cells])
         sizes = np.array([np.count_nonzero(cell) for cell in self._cells])
         return np.column_stack([sizes - positive, positive]).reshape(-1, 4)

@@ -21,11 +21,11 @@ from fairkit._core.columns import (
     with_names,
 )
 from fairkit._core.exceptions import InputError
-from fairkit._core.fitting import clone_model, fit_clone
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.order import check_same_order
 from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit._meta.feature_mask import FeatureMask, positions_of
+from fairkit._meta.fitting import clone_model, fit_clone
 from fairkit._meta.state import PlainState
 
 _METHODS = ("fit", "predict", "predict_proba", "decision_function", "transform", "score")

@@ -10,13 +10,13 @@ import numpy as np
 
 from fairkit._core.checks import show
 from fairkit._core.columns import take_rows
-from fairkit._core.fitting import Split, fit_on_rows, is_frozen, is_share, plan_splits
 from fairkit._core.groups import Groups
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._core.scored import ScoredRows, ScoredValues
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.draws import DrawKey
 from fairkit._meta.feature_mask import FeatureMask
+from fairkit._meta.fitting import Split, fit_on_rows, is_frozen, is_share, plan_splits
 from fairkit._meta.group_model import group_trainer
 from fairkit._meta.scores import FittedModel, ScoreReader
 
@@ -208,8 +208,9 @@ def _cross_fit(
     # One fold must have enough rows for two groups, or it is no better a guide than all of them.
     can_choose = len(kept[1]) >= 2 * _FEWEST_TIED
     for index, model in enumerate(models):
-        scores = np.concatenate([of_fold[index] for _, of_fold in folds])[order]
-        if can_choose and (scores := _standing_for_refit(scores, model, held_out)) is None:
+        by_folds = np.concatenate([scores[index] for _, scores in folds])[order]
+        scores = _standing_for_refit(by_folds, model, held_out) if can_choose else by_folds
+        if scores is None:
             return kept
         settled.append(scores)
     return models, tested[order], settled

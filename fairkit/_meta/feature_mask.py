@@ -7,7 +7,6 @@ from fairkit._core.checks import listing
 from fairkit._core.columns import as_keys, as_table, column_names, locate, take_columns
 from fairkit._core.cost_table import CostSpecification
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.fitting import is_frozen
 from fairkit._core.typing import Estimator, Features
 from fairkit._meta.column_selection import (
     check_not_moved,
@@ -15,6 +14,7 @@ from fairkit._meta.column_selection import (
     first_selector,
     picked_positions,
 )
+from fairkit._meta.fitting import is_frozen
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from fairkit._core.checks import listing, show
 from fairkit._core.columns import take_rows
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.fitting import clone_model, fit_clone, is_frozen
 from fairkit._core.groups import Groups
 from fairkit._core.typing import Array, Estimator, Features
 from fairkit._meta.feature_mask import FeatureMask
+from fairkit._meta.fitting import clone_model, fit_clone, is_frozen
 from fairkit._meta.predicting import unwrap
 from fairkit._meta.scores import FittedModel, ScoreReader
 

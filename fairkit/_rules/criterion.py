@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import listing
-from fairkit._core.constraints import FINE_STEP
-from fairkit._core.constraints import FPR, ROUNDING, SELECTION, TPR, Constraint
+from fairkit._core.constraints import FINE_STEP, FPR, ROUNDING, SELECTION, TPR, Constraint
 from fairkit._core.counts import ConfusionCounts
 from fairkit._core.decisions import Decisions
 from fairkit._core.exceptions import InputError, Parameter
@@ -31,7 +30,7 @@ class Comparison:
 
     def counts(self, rows: ScoredRows, decisions: Array) -> ConfusionCounts:
         """The confusion counts of the compared groups."""
-        return self.pool(rows.one_vs_rest(self.label).tally(decisions == self.decision))
+        return self.pool(rows.one_vs_rest(self.label).confusion(decisions == self.decision))
 
     def pool(self, counts: ConfusionCounts) -> ConfusionCounts:
         """Counts by the rows' groups, as counts by the compared ones."""
@@ -48,7 +47,7 @@ class Comparison:
     def steps(self, rows: ScoredRows) -> Array:
         """The most that one row moves each group's measures; infinite where one is undefined."""
         rows = rows.one_vs_rest(self.label)
-        totals = self.pool(rows.tally(rows.actual)).weight[:, [0, -1]]
+        totals = self.pool(rows.confusion(rows.actual)).weight[:, [0, -1]]
         heaviest = np.ones(totals.shape)
         if rows.weights is not None:
             heaviest = np.zeros((len(totals) + 1, 2))

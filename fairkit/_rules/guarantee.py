@@ -24,9 +24,9 @@ from fairkit._core.checks import show
 from fairkit._core.constraints import SELECTION, Constraint
 from fairkit._core.counts import RATES, ConfusionCounts
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.fitting import stratified_split
 from fairkit._core.parallel import RandomState
 from fairkit._core.scored import ScoredRows
+from fairkit._core.splitting import stratified_split
 from fairkit._core.typing import Array
 
 # The pilot takes this many rows, but from a tenth to a quarter of all.

@@ -59,7 +59,7 @@ def choose_band(
     rule = _rule(rows, protected == constraint.positive_is_favorable, lower, upper)
     if margin is None and not held.all():
         rule = _rule(rows, raised, lower, upper)
-        rule = with_small_groups(rule, large.tally(rule.decide(large)), rows, held, constraint)
+        rule = with_small_groups(rule, large.confusion(rule.decide(large)), rows, held, constraint)
     free = _edges(*problem, 1.0, threshold, None if margin is None else 0.0)
     unconstrained = _rule(rows, protected == constraint.positive_is_favorable, *free).decide(rows)
     decisions = rule.decide(rows)
@@ -112,7 +112,7 @@ def _disadvantaged(rows: ScoredRows, constraint: Constraint, plain: Array, held:
     if held.sum() < 2:
         return ~held
     two, protected = rows.of_groups(held), np.zeros(len(held), dtype=bool)
-    behind = constraint.disadvantaged(two.tally(plain[held[rows.groups.codes]]))
+    behind = constraint.disadvantaged(two.confusion(plain[held[rows.groups.codes]]))
     if not behind.any():  # no gap in the decisions, so let the scores decide
         weighted = two.scores if two.weights is None else two.scores * two.weights
         means = two.groups.sizes(weighted) / two.groups.sizes(two.weights)

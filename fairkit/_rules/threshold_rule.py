@@ -90,7 +90,9 @@ class ThresholdRule:
     def expected_counts(self, rows: ScoredRows) -> ConfusionCounts:
         """The outcomes on these rows and their costs, averaged over the draws."""
         rows = self.ranked(rows)
-        counts = [rows.tally(rows.above(column), with_costs=True) for column in self.thresholds.T]
+        counts = [
+            rows.confusion(rows.above(column), with_costs=True) for column in self.thresholds.T
+        ]
         averaged: dict[str, Any] = {
             name: np.einsum("gt,tgc->gc", self.probabilities, [c.sums()[name] for c in counts])
             for name in counts[0].sums()

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairkit._io.text import format_relation
+from fairkit._core.text import format_relation
 from fairkit.auditing._groups import IN_DOUBT, MET, NOT_MET
 
 _MOST_OF_A_KIND = 3

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._io.text import decimals, printable
+from fairkit._core.text import decimals, printable
 from fairkit.auditing._findings import describe_check, findings
 from fairkit.auditing._groups import IN_DOUBT, MET, NOT_MET
 from fairkit.auditing._settings import Settings

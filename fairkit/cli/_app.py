@@ -16,7 +16,7 @@ import typer
 
 import fairkit
 from fairkit._core.exceptions import Message
-from fairkit._io.text import printable
+from fairkit._core.text import printable
 from fairkit.cli import (
     _anova,
     _audit,

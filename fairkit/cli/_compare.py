@@ -155,7 +155,7 @@ def compare(
     Example: `fairkit compare loans.csv --target repaid --sensitive sex --fp-cost 5 --fn-cost 1`
     """
     from fairkit import datasets, model_selection, reports
-    from fairkit._io.text import paragraph
+    from fairkit._core.text import paragraph
     from fairkit._io.writing import check_folder
 
     check_folder(out, _ALWAYS_WRITTEN, table)

@@ -50,7 +50,9 @@ def design(
     ] = (200, 250),
     max_price: Annotated[
         float | None,
-        _variant("Leave out dearer listings. Default: 4 times the larger budget.", "AMOUNT"),
+        _variant(
+            "Leave out listings above this price. Default: 4 times the larger budget.", "AMOUNT"
+        ),
     ] = None,
     reward_share: Annotated[float, _variant("The agent's share of the saving.", "SHARE")] = 0.5,
     bonus_ratio: Annotated[float, _variant("Reward for each dollar of bonus.", "AMOUNT")] = 200,

@@ -60,7 +60,7 @@ def predict(
 
     Example: `fairkit predict loans/fair_model.joblib new.csv --keep id --reasons 4`
     """
-    from fairkit._io.text import paragraph
+    from fairkit._core.text import paragraph
     from fairkit.reports import save_decisions
 
     counts = save_decisions(

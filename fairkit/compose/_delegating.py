@@ -5,10 +5,10 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from fairkit._core.fitting import fit_clone
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupEstimator, wrapped_has
 from fairkit._meta.feature_mask import FeatureMask
+from fairkit._meta.fitting import fit_clone
 
 
 class DelegatingEstimator(GroupEstimator):

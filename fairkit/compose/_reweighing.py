@@ -8,11 +8,11 @@ from sklearn.utils import Tags
 
 from fairkit._core.checks import check_weights, listing
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import is_frozen
 from fairkit._core.groups import group_index
 from fairkit._core.labels import binary_target
 from fairkit._core.typing import ArrayLike, Estimator, Features
 from fairkit._meta.base import warn_all
+from fairkit._meta.fitting import is_frozen
 from fairkit.compose._delegating import DelegatingClassifier
 
 

@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
 
 from fairkit._core.columns import take_rows
-from fairkit._core.fitting import fit_clone
 from fairkit._core.targets import predict_numbers
 from fairkit._core.typing import Estimator, Features
+from fairkit._meta.fitting import fit_clone
 
 # A model overfits if its error on its training rows is below this share of that on unseen ones.
 _OVERFIT = 0.85

@@ -15,7 +15,6 @@ from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.constraints import is_within
 from fairkit._core.distributions import distribution_gap, gap_noise, large_groups
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.groups import Groups
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._core.targets import (
@@ -29,6 +28,7 @@ from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupRegressor, warn_all
 from fairkit._meta.draws import DrawKey
 from fairkit._meta.feature_mask import FeatureMask
+from fairkit._meta.fitting import fit_clone, is_frozen
 from fairkit._rules import warnings
 from fairkit.inprocessing._parity_learners import Learner, average_linear_model, make_learner
 from fairkit.inprocessing._parity_mixture import Sample, assign_models

@@ -12,11 +12,11 @@ from fairkit._core.association import deal_folds, group_auc
 from fairkit._core.checks import check_integer, check_weights, listing, show
 from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, drop_columns, locate, take_rows
-from fairkit._core.fitting import fit_clone
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.labels import label_position
 from fairkit._core.parallel import RandomState, make_rng, progress
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.fitting import fit_clone
 from fairkit._meta.predicting import call, decisions_of, unwrap
 from fairkit._meta.shapley import MixedTable, antithetic_orders
 from fairkit.inspection._attribution import Attribution

@@ -18,10 +18,10 @@ from fairkit.metrics._docstrings import with_shared_parameters
 
 
 def _gap(name: str, protected_group: Any, *inputs: Any) -> float:
-    tally = Outcomes.resolve(*inputs).tally()
+    confusion = Outcomes.resolve(*inputs).confusion()
     if protected_group is None:
-        return Constraint(name).gap(tally)
-    return Constraint(name).signed_gap(tally, protected_mask(protected_group, tally.names))
+        return Constraint(name).gap(confusion)
+    return Constraint(name).signed_gap(confusion, protected_mask(protected_group, confusion.names))
 
 
 @with_shared_parameters
@@ -262,14 +262,16 @@ def demographic_parity_ratio(
     >>> demographic_parity_ratio(defaults, refused, sensitive_features=sex, favorable_label=0)
     0.5
     """
-    tally = Outcomes.resolve(y_true, y_pred, sensitive_features, sample_weight, pos_label).tally()
+    confusion = Outcomes.resolve(
+        y_true, y_pred, sensitive_features, sample_weight, pos_label
+    ).confusion()
     if not positive_is_favorable(y_true, y_pred, pos_label, favorable_label):
-        tally = replace(tally, weight=tally.weight[:, ::-1])  # the labels change places
+        confusion = replace(confusion, weight=confusion.weight[:, ::-1])  # the labels change places
     if protected_group is None:
-        rates = tally.defined_rate(SELECTION)
+        rates = confusion.defined_rate(SELECTION)
         top, bottom = rates.min(), rates.max()
     else:
-        sides = tally.sides(protected_mask(protected_group, tally.names))
+        sides = confusion.sides(protected_mask(protected_group, confusion.names))
         top, bottom = sides.defined_rate(SELECTION)
     if bottom == 0:
         ratio = np.inf if top else 1.0

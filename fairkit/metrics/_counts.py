@@ -67,7 +67,7 @@ class GroupCounts:
         is_weightless = np.shape(sample_weight) == (n,) and not np.asarray(sample_weight).any()
         weights = np.zeros(n) if is_weightless else check_weights(sample_weight, n)
         costs = optional_costs(fp_cost, fn_cost, groups)
-        self._tally = Outcomes.of(actual, predicted, groups, weights, costs).tally()
+        self._confusion = Outcomes.of(actual, predicted, groups, weights, costs).confusion()
         self._pos_label = pos_label
         self._other_labels = {
             np.ravel(as_vector(labels))[mask.argmin()]
@@ -78,7 +78,7 @@ class GroupCounts:
     def __add__(self, other: "GroupCounts") -> "GroupCounts":
         if not isinstance(other, GroupCounts):
             return NotImplemented
-        ours, theirs = self._tally, other._tally
+        ours, theirs = self._confusion, other._confusion
         if self._pos_label != other._pos_label:
             raise ValueError(
                 f"The counts have pos_label={show(self._pos_label)} and "
@@ -111,7 +111,7 @@ class GroupCounts:
         }
         total = object.__new__(GroupCounts)
         total._pos_label, total._other_labels = self._pos_label, other_labels
-        total._tally = replace(ours, **stacked).merge(
+        total._confusion = replace(ours, **stacked).merge(
             np.array([positions[name] for name in ours.names + theirs.names]), names
         )
         return total
@@ -132,12 +132,12 @@ class GroupCounts:
         return gap_table(self._with_two_groups(), favorable, confidence)
 
     def _with_two_groups(self) -> ConfusionCounts:
-        if len(self._tally.names) < 2:
+        if len(self._confusion.names) < 2:
             raise ValueError(
-                f"The counts hold a single group, {show(self._tally.names[0])}; fairness "
+                f"The counts hold a single group, {show(self._confusion.names[0])}; fairness "
                 "compares at least two. Add the other chunks first."
             )
-        return self._tally
+        return self._confusion
 
 
 def _distinct(sensitive_features: Any) -> list[Any] | None:

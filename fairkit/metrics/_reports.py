@@ -132,12 +132,12 @@ def group_report(
     if control_features is not None:
         groups = _within(outcomes.groups, control_features)
         outcomes = replace(outcomes, groups=groups, cells=4 * groups.codes + outcomes.cells % 4)
-    tally = outcomes.tally()
-    report = group_table(tally, confidence)
+    confusion = outcomes.confusion()
+    report = group_table(confusion, confidence)
     if n_boot:
-        cells, costs = bootstrap(outcomes, tally, n_boot, make_rng(random_state))
+        cells, costs = bootstrap(outcomes, confusion, n_boot, make_rng(random_state))
         draws = {name: rate_of(cells, name) for name in RATES}
-        if tally.cost is not None:
+        if confusion.cost is not None:
             with np.errstate(invalid="ignore"):
                 draws["cost"] = costs / cells.sum(axis=-1)
         for name, values in draws.items():
@@ -192,9 +192,11 @@ def gap_report(
     >>> float(gap_report(y, predicted, sensitive_features=sex).loc["demographic_parity", "gap"])
     0.5
     """
-    tally = Outcomes.resolve(y_true, y_pred, sensitive_features, sample_weight, pos_label).tally()
+    confusion = Outcomes.resolve(
+        y_true, y_pred, sensitive_features, sample_weight, pos_label
+    ).confusion()
     favorable = positive_is_favorable(y_true, y_pred, pos_label, favorable_label)
-    return gap_table(tally, favorable, confidence)
+    return gap_table(confusion, favorable, confidence)
 
 
 def _as_rows(name: str, values: ArrayLike) -> Array:

@@ -12,11 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from fairkit._core.association import deal_folds, group_auc
 from fairkit._core.column_values import feature_names
 from fairkit._core.columns import as_keys, as_table, column_at, column_names, drop_columns
-from fairkit._core.fitting import fit_clone
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupEstimator, wrapped_has
 from fairkit._meta.column_selection import picked_positions
 from fairkit._meta.feature_mask import FeatureMask, positions_of
+from fairkit._meta.fitting import fit_clone
 
 _MOST_PROXIES = 3
 # A feature that tells the groups apart no better than this AUROC is no proxy.

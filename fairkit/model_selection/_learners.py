@@ -17,8 +17,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairkit._core.checks import check_choice
-from fairkit._core.fitting import fit_clone
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
+from fairkit._meta.fitting import fit_clone
 from fairkit._meta.input_schema import common_labels
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fairkit._io.text import printable
+from fairkit._core.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

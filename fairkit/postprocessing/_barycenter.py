@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 from fairkit._core.checks import check_integer, check_number, check_weights
 from fairkit._core.columns import n_rows
 from fairkit._core.exceptions import FairnessWarning
-from fairkit._core.fitting import is_frozen
 from fairkit._core.labels import Labels
 from fairkit._core.parallel import RandomState
 from fairkit._core.scored import no_draws
@@ -16,6 +15,7 @@ from fairkit._core.targets import check_group_rows, check_regressor, varying_tar
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.base import GroupClassifier, GroupEstimator, GroupRegressor, warn_all
 from fairkit._meta.cross_fitting import Training, score_values
+from fairkit._meta.fitting import is_frozen
 from fairkit._rules.barycenter import choose_transport
 from fairkit._rules.quantile_transport import blend
 

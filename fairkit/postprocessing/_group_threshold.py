@@ -8,11 +8,11 @@ from sklearn.utils import Tags
 from fairkit._core.checks import show
 from fairkit._core.cost_table import CostSpecification
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.parallel import RandomState
 from fairkit._core.scored import ScoredRows
 from fairkit._core.typing import Estimator
 from fairkit._meta.cross_fitting import Training
+from fairkit._meta.fitting import is_frozen, is_share
 from fairkit._rules.result import RuleResult
 from fairkit._rules.search import RuleSettings
 from fairkit._rules.threshold_rule import ThresholdRule

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fairkit._core.checks import show
-from fairkit._io.text import decimals, format_level, format_relation, join_words
+from fairkit._core.text import decimals, format_level, format_relation, join_words
 
 LEVEL = 0.05
 _MOST_NAMED = 4

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
-from fairkit._io.text import paragraph, text_table
+from fairkit._core.text import paragraph, text_table
 from fairkit.auditing import AuditResult
 from fairkit.plotting import AuditDisplay, GroupRatesDisplay
 from fairkit.reports._audit_tables import (

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairkit._io.text import format_p_value
+from fairkit._core.text import format_p_value
 from fairkit.auditing import AuditResult
 
 Write = Callable[[float], str]

@@ -6,7 +6,7 @@ from typing import Any
 import joblib
 
 from fairkit._core.exceptions import Parameter
-from fairkit._io.text import paragraph, text_table
+from fairkit._core.text import paragraph, text_table
 from fairkit.model_selection import Comparison, CostOfFairness
 from fairkit.reports import _comparison_sections as sections
 from fairkit.reports.page import Report

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.groups import group_label
-from fairkit._io.text import decimals
+from fairkit._core.text import decimals
 from fairkit.plotting import ComparisonDisplay, DistributionDisplay, FrontierDisplay
 from fairkit.reports.page import Report, new_figure
 

@@ -120,8 +120,10 @@ def save_decisions(
             found = pd.DataFrame({"decision": rows.predict(X)}, X.index)
             if n_reasons:
                 found = reason_codes(rows.model, X, **explaining)[columns]
-            tally = found["decision"].value_counts().to_dict() if classifies else {"rows": len(X)}
-            counts.update(tally)
+            of_chunk = (
+                found["decision"].value_counts().to_dict() if classifies else {"rows": len(X)}
+            )
+            counts.update(of_chunk)
             yield pd.concat([kept, found], axis=1)
 
     write_result(path, decided(), kind="decisions", source=table)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from fairkit._core.checks import show
-from fairkit._io.text import format_level, paragraph, printable, text_table
+from fairkit._core.text import format_level, paragraph, printable, text_table
 from fairkit.plotting import InteractionDisplay
 from fairkit.reports._account import Account
 from fairkit.reports._paper_tables import as_text, table_files

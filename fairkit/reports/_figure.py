@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
-from fairkit._io.text import printable
+from fairkit._core.text import printable
 from fairkit.plotting.fonts import set_fonts
 
 _MOST_VECTOR_POINTS = 2_000

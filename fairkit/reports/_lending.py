@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from fairkit._io.text import text_table
+from fairkit._core.text import text_table
 from fairkit.plotting import LendingDisplay
 from fairkit.reports.page import new_figure
 from fairkit.simulation.lending import LendingResult, ScenarioComparison

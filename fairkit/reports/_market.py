@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairkit._io.text import text_table
+from fairkit._core.text import text_table
 from fairkit.plotting import MarketDisplay
 from fairkit.reports.page import new_figure
 from fairkit.simulation.market import PolicyComparison

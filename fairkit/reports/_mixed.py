@@ -8,7 +8,7 @@ import pandas as pd
 
 import fairkit
 from fairkit._core.checks import listing, show
-from fairkit._io.text import join_words
+from fairkit._core.text import join_words
 from fairkit.plotting import InteractionDisplay
 from fairkit.reports._account import Account, Amounts, amount_format, describe_effect
 from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows

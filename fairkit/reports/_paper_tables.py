@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.checks import check_choice
-from fairkit._io.text import decimals, format_df, format_level, format_p_value, printable
+from fairkit._core.text import decimals, format_df, format_level, format_p_value, printable
 
 _TWO_DECIMALS = "{:z.2f}".format
 _LABELS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._io.text import printable
+from fairkit._core.text import printable
 from fairkit._io.writing import write_folder
 
 # The module that reports each kind of result. It has `files(result)`, which maps every name that

@@ -9,7 +9,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 import fairkit
-from fairkit._io.text import printable
+from fairkit._core.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,9 +11,9 @@ import pandas as pd
 from fairkit._core.checks import check_choice, show
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.frames import as_names
+from fairkit._core.text import format_level
 from fairkit._core.typing import Array
 from fairkit._io.labels import match_value, normalize_label
-from fairkit._io.text import format_level
 from fairkit.stats._pvalues import ADJUSTMENTS, adjust, critical_t, f_tail
 
 MAX_MEANS = 256

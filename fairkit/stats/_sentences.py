@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairkit._io.text import decimals, format_df, format_level, format_relation
+from fairkit._core.text import decimals, format_df, format_level, format_relation
 
 
 def art_sentences(result: pd.DataFrame) -> pd.Series:

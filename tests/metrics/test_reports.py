@@ -95,14 +95,14 @@ def test_weighted_intervals_cover_the_population(n_boot):
     ],
 )
 def test_gap_intervals_cover_the_population_even_when_it_is_fair(constraint, n_groups, spread):
-    def tally(cells):
+    def confusion(cells):
         return ConfusionCounts(list(range(n_groups)), ["g"], cells, cells, cells)
 
     tpr = np.linspace(0.6, 0.6 + spread, n_groups)
     shares = np.column_stack([1.3 - tpr, tpr - 0.3, 1 - tpr, tpr]) / 2
-    truth = constraint.gap(tally(shares))
+    truth = constraint.gap(confusion(shares))
     samples = np.random.default_rng(0).multinomial(200, shares, (300, n_groups))
-    low, high = np.array([gap_interval(constraint, tally(cells), 0.95) for cells in samples]).T
+    low, high = np.array([gap_interval(constraint, confusion(cells), 0.95) for cells in samples]).T
     assert np.mean((low <= truth) & (truth <= high)) >= 0.92
     assert not spread or np.mean(low > 0) > 0.8
 
@@ -113,8 +113,8 @@ def test_tiny_groups_do_not_show_a_gap_that_is_not_there(size, rate):
     alarms = 0
     for selected in np.random.default_rng(0).binomial(sizes, rate, (300, 11)):
         cells = np.column_stack([sizes - selected, selected, np.zeros((11, 2))])
-        tally = ConfusionCounts(list(range(11)), ["g"], cells, cells, cells)
-        alarms += gap_interval(Constraint("demographic_parity"), tally, 0.95)[0] > 0
+        confusion = ConfusionCounts(list(range(11)), ["g"], cells, cells, cells)
+        alarms += gap_interval(Constraint("demographic_parity"), confusion, 0.95)[0] > 0
     assert alarms / 300 <= 0.05
 
 

@@ -24,7 +24,7 @@ def align_draws(
     """
     expected = constraint.values(rule.expected_counts(ranked))
     middle = (expected.min(axis=1) + expected.max(axis=1)) / 2
-    refused = ranked.tally(ranked.above(rule.thresholds.max(axis=1))).weight
+    refused = ranked.confusion(ranked.above(rule.thresholds.max(axis=1))).weight
     shifts, between = np.zeros(len(refused)), rule.between(ranked)
     if not len(between):
         return rule

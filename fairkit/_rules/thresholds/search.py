@@ -80,7 +80,7 @@ class ThresholdSearch:
             if rule.is_random and rule.cuts is None:
                 rule = align_draws(rule, large, constraint, width)
             if not held.all():
-                counts = large.tally(rule.decide(large))
+                counts = large.confusion(rule.decide(large))
                 rule = with_small_groups(rule, counts, ranked, held, constraint)
             decisions = rule.decide(ranked)
             if capacity is None or not solver.capacity:
@@ -200,12 +200,12 @@ class _LargeGroupSearch:
         """Pilot rows settle all that the guarantee cannot allow for, and the others the rest."""
         rows, constraint = self._rows, self._constraint
         constraint.check_linear("with a confidence")
-        bound = GapConfidenceBound(rows.tally(rows.actual), constraint, tolerance, confidence)
+        bound = GapConfidenceBound(rows.confusion(rows.actual), constraint, tolerance, confidence)
         one_rate, ranking, main = len(constraint.rates) == 1, None, self
         if one_rate or self._settings.rank_by != "score":
             pilot, main = (self._on(part) for part in bound.split(rows, random_state))
             ranking = pilot.ranking(tolerance)
-        solver, counts = main.solver(ranking), main._rows.tally(main._rows.actual)
+        solver, counts = main.solver(ranking), main._rows.confusion(main._rows.actual)
         if not one_rate:
             allowances = bound.for_mixtures(counts)
             return ranking, solver, lambda each: (each.mixed(tolerance, allowances), [])

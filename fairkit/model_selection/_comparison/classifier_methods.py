@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fairkit._core.fitting import is_frozen, is_share
 from fairkit._core.groups import protected_mask
 from fairkit._core.parallel import draw_seeds
 from fairkit._core.scored import ScoredRows
 from fairkit._core.typing import Estimator
 from fairkit._meta.column_selection import picked_positions
 from fairkit._meta.cross_fitting import CrossFittedModel, score_rows
+from fairkit._meta.fitting import is_frozen, is_share
 from fairkit._rules.lagrangian.search import LagrangianSearch
 from fairkit._rules.reject_option import choose_band
 from fairkit._rules.result import RuleResult
@@ -121,7 +121,7 @@ def _run_band(model: RejectOptionClassifier, split: Split) -> Trial:
     protected = None if side is None else protected_mask(side, scores.test.groups.names)
     rule, rows = split.problem.rule, scores.choosing
     if protected is None and len(rows.groups) > 2:
-        protected = split.problem.disadvantaged(rows.tally(rows.scores > 0.5))
+        protected = split.problem.disadvantaged(rows.confusion(rows.scores > 0.5))
     result, _ = choose_band(rows, rule.constraint, rule.tolerance, protected=protected)
     return _test_rule(result, scores, split, queued=True)
 

@@ -9,9 +9,9 @@ from sklearn.pipeline import Pipeline
 from fairkit._core.checks import listing
 from fairkit._core.exceptions import FairnessWarning, Parameter
 from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit._core.text import decimals
 from fairkit._core.typing import Estimator
 from fairkit._io.costs import cost_entries
-from fairkit._io.text import decimals
 from fairkit._meta.base import fit_quietly
 from fairkit._meta.input_schema import InputSchema
 from fairkit.model_selection._comparison.runner import without_advice

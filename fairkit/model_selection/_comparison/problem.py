@@ -13,7 +13,6 @@ from fairkit._core.counts import FN, FP, TP, ConfusionCounts, Outcomes
 from fairkit._core.decisions import Decisions, resolve_labels
 from fairkit._core.distributions import distribution_gap, large_groups
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.fitting import is_share
 from fairkit._core.groups import Groups, resolve_groups
 from fairkit._core.labels import Labels, positions_among
 from fairkit._core.order import check_same_order
@@ -23,6 +22,7 @@ from fairkit._core.targets import check_group_rows, predict_numbers, varying_tar
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 from fairkit._meta.cross_fitting import Training
 from fairkit._meta.feature_mask import cost_positions, positions_of
+from fairkit._meta.fitting import is_share
 from fairkit._meta.scores import positive_scores
 from fairkit._rules.criterion import GroupSizes
 from fairkit._rules.search import RuleSettings
@@ -191,7 +191,7 @@ class ClassificationProblem(Problem):
             positive, actual = decisions == names.favorable, rows.actual == label
             is_favorable = True
         outcomes = Outcomes.of(actual, positive, rows.groups, rows.weights)
-        counts = replace(outcomes, costs=rows.paid(decisions)).tally()
+        counts = replace(outcomes, costs=rows.paid(decisions)).confusion()
         pooled, impact = counts.pooled(), Constraint("disparate_impact", is_favorable)
         selected = pooled.rate(SELECTION)[0]
         impact_gap = max(impact.gap(each.pool(counts)) for each in measured.comparisons)
@@ -298,7 +298,7 @@ def _check_group_sizes(rows: ScoredRows, sizes: GroupSizes) -> None:
     """Refuse a table in which a compared group cannot be on both sides of a split."""
     for comparison in sizes.measured.comparisons:
         binary = rows.one_vs_rest(comparison.label)
-        negatives, positives = comparison.pool(binary.tally(binary.actual)).rows[:, [0, -1]].T
+        negatives, positives = comparison.pool(binary.confusion(binary.actual)).rows[:, [0, -1]].T
         counts = {SELECTION: np.maximum(negatives, positives), TPR: positives, FPR: negatives}
         for rate in comparison.constraint.rates:
             if small := [comparison.names[i] for i in np.flatnonzero(counts[rate] < _FEWEST)]:

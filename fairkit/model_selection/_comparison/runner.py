@@ -11,11 +11,11 @@ import pandas as pd
 from fairkit._core.checks import check_choice, check_integer, show
 from fairkit._core.columns import as_keys, take_rows
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.fitting import fit_clone, is_frozen
 from fairkit._core.parallel import RandomState, draw_seeds, run_jobs
+from fairkit._core.text import join_words
 from fairkit._core.typing import Estimator
-from fairkit._io.text import join_words
 from fairkit._meta.feature_mask import check_hidden
+from fairkit._meta.fitting import fit_clone, is_frozen
 from fairkit.model_selection._blinding import blinded_table
 from fairkit.model_selection._comparison.splits import Split, paired_with, seeded, summarize
 
@@ -24,7 +24,7 @@ from fairkit.model_selection._comparison.splits import Split, paired_with, seede
 class Trial:
     """What a method did on one split."""
 
-    #: On the test rows: a classifier's tally, or a regressor's predictions.
+    #: On the test rows: a classifier's confusion counts, or a regressor's predictions.
     outcome: Any
     measures: dict[str, float]
     #: What the fit measured on its own rows, and what it warned of.

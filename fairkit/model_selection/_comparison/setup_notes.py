@@ -5,11 +5,11 @@ from typing import Any
 
 from fairkit._core.checks import show
 from fairkit._core.exceptions import FairnessWarning, Parameter
-from fairkit._core.fitting import is_share
+from fairkit._core.text import join_words
 from fairkit._io.costs import (
     describe_cost,
 )
-from fairkit._io.text import join_words
+from fairkit._meta.fitting import is_share
 from fairkit.model_selection._comparison.cost_result import CostOfFairness
 from fairkit.model_selection._comparison.result import StudyResult
 from fairkit.model_selection._comparison.table import StudyTable

@@ -10,9 +10,10 @@ from scipy import stats
 from sklearn.base import clone
 
 from fairkit._core.checks import check_number
-from fairkit._core.fitting import is_frozen, stratified_split
 from fairkit._core.parallel import RandomState, draw_seeds
+from fairkit._core.splitting import stratified_split
 from fairkit._core.typing import Array, Estimator
+from fairkit._meta.fitting import is_frozen
 
 # No interval reaches past what its measure can be. Those not listed, such as a cost
 # that may be a gain, run from zero up unless some split is below zero.

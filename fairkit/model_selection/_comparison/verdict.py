@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.groups import group_label
-from fairkit._io.text import decimals
+from fairkit._core.text import decimals
 
 _SHARE = "the largest difference between groups in the share"
 _GAPS = {

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from fairkit._core.checks import listing, show
 from fairkit._core.exceptions import InputError, Parameter
+from fairkit._core.text import format_level
 from fairkit._core.typing import Array
-from fairkit._io.text import format_level
 from fairkit.stats._comparisons import Comparisons, find_factors, level_table
 from fairkit.stats._pvalues import adjust, critical_t, f_tail
 

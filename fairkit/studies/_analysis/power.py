@@ -15,8 +15,8 @@ from fairkit._core.columns import as_keys
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.measures import measure_title
 from fairkit._core.parallel import RandomState, draw_seeds, make_rng, run_jobs
+from fairkit._core.text import join_words, text_table
 from fairkit._core.typing import Array
-from fairkit._io.text import join_words, text_table
 from fairkit._io.writing import write_folder
 from fairkit.plotting import PowerDisplay
 from fairkit.reports.page import new_figure

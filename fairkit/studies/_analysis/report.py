@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import pandas as pd
 
 import fairkit
-from fairkit._io.text import text_table
+from fairkit._core.text import text_table
 from fairkit.reports.page import Report
 from fairkit.studies._analysis.sample import describe_exclusions
 from fairkit.studies._analysis.wording import SIMULATED

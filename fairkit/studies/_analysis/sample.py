@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from fairkit._core.text import format_relation
 from fairkit._core.typing import Array
-from fairkit._io.text import format_relation
 
 RETAINED, TOTAL = "retained", "total"
 _ATTRITION_ALPHA = 0.01

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairkit._io.text import format_p_value, format_relation
+from fairkit._core.text import format_p_value, format_relation
 
 ALPHA = 0.05
 SIMULATED = (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairkit._core.measures import measure_title
-from fairkit._io.text import join_words
+from fairkit._core.text import join_words
 from fairkit.studies._analysis.terms import ADVICE
 from fairkit.studies._analysis.wording import SHARE, Unit, capitalized
 from fairkit.studies._measures.estimate import ROUNDING

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fairkit._core.measures import measure_title
-from fairkit._io.text import format_df
+from fairkit._core.text import format_df
 from fairkit.plotting import DisparityDisplay
 from fairkit.reports.page import new_figure
 from fairkit.studies._analysis.report import Block, Outline, Plot, Table

@@ -63,7 +63,7 @@ def design_study(
     budgets : (float, float), default=(200, 250)
         The client's budget for a listing with one bed, and with more.
     max_price : float, optional
-        Dearer listings are left out, since a few of them can decide a least-squares fit. The
+        Listings above it are left out, since a few of them can decide a least-squares fit. The
         default is four times the larger budget.
     reward_share : float, default=0.5
         The share of the client's saving that a successful bid earns.

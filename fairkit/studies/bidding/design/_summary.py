@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairkit._io.text import text_table
+from fairkit._core.text import text_table
 
 _GAP = {
     "matching": ("Matching", "{}"),

@@ -16,7 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fairkit._core.checks import check_integer, check_number, show
 from fairkit._core.columns import n_rows, take_rows
-from fairkit._core.parallel import RandomState, make_rng
+from fairkit._core.parallel import RandomState
+from fairkit._core.splitting import stratified_split
 from fairkit._core.targets import rows_by_group
 from fairkit._core.typing import Array, ArrayLike, Estimator, Features
 
@@ -103,23 +104,6 @@ def fit_on_rows(
         for name, value in params.items()
     }
     return fit_clone(estimator, *(take_rows(part, rows) for part in (X, y, weights)), **sliced)
-
-
-def stratified_split(strata: Array, share: float, random_state: RandomState) -> tuple[Array, Array]:
-    """Split row positions in two, with `share` of each stratum in the second part.
-
-    Unlike scikit-learn's splitters it takes strata of one row, which go to the first part;
-    any other stratum is on both sides.
-    """
-    shuffled = make_rng(random_state).permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    sizes = np.unique(strata, return_counts=True)[1]
-    # Rounding the running total keeps the overall share exact.
-    quotas = np.diff(np.round(np.cumsum(sizes) * share), prepend=0)
-    quotas = np.minimum(np.maximum(quotas, 1), sizes - 1)
-    rank = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    second = rank < np.repeat(quotas, sizes)
-    return np.sort(order[~second]), np.sort(order[second])
 
 
 def _folds(cv: Any, X: Features, y: ArrayLike, cv_groups: Any, classifier: bool) -> list[Split]:
