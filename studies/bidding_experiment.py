@@ -136,7 +136,7 @@ def compare_findings(analysis, power):
                 "paper's medians": versus(medians),
                 "paper's p": p,
                 "simulated medians": versus(tests.loc[art, ["median_1", "median_2"]].tolist()),
-                "simulated p": p_value(tests.loc[art, "p"]),
+                "simulated p": p_value(tests.loc[art, "p_art"]),
                 "p < .05 in": f"{power[art]:.0%}",
                 "by weighted test": f"{power[weighted]:.0%}" if has_weighted else "",
             }
@@ -151,7 +151,7 @@ def compare_findings(analysis, power):
         "The pairs that differ in the paper, with Bonferroni's adjustment",
         [
             {"measure": key[0], "pair": " vs ".join(key[1:]), "paper's p": p}
-            | {"simulated p": p_value(pairs.loc[key, "p"])}
+            | {"simulated p": p_value(pairs.loc[key, "p_art"])}
             for key, p in CONTRASTS.items()
         ],
     )

@@ -33,6 +33,7 @@ def pages(chosen):
 # Warnings that a page explains. Any other fails it.
 EXPLAINED = {
     "advice-experiment.md": "The fit is singular",
+    "regression.md": ".*The average of a fair mixture need not be fair",
     "bidding-design.md": "The low-bias model's explanation visibly uses race",
 }
 

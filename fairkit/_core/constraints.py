@@ -12,7 +12,7 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.typing import Array
 
 SELECTION, TPR, FPR = "selection_rate", "true_positive_rate", "false_positive_rate"
-# These are linear in the decisions, so that every rule can meet them.
+# These are linear in the decisions, so that every rule can meet them. No other rate may be used.
 CONSTRAINTS = {
     "demographic_parity": (SELECTION,),
     "equal_opportunity": (TPR,),
@@ -20,6 +20,19 @@ CONSTRAINTS = {
     "equalized_odds": (TPR, FPR),
     "average_odds": (TPR, FPR),
     "disparate_impact": (SELECTION,),
+}
+_SHARE = "the largest difference between groups in the share"
+#: Each gap in words, for reports.
+GAP_MEANINGS = {
+    "demographic_parity": f"{_SHARE} predicted positive",
+    "equal_opportunity": f"{_SHARE} of truly positive rows that are predicted positive",
+    "predictive_equality": f"{_SHARE} of truly negative rows that are predicted positive",
+    "equalized_odds": "the largest difference between groups in the rate of either kind of error",
+    "average_odds": "the mean difference between the groups in true and false positive rates",
+    "disparate_impact": "how far one group's share of favourable decisions falls short of "
+    "another's, as a part of it",
+    "predictive_parity": f"{_SHARE} of predicted positives that are truly positive",
+    "regression": f"{_SHARE} predicted above some cut-off, counted from the share of all rows",
 }
 # A gap that equals the tolerance meets it, whatever the rounding of its sums.
 ROUNDING = 1e-11

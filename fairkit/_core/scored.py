@@ -9,7 +9,7 @@ import numpy as np
 
 from fairkit._core.checks import check_weights
 from fairkit._core.cost_table import CostSpecification, CostTable
-from fairkit._core.counts import ConfusionCounts, Outcomes
+from fairkit._core.counts import FP, TP, ConfusionCounts, Outcomes
 from fairkit._core.groups import Groups
 from fairkit._core.typing import Array, ArrayLike, Features
 
@@ -116,7 +116,13 @@ class ScoredRows:
 
     def mean_cost(self, decisions: Array) -> float:
         """What the decisions cost per row."""
-        return float(np.average(self.paid(decisions), weights=self.weights))
+        if self.weights is not None or not self.costs.by_group or self.costs.shape != (2, 2):
+            return float(np.average(self.paid(decisions), weights=self.weights))
+        counts = self.counts(decisions.astype(bool, copy=False))  # far quicker than row by row
+        costs = (self.costs.cells[decision][label][:, 0] for label, decision in np.ndindex(2, 2))
+        return float(sum((n * cost).sum() for n, cost in zip(counts.T, costs, strict=True))) / len(
+            self
+        )
 
     def extra_costs(self, rows: Array) -> Array:
         """How much more each of `rows` costs if it is predicted positive rather than negative."""
@@ -161,6 +167,10 @@ class ScoredRows:
         positive = np.array([np.count_nonzero(cell & predicted) for cell in self._cells])
         sizes = np.array([np.count_nonzero(cell) for cell in self._cells])
         return np.column_stack([sizes - positive, positive]).reshape(-1, 4)
+
+    def count_by_group(self, mask: Array) -> Array:
+        """How many of each group's rows are in a mask."""
+        return self.one_vs_rest(1).counts(mask)[:, [FP, TP]].sum(axis=1)
 
     @cached_property
     def _cells(self) -> list[Array]:

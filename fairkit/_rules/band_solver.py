@@ -6,6 +6,7 @@ Rows on the *raised* side are positive above ``centre - margin``, and the others
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,104 +27,126 @@ from fairkit._rules.threshold_rule import score_limits
 _BLOCK = 128
 
 
-def cheapest_margin(
-    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float, centre: float
-) -> float:
-    """The cheapest of all margins that meet the tolerance; with none, the fairest."""
-    up, down = _sides(rows, raised, constraint)
-    n_up, n_down = (np.count_nonzero(side.scores > centre) for side in (up, down))
-    # The margin at which each further row changes. Both rise, as the band meets rows in order.
-    raising = _margins_to_raise(up.scores[n_up:], centre)
-    lowering = _margins_to_lower(down.scores[:n_down][::-1], centre)
+class BandSolver:
+    """Sorts each side once, and then gives the cheapest band for any tolerance."""
 
-    def states(margins: Array) -> tuple[Array, Array]:
-        raises, drops = (np.searchsorted(at, margins, side="right") for at in (raising, lowering))
-        return n_up + raises, n_down - drops
+    def __init__(self, rows: ScoredRows, raised: Array, constraint: Constraint) -> None:
+        self._rows, self.raised, self._constraint = rows, raised, constraint
+        self._changes: dict[float, tuple[Array, Array]] = {}
 
-    def least_gaps(first: tuple[Array, ...], last: tuple[Array, ...]) -> Array:
-        """No margin from that of `first` to that of `last` has a smaller gap; exact if equal."""
-        gaps = np.zeros(len(first[0]))
-        for m in range(len(constraint.measures)):
-            low = np.minimum(up.low[m][last[0]], down.low[m][first[1]])
-            high = np.maximum(up.high[m][first[0]], down.high[m][last[1]])
-            gaps = np.maximum(gaps, constraint.spread(low, np.maximum(high, low)))
-        return gaps
+    def cheapest_margin(self, tolerance: float, centre: float) -> float:
+        """The cheapest of all margins that meet the tolerance; with none, the fairest."""
+        (up, down), constraint = self._sides, self._constraint
+        if centre not in self._changes:
+            n_up, n_down = (np.count_nonzero(side.scores > centre) for side in (up, down))
+            # The margin at which each further row changes. Both rise as the band widens.
+            raising = _margins_to_raise(up.scores[n_up:], centre)
+            self._changes[centre] = raising, _margins_to_lower(down.scores[:n_down][::-1], centre)
+        raising, lowering = self._changes[centre]
+        n_up, n_down = len(up.scores) - len(raising), len(lowering)
 
-    # A coarse pass rules out the stretches of margins that are neither fair nor the fairest.
-    marks = np.unique(np.concatenate([[0.0, np.inf], raising[::_BLOCK], lowering[::_BLOCK]]))
-    at_marks = states(marks)
-    enough = max(tolerance, least_gaps(at_marks, at_marks).min()) + 2 * ROUNDING
-    bounds = least_gaps(*(tuple(s[part] for s in at_marks) for part in (slice(-1), slice(1, None))))
-    kept = np.flatnonzero(bounds <= enough)
-    span = marks[[kept[0], kept[-1] + 1]]
-    inside = [at[slice(*np.searchsorted(at, span, side="right"))] for at in (raising, lowering)]
-    margins = np.unique(np.concatenate([span[:1], *inside]))
+        def states(margins: Array) -> tuple[Array, Array]:
+            raises, drops = (
+                np.searchsorted(at, margins, side="right") for at in (raising, lowering)
+            )
+            return n_up + raises, n_down - drops
 
-    found = states(margins)
-    costs = up.cost[found[0]] + down.cost[found[1]]
-    rounding = cost_rounding([up, down])
-    margin = margins[_cheapest_or_fairest(costs, least_gaps(found, found), tolerance, rounding)]
-    later = [at[np.searchsorted(at, margin, side="right") :][:1] for at in (raising, lowering)]
-    following = np.concatenate(later).min(initial=np.inf)
-    return float(margin) if margin == 0 or following == np.inf else halfway(margin, following)
+        def least_gaps(first: tuple[Array, ...], last: tuple[Array, ...]) -> Array:
+            """No margin from that of `first` to that of `last` has a smaller gap."""
+            gaps = np.zeros(len(first[0]))
+            for m in range(len(constraint.measures)):
+                low = np.minimum(up.low[m][last[0]], down.low[m][first[1]])
+                high = np.maximum(up.high[m][first[0]], down.high[m][last[1]])
+                gaps = np.maximum(gaps, constraint.spread(low, np.maximum(high, low)))
+            return gaps
 
+        # A coarse pass rules out the stretches of margins that are neither fair nor the fairest,
+        # and those that cost more than a fair mark does.
+        marks = np.unique(np.concatenate([[0.0, np.inf], raising[::_BLOCK], lowering[::_BLOCK]]))
+        at_marks = states(marks)
+        gaps, rounding = least_gaps(at_marks, at_marks), cost_rounding([up, down])
+        enough = max(tolerance, gaps.min()) + 2 * ROUNDING
+        bounds = least_gaps(
+            *(tuple(s[part] for s in at_marks) for part in (slice(-1), slice(1, None)))
+        )
+        ups, downs = at_marks
+        achieved = (up.cost[ups] + down.cost[downs])[gaps <= tolerance].min(initial=np.inf)
+        at_least = _minima_between(up.cost, ups) + _minima_between(down.cost, downs[::-1])[::-1]
+        kept = np.flatnonzero((bounds <= enough) & (at_least <= achieved + 2 * rounding))
+        span = marks[[kept[0], kept[-1] + 1]]
+        inside = [at[slice(*np.searchsorted(at, span, side="right"))] for at in (raising, lowering)]
+        margins = np.unique(np.concatenate([span[:1], *inside]))
 
-def cheapest_centre(
-    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float, margin: float
-) -> float:
-    """The cheapest of all centres for a given margin."""
-    shifted = replace(
-        rows, scores=rows.scores + np.where(raised, margin, -margin)[rows.groups.codes]
-    )
-    curve = CurveBuilder(shifted, constraint).curve(np.arange(len(rows.scores)), len(raised))
-    gaps = np.max([constraint.spread(*ends) for ends in zip(curve.low, curve.high, strict=True)], 0)
-    best = _cheapest_or_fairest(curve.cost, gaps, tolerance, cost_rounding([curve]))
-    return float(np.clip(curve.threshold(best), *score_limits(rows.scores, margin)))
+        found = states(margins)
+        costs = up.cost[found[0]] + down.cost[found[1]]
+        margin = margins[_cheapest_or_fairest(costs, least_gaps(found, found), tolerance, rounding)]
+        later = [at[np.searchsorted(at, margin, side="right") :][:1] for at in (raising, lowering)]
+        following = np.concatenate(later).min(initial=np.inf)
+        return float(margin) if margin == 0 or following == np.inf else halfway(margin, following)
 
+    def cheapest_centre(self, tolerance: float, margin: float) -> float:
+        """The cheapest of all centres for a given margin."""
+        rows, raised, constraint = self._rows, self.raised, self._constraint
+        shifted = replace(
+            rows, scores=rows.scores + np.where(raised, margin, -margin)[rows.groups.codes]
+        )
+        curve = CurveBuilder(shifted, constraint).curve(np.arange(len(rows.scores)), len(raised))
+        gaps = np.max(
+            [constraint.spread(*ends) for ends in zip(curve.low, curve.high, strict=True)], 0
+        )
+        best = _cheapest_or_fairest(curve.cost, gaps, tolerance, cost_rounding([curve]))
+        return float(np.clip(curve.threshold(best), *score_limits(rows.scores, margin)))
 
-def cheapest_band(
-    rows: ScoredRows, raised: Array, constraint: Constraint, tolerance: float
-) -> tuple[float, float]:
-    """The lower and upper edge of the cheapest of all bands, wherever its centre is.
+    def cheapest_band(self, tolerance: float) -> tuple[float, float]:
+        """The lower and upper edge of the cheapest of all bands, wherever its centre is.
 
-    Rates only rise as a threshold falls, so each lower edge admits one run of upper edges.
-    """
-    up, down = _sides(rows, raised, constraint)
-    slope, offset = constraint.window(tolerance)
-    up_costs, down_costs = (_costs_where_alike(side, slope, offset) for side in (up, down))
-    down_scores, down_tops = -down.scores, [slope * low + offset for low in down.low]
+        Rates only rise as a threshold falls, so each lower edge admits one run of upper edges.
+        """
+        up, down = self._sides
+        slope, offset = self._constraint.window(tolerance)
+        up_costs, down_costs = (_costs_where_alike(side, slope, offset) for side in (up, down))
+        down_scores, down_tops = -down.scores, [slope * low + offset for low in down.low]
 
-    def admitted(states: Array) -> tuple[Array, Array]:
-        """The run of the lowered side's states that goes with each of the raised side's."""
-        # The upper edge must not lie below the lower one.
-        floors = np.where(states < len(up.scores), up.scores.take(states, mode="clip"), -np.inf)
-        starts, stops = np.zeros_like(states), np.searchsorted(down_scores, -floors) + 1
-        for m, tops in enumerate(down_tops):
-            up_tops = slope * up.low[m][states] + offset
-            starts = np.maximum(starts, np.searchsorted(tops, up.high[m][states]))
-            stops = np.minimum(stops, np.searchsorted(down.high[m], up_tops, side="right"))
-        return starts, stops
+        def admitted(states: Array) -> tuple[Array, Array]:
+            """The run of the lowered side's states that goes with each of the raised side's."""
+            # The upper edge must not lie below the lower one.
+            floors = np.where(states < len(up.scores), up.scores.take(states, mode="clip"), -np.inf)
+            starts, stops = np.zeros_like(states), np.searchsorted(down_scores, -floors) + 1
+            for m, tops in enumerate(down_tops):
+                up_tops = slope * up.low[m][states] + offset
+                starts = np.maximum(starts, np.searchsorted(tops, up.high[m][states]))
+                stops = np.minimum(stops, np.searchsorted(down.high[m], up_tops, side="right"))
+            return starts, stops
 
-    # Runs only move one way, so a block of states can do no better than all its runs together.
-    # That rules out most blocks, since each block's first state is a real candidate.
-    firsts = np.arange(0, len(up_costs), _BLOCK)
-    starts, stops = admitted(np.append(firsts, len(up_costs) - 1))
-    achieved = up_costs[firsts] + sparse_range_minima(down_costs, starts[:-1], stops[:-1])
-    at_least = np.minimum.reduceat(up_costs, firsts)
-    at_least += sparse_range_minima(down_costs, starts[:-1], stops[1:])
-    promising = np.isfinite(at_least) & (at_least <= achieved.min() + cost_rounding([up, down]))
-    states = np.flatnonzero(np.repeat(promising, _BLOCK)[: len(up_costs)])
-    starts, stops = admitted(states)
-    best = np.argmin(up_costs[states] + sparse_range_minima(down_costs, starts, stops))
-    up_state = int(states[best])
-    down_state = int(starts[best] + np.argmin(down_costs[starts[best] : stops[best]]))
+        # Runs only move one way, so a block of states can do no better than all its runs together.
+        # That rules out most blocks, since each block's first state is a real candidate.
+        firsts = np.arange(0, len(up_costs), _BLOCK)
+        starts, stops = admitted(np.append(firsts, len(up_costs) - 1))
+        achieved = up_costs[firsts] + sparse_range_minima(down_costs, starts[:-1], stops[:-1])
+        at_least = np.minimum.reduceat(up_costs, firsts)
+        at_least += sparse_range_minima(down_costs, starts[:-1], stops[1:])
+        promising = np.isfinite(at_least) & (at_least <= achieved.min() + cost_rounding([up, down]))
+        states = np.flatnonzero(np.repeat(promising, _BLOCK)[: len(up_costs)])
+        starts, stops = admitted(states)
+        best = np.argmin(up_costs[states] + sparse_range_minima(down_costs, starts, stops))
+        up_state = int(states[best])
+        down_state = int(starts[best] + np.argmin(down_costs[starts[best] : stops[best]]))
 
-    limits = score_limits(rows.scores)
-    lower, upper = np.clip([up.threshold(up_state), down.threshold(down_state)], *limits)
-    if lower > upper:  # both states allow one common threshold
-        floors, ceilings = zip(_span(up, up_state), _span(down, down_state), strict=True)
-        lower = upper = halfway(max(*floors, limits[0]), min(*ceilings, limits[1]))
-    return float(lower), float(upper)
+        limits = score_limits(self._rows.scores)
+        lower, upper = np.clip([up.threshold(up_state), down.threshold(down_state)], *limits)
+        if lower > upper:  # both states allow one common threshold
+            floors, ceilings = zip(_span(up, up_state), _span(down, down_state), strict=True)
+            lower = upper = halfway(max(*floors, limits[0]), min(*ceilings, limits[1]))
+        return float(lower), float(upper)
+
+    @cached_property
+    def _sides(self) -> tuple[Curve, Curve]:
+        builder, raised = CurveBuilder(self._rows, self._constraint), self.raised
+        row_is_raised = raised[self._rows.groups.codes]
+        return (
+            builder.curve(np.flatnonzero(row_is_raised), raised.sum()),
+            builder.curve(np.flatnonzero(~row_is_raised), (~raised).sum()),
+        )
 
 
 def _costs_where_alike(side: Curve, slope: float, offset: float) -> Array:
@@ -135,13 +158,9 @@ def _costs_where_alike(side: Curve, slope: float, offset: float) -> Array:
     return costs
 
 
-def _sides(rows: ScoredRows, raised: Array, constraint: Constraint) -> tuple[Curve, Curve]:
-    builder = CurveBuilder(rows, constraint)
-    row_is_raised = raised[rows.groups.codes]
-    return (
-        builder.curve(np.flatnonzero(row_is_raised), raised.sum()),
-        builder.curve(np.flatnonzero(~row_is_raised), (~raised).sum()),
-    )
+def _minima_between(values: Array, ends: Array) -> Array:
+    """The least of the values from each of the rising `ends` to the next, both included."""
+    return np.minimum(np.minimum.reduceat(values, ends)[:-1], values[ends[1:]])
 
 
 def _margins_to_raise(scores: Array, centre: float) -> Array:

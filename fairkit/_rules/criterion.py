@@ -47,16 +47,19 @@ class Comparison:
     def steps(self, rows: ScoredRows) -> Array:
         """The most that one row moves each group's measures; infinite where one is undefined."""
         rows = rows.one_vs_rest(self.label)
-        totals = self.pool(rows.confusion(rows.actual)).weight[:, [0, -1]]
-        heaviest = np.ones(totals.shape)
-        if rows.weights is not None:
-            heaviest = np.zeros((len(totals) + 1, 2))
-            cells = self.positions[rows.groups.codes], rows.actual.view(np.uint8)
+        if rows.weights is None:
+            totals = self.pool(rows.confusion(rows.actual)).weight[:, [0, -1]]
+            heaviest = np.ones(totals.shape)
+        else:
+            size = 2 * len(self.names) + 2  # the last two cells take the groups that are left out
+            cells = (2 * self.positions % size)[rows.groups.codes] + rows.actual
+            totals, heaviest = np.bincount(cells, rows.weights, size), np.zeros(size)
             np.maximum.at(heaviest, cells, rows.weights)
+            totals, heaviest = totals[:-2].reshape(-1, 2), heaviest[:-2].reshape(-1, 2)
         steps = np.zeros(len(totals))
         for rate in self.constraint.rates:
             labels = {SELECTION: [0, 1], FPR: [0], TPR: [1]}[rate]
-            total, row = totals[:, labels].sum(axis=1), heaviest[: len(totals), labels].max(axis=1)
+            total, row = totals[:, labels].sum(axis=1), heaviest[:, labels].max(axis=1)
             step = np.divide(row, total, out=np.full(len(total), np.inf), where=total > 0)
             steps = np.maximum(steps, step * self.constraint.measures[0].get(rate, 1))
         return steps

@@ -11,7 +11,7 @@ from fairkit._core.groups import Groups
 from fairkit._core.scored import ScoredRows
 from fairkit._core.typing import Array
 from fairkit._rules import warnings
-from fairkit._rules.band_solver import cheapest_band, cheapest_centre, cheapest_margin
+from fairkit._rules.band_solver import BandSolver
 from fairkit._rules.criterion import Comparison, Criterion
 from fairkit._rules.result import RuleResult
 from fairkit._rules.small_groups import with_small_groups
@@ -50,17 +50,18 @@ def choose_band(
     if protected is None:
         protected = _disadvantaged(rows, constraint, plain, held)
     raised = protected[held] == constraint.positive_is_favorable
-    problem = large, raised, constraint
+    solver = BandSolver(large, raised, constraint)
     if by_side and np.ptp(raised * 1):
         two = Groups(raised[large.groups.codes].astype(np.intp), ["lowered", "raised"], [])
-        problem = large.regroup(two), np.array([False, True]), constraint
+        solver = BandSolver(large.regroup(two), np.array([False, True]), constraint)
 
-    lower, upper = _edges(*problem, sizes.tolerance, threshold, margin)
+    lower, upper = _edges(solver, sizes.tolerance, threshold, margin)
     rule = _rule(rows, protected == constraint.positive_is_favorable, lower, upper)
     if margin is None and not held.all():
         rule = _rule(rows, raised, lower, upper)
         rule = with_small_groups(rule, large.confusion(rule.decide(large)), rows, held, constraint)
-    free = _edges(*problem, 1.0, threshold, None if margin is None else 0.0)
+    free = _edges(solver, 1.0, threshold, None if margin is None else 0.0)
+    del solver  # its curves take more memory than all the rest
     unconstrained = _rule(rows, protected == constraint.positive_is_favorable, *free).decide(rows)
     decisions = rule.decide(rows)
     result = RuleResult(rule, rows, decisions, unconstrained, tolerance, sizes)
@@ -82,21 +83,15 @@ def _rule(rows: ScoredRows, raised: Array, lower: float, upper: float) -> Thresh
 
 
 def _edges(
-    rows: ScoredRows,
-    raised: Array,
-    constraint: Constraint,
-    tolerance: float,
-    threshold: float | str,
-    margin: float | None,
+    solver: BandSolver, tolerance: float, threshold: float | str, margin: float | None
 ) -> tuple[float, float]:
     """The thresholds of the raised side, and of the lowered one."""
-    if margin is None and (raised.all() or not raised.any()):
+    if margin is None and (solver.raised.all() or not solver.raised.any()):
         margin = 0.0  # the other side has only small groups, for which no band is made
-    problem = rows, raised, constraint, tolerance
     if threshold == "auto" and margin is None:
-        return cheapest_band(*problem)
-    half = cheapest_margin(*problem, float(threshold)) if margin is None else float(margin)
-    centre = cheapest_centre(*problem, half) if threshold == "auto" else float(threshold)
+        return solver.cheapest_band(tolerance)
+    half = solver.cheapest_margin(tolerance, float(threshold)) if margin is None else float(margin)
+    centre = solver.cheapest_centre(tolerance, half) if threshold == "auto" else float(threshold)
     return centre - half, centre + half
 
 

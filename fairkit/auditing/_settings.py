@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairkit._core.checks import check_choice, check_integer, check_number, show, suggest
-from fairkit._core.constraints import SELECTION, Constraint
+from fairkit._core.constraints import CONSTRAINTS, SELECTION
 from fairkit._core.exceptions import InputError, Parameter
 from fairkit._io.labels import label_finder
 from fairkit._io.numbers import parse_number
@@ -158,7 +158,8 @@ class Settings:
             if name in given and needed not in given:
                 both = (Parameter(name), " needs ", Parameter(needed))
                 raise InputError(*both, "; give both, or leave the first out.")
-        if Constraint(self.constraint).rates != (SELECTION,) and self.target is None:
+        check_choice("constraint", self.constraint, CONSTRAINTS)
+        if CONSTRAINTS[self.constraint] != (SELECTION,) and self.target is None:
             constraint = Parameter("constraint", self.constraint)
             raise InputError(constraint, " needs true outcomes; give ", Parameter("target"), ".")
         for name in ("fp_cost", "fn_cost"):

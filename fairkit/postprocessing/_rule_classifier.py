@@ -216,9 +216,7 @@ class RuleClassifier(GroupClassifier):
         self.cost_ = rows.mean_cost(result.decisions)
         self.small_groups_, self.drawn_share_ = result.sizes.small_groups, result.drawn_share
         before, after = (
-            np.bincount(
-                rows.groups.codes[given == self._decisions.favorable], None, len(rows.groups)
-            )
+            rows.count_by_group(given == self._decisions.favorable)
             for given in (result.unconstrained, result.decisions)
         )
         self.favorable_decisions_ = pd.DataFrame(

@@ -13,7 +13,7 @@ from fairkit._core.text import join_words
 from fairkit.plotting import InteractionDisplay
 from fairkit.reports._account import Account, Amounts, amount_format, describe_effect
 from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows
-from fairkit.reports._paper_tables import with_levels
+from fairkit.reports._text_tables import with_levels
 from fairkit.stats import ARTAnalysis, art_sentences
 
 _SCALES = {

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fairkit._core.constraints import GAP_MEANINGS
 from fairkit._core.text import format_p_value
 from fairkit.auditing import AuditResult
 
@@ -16,14 +17,6 @@ Part = tuple[str, dict[str, Any], str]
 _PERCENT: Write = "{:z.1%}".format
 _RATIO: Write = "{:.2f}".format
 _SHARE: Write = "{:z.3f}".format
-_CONSTRAINTS = {
-    "demographic_parity": "highest minus lowest selection rate",
-    "equal_opportunity": "the same for the true positive rate",
-    "predictive_equality": "the same for the false positive rate",
-    "equalized_odds": "the larger of those two gaps",
-    "average_odds": "the mean of those two signed gaps",
-    "disparate_impact": "1 − lowest / highest rate of favourable decisions",
-}
 
 
 class Table(NamedTuple):
@@ -319,7 +312,7 @@ def gap_table(audit: AuditResult) -> Table:
     }
     for end in ("highest_group", "lowest_group"):
         cells[_words(end).capitalize()] = ["" if pd.isna(name) else str(name) for name in gaps[end]]
-    meanings = [f"{name}: {_CONSTRAINTS[name]}." for name in gaps.index if not is_amount]
+    meanings = [f"{name}: {GAP_MEANINGS[name]}." for name in gaps.index if not is_amount]
     note = (
         "A limit on the gap is checked against these. They leave out small groups, and thin ones "
         "whose gap could be chance."

@@ -11,7 +11,7 @@ from fairkit._core.checks import show
 from fairkit._core.text import format_level, paragraph, printable, text_table
 from fairkit.plotting import InteractionDisplay
 from fairkit.reports._account import Account
-from fairkit.reports._paper_tables import as_text, table_files
+from fairkit.reports._text_tables import as_text, table_files
 from fairkit.reports.page import Report, new_figure
 
 if TYPE_CHECKING:

@@ -232,6 +232,7 @@ def test_rows_with_blanks_can_be_left_out(audit, tmp_path, monkeypatch):
         ("", [*DECIDED, "--fp-cost", 1], "give both"),
         ("", [*DECIDED, "--fp-cost", "f=1", "--fn-cost", 1], "no cost for the group 'm'"),
         ("", [*DECIDED, "--max-gap", 5], "--max-gap must be a number from 0 to 1"),
+        ("", [*DECIDED, "--constraint", "predictive_parity", "--max-gap", 1], "cannot be 'pred"),
         ("", [*DECIDED, "--constraint", "parity"], "--constraint cannot be 'parity'"),
         ("", [*DECIDED, "--out", "report.html"], "--out must be a folder"),
         ("1,,m\n", DECIDED, "'p' has a missing value in 1 of 9 rows, first in row 10"),

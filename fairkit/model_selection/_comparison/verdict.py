@@ -5,21 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairkit._core.constraints import GAP_MEANINGS
 from fairkit._core.groups import group_label
 from fairkit._core.text import decimals
 
-_SHARE = "the largest difference between groups in the share"
-_GAPS = {
-    "demographic_parity": f"{_SHARE} predicted positive",
-    "equal_opportunity": f"{_SHARE} of truly positive rows that are predicted positive",
-    "predictive_equality": f"{_SHARE} of truly negative rows that are predicted positive",
-    "equalized_odds": "the largest difference between groups in the rate of either kind of error",
-    "average_odds": "the mean difference between the groups in true and false positive rates",
-    "disparate_impact": "how far one group's share of favourable decisions falls short of "
-    "another's, as a part of it",
-    "predictive_parity": f"{_SHARE} of predicted positives that are truly positive",
-    "regression": f"{_SHARE} predicted above some cut-off, counted from the share of all rows",
-}
 # With fewer splits, intervals are much wider than the table makes them.
 _ENOUGH_SPLITS = 10
 _NEARLY_NOBODY = 0.02
@@ -124,8 +113,9 @@ def _gap_words(result: Any) -> str:
     )
     if rates is not None and constraint != "disparate_impact":
         among = "" if constraint == "demographic_parity" else ", among rows of one true label"
-        return f"gap ({_SHARE} that gets any one decision{among})"
-    return f"gap ({_GAPS[constraint]})" if constraint in _GAPS else "gap"
+        share = f"the share that gets any one decision{among}"
+        return f"gap (the largest difference between groups in {share})"
+    return f"gap ({GAP_MEANINGS[constraint]})" if constraint in GAP_MEANINGS else "gap"
 
 
 def _why_chosen(result: Any) -> str:

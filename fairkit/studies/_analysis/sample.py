@@ -29,7 +29,7 @@ def describe_exclusions(counts: pd.DataFrame) -> str:
     return "; ".join(f"{reason}: {n:,}" for reason, n in counts.iloc[1:-1, -1].items() if n)
 
 
-def on_simulated_rows(simulated: Array) -> Iterator[str]:
+def describe_simulated_rows(simulated: Array) -> Iterator[str]:
     """Simulated rows among real ones."""
     if simulated.any() and not simulated.all():
         yield (
@@ -38,7 +38,7 @@ def on_simulated_rows(simulated: Array) -> Iterator[str]:
         )
 
 
-def on_attrition(kept: pd.Series, lost: pd.Series, advice: str = "") -> Iterator[str]:
+def describe_attrition(kept: pd.Series, lost: pd.Series, remedy: str = "") -> Iterator[str]:
     """Exclusions that depend on the arm, which undo the randomisation."""
     table = np.array([kept, lost])
     if table.shape[1] > 1 and table.sum(axis=0).all() and table.sum(axis=1).all():
@@ -48,5 +48,5 @@ def on_attrition(kept: pd.Series, lost: pd.Series, advice: str = "") -> Iterator
             yield (
                 f"Exclusions differ between arms (χ² test, p {format_relation(p)}): "
                 f"{shares.idxmin()} keeps {shares.min():.0%} and {shares.idxmax()} "
-                f"{shares.max():.0%}. Those who remain may no longer be comparable{advice}."
+                f"{shares.max():.0%}. Those who remain may no longer be comparable{remedy}."
             )

@@ -193,7 +193,7 @@ def analyze(
         raise InputError(text, *(fix if people["n_answers"].any() else []))
     trials = Trials(table[table["participant"].isin(retained)], study)
     simulated = table["simulated"].to_numpy(dtype=bool, na_value=False)
-    notes = list(sample.on_simulated_rows(simulated))
+    notes = list(sample.describe_simulated_rows(simulated))
 
     if names := list(dict.fromkeys(as_keys(covariates or []))):
         known = Covariates(read_covariates(names, responses, background, study, **reading), trials)
@@ -246,7 +246,7 @@ def _with_verdicts(tests: pd.DataFrame, p_model: pd.Series) -> pd.DataFrame:
 def _notes(measures: Measures, counts: pd.DataFrame, effects: pd.DataFrame) -> Iterator[str]:
     trials, study = measures.trials, measures.trials.study
     started, sizes = counts.iloc[0, :-1], counts.iloc[-1, :-1]
-    yield from sample.on_attrition(sizes[started > 0], (started - sizes)[started > 0])
+    yield from sample.describe_attrition(sizes[started > 0], (started - sizes)[started > 0])
     if (sizes < _FEW_PEOPLE).any():
         few = ", ".join(f"{arm} ({n})" for arm, n in sizes[sizes < _FEW_PEOPLE].items())
         yield f"Fewer than {_FEW_PEOPLE} participants are left in {few}, so little can be shown."

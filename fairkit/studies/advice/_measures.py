@@ -1,7 +1,6 @@
 """The measures that a study's kind of answer allows, in each of its conditions.
 
-To add one, give it an entry in `Measures._available`, and its words in ``_core/measures.py`` and
-``_wording.py``. It is then tested, reported and planned like the others.
+Each is an entry in `Measures._available`. CONTRIBUTING.md says what else a new one needs.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -95,7 +94,7 @@ class Measures:
         """The influence of the advice on offer, against the baseline."""
         trials = self.trials
         values, advice = (
-            _scales.as_points(trials.study, trials.rows[name]) for name in ("answer", "advice")
+            _scales.as_indicators(trials.study, trials.rows[name]) for name in ("answer", "advice")
         )
         is_baseline = trials.select(str(trials.baseline))
         return Influence(self.clusters, values, advice, is_baseline, trials.cases)

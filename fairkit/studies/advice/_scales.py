@@ -14,7 +14,7 @@ def as_numbers(study: Study, answers: pd.Series) -> Array:
     return np.where(answers.isna(), np.nan, answers.isin([study.answer.positive]))
 
 
-def as_points(study: Study, answers: pd.Series) -> Array:
+def as_indicators(study: Study, answers: pd.Series) -> Array:
     """The same, but with a column for each option where one cannot tell them all apart."""
     if not has_many_options(study):
         return as_numbers(study, answers)

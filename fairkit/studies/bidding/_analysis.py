@@ -49,9 +49,9 @@ class StudyAnalysis(Results):
         ``p`` and ``p_unadjusted``); and, for influence disparity, ``"weighted"`` (t, with
         ``estimate``, ``ci_low`` and ``ci_high``). Where two levels are compared, there are
         ``median_1``, ``median_2`` and ``rank_biserial``, negative if ``level_1`` is lower.
-        Two-way tests of demographic disparity also have ``p_permutation``. ``p`` is that of the
-        paper's test. ``p_reported`` is the one that holds its level, by the ``method`` beside it,
-        and the report goes by it. ART on influence disparity has none.
+        Two-way tests of demographic disparity also have ``p_permutation``. ``p`` is the one to
+        report, by the ``method`` beside it. ``p_art`` and the statistics are those of the paper's
+        ART. On influence disparity ART does not hold its level, so its rows have no ``p``.
     summary : DataFrame
         For each measure and treatment: ``n``, ``n_undefined``, ``mean``, ``sd``, ``q1``,
         ``median``, ``q3`` and ``ai``, the disparity of the advice itself.
@@ -161,19 +161,19 @@ def analyze(
     columns = (phase.bids, phase.advice, phase.baseline, phase.influences)
     undefined = count_undefined(*(column[~phase.is_control] for column in columns))
 
-    notes = list(_notes.on_rows(table, is_retained))
+    notes = list(_notes.describe_rows(table, is_retained))
     if not (participants["treatment"] == CONTROL).any():
         notes += [
             _notes.NO_CONTROL,
-            *_notes.on_measures(summary.drop(list(INFLUENCES), errors="ignore")),
+            *_notes.describe_measures(summary.drop(list(INFLUENCES), errors="ignore")),
         ]
     else:
-        notes += _notes.on_measures(summary)
+        notes += _notes.describe_measures(summary)
         notes += [describe_undefined(undefined, (~phase.is_control).sum())] if undefined else []
     for note in notes:  # these are about bids that were not used, which must not go unseen
         warnings.warn(note, FairnessWarning, stacklevel=2)
     influence, findings = bids.influence()
-    notes += [*_notes.on_attrition(counts), *_notes.on_tasks(tasks), *findings]
+    notes += [*_notes.describe_attrition(counts), *_notes.describe_tasks(tasks), *findings]
     rows: list[Row] = []
     for measure in participants[list(MEASURES)].dropna(axis="columns", how="all"):
         tests = MeasureTests(participants, measure, in_full=True)

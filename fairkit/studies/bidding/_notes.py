@@ -19,9 +19,9 @@ NO_CONTROL = (
 )
 
 
-def on_rows(table: pd.DataFrame, is_retained: Array) -> Iterator[str]:
+def describe_rows(table: pd.DataFrame, is_retained: Array) -> Iterator[str]:
     """Rows that are not used, or not as they may have been meant."""
-    yield from sample.on_simulated_rows(flag(table, "simulated", False))
+    yield from sample.describe_simulated_rows(flag(table, "simulated", False))
     retained = table[is_retained]
     is_blank = retained["bid"].isna()
     if is_blank.any():
@@ -54,14 +54,14 @@ def on_rows(table: pd.DataFrame, is_retained: Array) -> Iterator[str]:
             )
 
 
-def on_attrition(counts: pd.DataFrame) -> Iterator[str]:
+def describe_attrition(counts: pd.DataFrame) -> Iterator[str]:
     """Exclusions that depend on the treatment, which undo the randomisation."""
     arms = counts.drop(columns=["total", UNASSIGNED], errors="ignore")
     lost = arms.loc[list(REASONS[2:])].sum()
-    return sample.on_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
+    return sample.describe_attrition(arms.loc["retained"], lost, "; try min_bid=0 too")
 
 
-def on_tasks(tasks: pd.DataFrame) -> Iterator[str]:
+def describe_tasks(tasks: pd.DataFrame) -> Iterator[str]:
     """Advice that cannot be told from the control mean."""
     distance = (tasks["ai_prediction"] - tasks["control_mean"]).abs()
     close = (distance < 2 * tasks["control_se"]) & (tasks["n_influences"] > 0)
@@ -73,7 +73,7 @@ def on_tasks(tasks: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def on_measures(summary: pd.DataFrame) -> Iterator[str]:
+def describe_measures(summary: pd.DataFrame) -> Iterator[str]:
     """Participants for whom a measure is undefined."""
     totals = summary.groupby("measure", sort=False)[["n", "n_undefined"]].sum()
     for measure, row in totals.iterrows():

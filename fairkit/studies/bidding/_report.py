@@ -155,9 +155,9 @@ def _contrast_table(analysis: Results, measure: str) -> Table:
 
 def _p_cells(row: Any) -> dict[str, str]:
     """The p to report, and beside it the paper's test."""
-    paper = f"{_statistic(row)}, {p_clause(row.p)}"
+    paper = f"{_statistic(row)}, {p_clause(row.p_art)}"
     return {
-        "p": p_cell(row.p_reported),
+        "p": p_cell(row.p),
         "By": "" if pd.isna(row.method) else row.method,
         "The paper's ART": "" if row.test == "weighted" else paper,
     }

@@ -29,9 +29,9 @@ DESIGN = FactorialDesign(
 _LABELS = ["measure", "test", "term", "level_1", "level_2", "method"]
 _FIGURES = [
     *("n", "statistic", "df", "df_res", "p", "p_unadjusted", "p_permutation", "partial_eta_sq"),
-    *("median_1", "median_2", "rank_biserial", "estimate", "ci_low", "ci_high", "p_reported"),
+    *("median_1", "median_2", "rank_biserial", "estimate", "ci_low", "ci_high", "p_art"),
 ]
-_COPIED = ("df", "df_res", "partial_eta_sq", "p_permutation", "p_reported", "method")
+_COPIED = ("df", "df_res", "partial_eta_sq", "p_permutation", "p_art", "method")
 _MOST_FOR_SHAPIRO = 5_000
 
 
@@ -89,9 +89,9 @@ class MeasureTests:
         pairs = self._run(art_contrasts, data, term="treatment", **design)
         reported = self._run(art_analysis, data, contrasts="treatment", **design).contrasts
         return [
-            self._row("contrast", "treatment", len(data), pair.t, pair.p)
+            self._row("contrast", "treatment", len(data), pair.t, other.p)
             | {"df_res": pair.df, "p_unadjusted": pair.p_unadjusted}
-            | {"p_reported": other.p, "method": other.test}
+            | {"p_art": pair.p, "method": other.test}
             | self._compare("treatment", pair.level_1, pair.level_2)
             for pair, other in zip(
                 pairs.itertuples(), reported["treatment"].itertuples(), strict=True
@@ -127,6 +127,7 @@ class MeasureTests:
         data = pd.DataFrame(columns | {self.measure: self._values[rows]}, self._names[rows])
         cross_check = self.in_full and test == "two_way" and self.measure not in INFLUENCES
         table = self._run(art_anova, data, between=factors, cross_check=cross_check)
+        table = table.assign(p_art=table["p"], p=np.nan)
         if self.in_full:
             checked = self._run(art_analysis, data, between=factors)
             outliers = (
@@ -135,11 +136,11 @@ class MeasureTests:
             self.notes += [f"{text} A row is named by its participant." for text in outliers]
             # No test of the participants' values alone allows for the error that they share.
             if self.measure not in INFLUENCES:
-                table = table.assign(p_reported=checked.tests["p"], method=checked.tests["test"])
+                table = table.assign(p=checked.tests["p"], method=checked.tests["test"])
         return [
             self._row(test, term["term"], len(data), term["F"], term["p"])
             | {name: term[name] for name in _COPIED if name in term}
-            for term in table.dropna(subset="p").to_dict("records")
+            for term in table.dropna(subset="p_art").to_dict("records")
         ]
 
     def _run(self, test: Callable[..., Any], data: pd.DataFrame, **options: Any) -> Any:

@@ -65,7 +65,7 @@ def weighted_tests(phase: AdvisedPhase, participants: pd.DataFrame, measure: str
             {"measure": measure, "test": "weighted", "term": term, "n": has_value.sum()}
             | ({"level_1": level, "level_2": against} if term in DESIGN.factors else {})
             | {"statistic": estimate / se, "df_res": df, "estimate": estimate}
-            | dict.fromkeys(["p", "p_reported"], 2 * special.stdtr(df, -abs(estimate) / se))
+            | {"p": 2 * special.stdtr(df, -abs(estimate) / se)}
             | {"method": "weighted"}
             | {"ci_low": estimate - margin, "ci_high": estimate + margin}
         )

@@ -61,7 +61,7 @@ def finding(analysis: Results, measure: str) -> str:
     """What the treatments, the bias and the explanations did to one measure."""
     clauses = []
     for term, row in _reported(analysis, measure).iterrows():
-        is_shown, p = row["p_reported"] < ALPHA, p_clause(row["p_reported"])
+        is_shown, p = row["p"] < ALPHA, p_clause(row["p"])
         if term == "treatment":
             clauses.append(
                 f"the treatments {'differ' if is_shown else 'do not clearly differ'} ({p})"
@@ -79,14 +79,14 @@ def finding(analysis: Results, measure: str) -> str:
 def _reported(analysis: Results, measure: str) -> pd.DataFrame:
     """The test to report for each term."""
     tests = select_tests(analysis, measure, "one_way", "two_way", "weighted")
-    return tests.dropna(subset="p_reported").set_index("term")
+    return tests.dropna(subset="p").set_index("term")
 
 
 def _on_bias(analysis: Results, measure: str, when: str) -> str:
     if "bias" not in (tests := _reported(analysis, measure)).index:
         return ""
     row = tests.loc["bias"]
-    if row["p_reported"] >= ALPHA:
+    if row["p"] >= ALPHA:
         return (
             f"{when}, it was not shown that the high-bias model changed how Black hosts fared "
             "against White hosts."

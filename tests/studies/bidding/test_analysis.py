@@ -153,10 +153,10 @@ def test_without_a_control_arm_the_rest_is_measured_and_reported(responses, stud
 
 
 def test_the_findings_go_by_the_reported_p(study):
-    text = dataclasses.replace(study, tests=study.tests.assign(p_reported=0.168)).describe()
+    text = dataclasses.replace(study, tests=study.tests.assign(p=0.168)).describe()
     assert "against Black hosts" in study.describe() and "against Black hosts" not in text
     ranked = study.tests.query("measure == 'aid_below' and test == 'two_way'")
-    assert ranked["p"].notna().all() and ranked["p_reported"].isna().all()
+    assert ranked["p_art"].notna().all() and ranked["p"].isna().all()
 
 
 def test_an_outlier_is_named_by_its_own_participant():
@@ -201,7 +201,7 @@ def test_tests_equal_scipy_pingouin_and_the_public_measures(responses, study):
     assert tests.query("test == 'one_way'")["statistic"].item() == pytest.approx(one_way.statistic)
     pairs = tests.query("test == 'contrast'")
     assert len(pairs) == 10
-    np.testing.assert_allclose(pairs["p"], np.minimum(1, 10 * pairs["p_unadjusted"]))
+    np.testing.assert_allclose(pairs["p_art"], np.minimum(1, 10 * pairs["p_unadjusted"]))
 
     advised = people[people["treatment"] != "control"]
     high = advised["treatment"].str.startswith("high")
@@ -209,7 +209,7 @@ def test_tests_equal_scipy_pingouin_and_the_public_measures(responses, study):
     for measure in ("dd_phase1_all", "aid_below"):
         ours = study.tests.query("measure == @measure and test == 'two_way'")
         direct = art_anova(factors, dv=measure, between=["high", "explained"])
-        np.testing.assert_allclose(ours["p"], direct["p"])
+        np.testing.assert_allclose(ours["p_art"], direct["p"])
         a, b = advised.loc[high, measure].round(12), advised.loc[~high, measure].round(12)
         assert ours.iloc[0]["rank_biserial"] == pytest.approx(pingouin.mwu(a, b)["RBC"].item())
         assert ours.iloc[0]["median_1"] == pytest.approx(a.median())
@@ -343,7 +343,7 @@ def test_round_bids_are_reported_by_a_test_that_ties_do_not_mislead():
     classical = pingouin.anova(advised, **model, ss_type=3)["p_unc"].dropna()
     np.testing.assert_allclose(ours["p_permutation"], classical, atol=0.05)
     checked = art_analysis(advised, **model).tests
-    np.testing.assert_allclose(ours[["p", "p_reported"]], checked[["p_art", "p"]])
+    np.testing.assert_allclose(ours[["p_art", "p"]], checked[["p_art", "p"]])
     assert not (ours["method"] == "ART").any()
 
 

@@ -21,7 +21,7 @@ _LABELS = {
     "model": "Model",
 }
 # None stands for the response's own units, whose decimals follow from its size.
-_FIGURES: dict[str, tuple[str, Callable[[Any], str] | None]] = {
+_NUMBER_COLUMNS: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "n": ("n", "{:,}".format),
     "n_levels": ("Levels", "{:,}".format),
     "mean": ("Mean", None),
@@ -71,7 +71,7 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
     """A table's cells, and how many leading columns are labels. `estimate` heads that column."""
     names = list(result)
     start = names.index("level_2") if "level_2" in names else 0  # a factor may be called "n"
-    n_labels = next(i for i, name in enumerate(names) if i >= start and name in _FIGURES)
+    n_labels = next(i for i, name in enumerate(names) if i >= start and name in _NUMBER_COLUMNS)
     labels, names = names[:n_labels], names[n_labels:]
     cells = [(_LABELS.get(name, name), result[name].map(format_level)) for name in labels]
     units = (result[name].abs() for name in ("se", "sd", "difference") if name in names)
@@ -81,7 +81,7 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
     def written(name: str, write: Callable[[Any], str]) -> pd.Series:
         return result[name].map(write, na_action="ignore").astype(object).fillna("n/a")
 
-    for name, (head, write) in _FIGURES.items():
+    for name, (head, write) in _NUMBER_COLUMNS.items():
         if name in names and not result[name].isin([np.inf]).all():
             cells.append(
                 (estimate if name == "estimate" else head, written(name, write or in_units))
@@ -96,7 +96,7 @@ def as_text(result: pd.DataFrame, estimate: str = "Estimate") -> tuple[pd.DataFr
 
 def with_levels(cells: pd.DataFrame) -> pd.DataFrame:
     """The table with its index as columns, under names that cannot pass for figures."""
-    taken = [*_FIGURES, *cells, "level_2"]
+    taken = [*_NUMBER_COLUMNS, *cells, "level_2"]
     names = [f"{name} (level)" if name in taken else name for name in cells.index.names]
     return cells.rename_axis(names).reset_index()
 
