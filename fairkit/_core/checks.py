@@ -98,7 +98,7 @@ def suggest(value: Any, choices: Iterable[Any]) -> str:
     ranked = sorted(choices, key=likeness, reverse=True)
     if len(ranked) > 1 and likeness(ranked[0]) >= 0.6:
         return f"Did you mean {show(ranked[0])}? Other choices: {listing(ranked[1:])}."
-    return f"Choose from: {listing(ranked)}."
+    return f"Choose from: {listing(ranked)}." if ranked else "There is nothing to choose from."
 
 
 def _refusal(name: str, wanted: str, value: Any) -> InputError:

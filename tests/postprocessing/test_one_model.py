@@ -170,3 +170,13 @@ def test_offsets_reproduce_a_group_free_rule():
     costs = np.array([[0, 1], [3, 0]])[:, None, :]  # decisions by labels, for any group
     expected = np.einsum("ngy,dgy->nd", model.joint_proba(X), costs + model.offsets_)
     np.testing.assert_array_equal(model.decisions_[expected.argmin(axis=1)], model.predict(X))
+
+
+def test_thresholds_in_money_reproduce_the_decisions():
+    X, y = table(8000)
+    X["amount"] = np.random.default_rng(1).lognormal(size=len(X))
+    model = GroupThresholdClassifier(LogisticRegression(), sensitive_columns="g", fp_cost="amount")
+    model.fit(X, y)
+    assert model.rank_by_ == "expected_cost" and model.drawn_share_ == 0
+    by_hand = model.score_samples(X) > model.thresholds_[X["g"]].to_numpy()
+    np.testing.assert_array_equal(model.predict(X), by_hand)
