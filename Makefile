@@ -21,8 +21,10 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # The tests that lean most on pandas, SciPy and scikit-learn, on the oldest of every dependency.
+# Those use deprecated parts of their own dependencies, which are new.
 floors: $(FLOORS)/.floors
 	$(FLOORS)/bin/pytest -q -n auto --maxprocesses 4 --dist worksteal -p no:cacheprovider \
+		-W ignore::DeprecationWarning \
 		fairkit tests/io tests/datasets tests/metrics tests/preprocessing tests/compatibility \
 		tests/test_with_scikit_learn.py
 
