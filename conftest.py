@@ -15,7 +15,7 @@ def pytest_collection_modifyitems(items):
     """A model that draws says so at every fit, which is no fault of an example."""
     for item in items:
         if isinstance(item, pytest.DoctestItem) or item.path.name == "test_docs.py":
-            item.add_marker(pytest.mark.filterwarnings("ignore:A random draw"))
+            item.add_marker(pytest.mark.filterwarnings("ignore:.*A random draw"))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import IO
@@ -65,6 +66,7 @@ class DelimitedFile:
                 self.file.open() as data,
                 io.TextIOWrapper(data, self.encoding, newline="") as file,
             ):
+                weakref.finalize(self, file.close)  # a reader may be dropped halfway
                 yield file
         except UnicodeError as error:
             raise InputError(

@@ -1,7 +1,9 @@
 """Files that cannot be read are refused with their cause, and text stays text."""
 
+import gc
 import gzip
 import tracemalloc
+import warnings
 import zipfile
 
 import openpyxl
@@ -9,6 +11,7 @@ import pandas as pd
 import pytest
 
 from fairkit import InputError
+from fairkit._io.table import TableReader
 from fairkit.datasets import read_table
 
 
@@ -129,3 +132,18 @@ def test_a_stray_cell_in_an_open_document_sheet(tmp_path):
 
     assert read_table(save(last_row=False))["a"].tolist() == ["x", "x"]
     assert refusal(save(last_row=True)).limit == 20_000_000
+
+
+def test_a_file_that_is_left_half_read_is_closed(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n" + "1,2\n" * 100)
+    usual = gc.get_threshold()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for threshold in (1, 20, 700):  # the order in which garbage goes depends on its age
+            gc.set_threshold(threshold)
+            cycle = [TableReader(tmp_path / "t.csv")]  # as an error's traceback holds it
+            cycle.append(cycle)
+            gc.set_threshold(*usual)
+            del cycle
+            gc.collect()
+    assert not caught
