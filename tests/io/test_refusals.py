@@ -135,11 +135,11 @@ def test_a_stray_cell_in_an_open_document_sheet(tmp_path):
 
 
 def test_a_file_that_is_left_half_read_is_closed(tmp_path):
-    (tmp_path / "t.csv").write_text("a,b\n" + "1,2\n" * 100)
+    (tmp_path / "t.csv").write_text("a,b\n" + "1,2\n" * 1000)
     usual = gc.get_threshold()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        for threshold in (1, 20, 700):  # the order in which garbage goes depends on its age
+        for threshold in (1, 2, 5, 10, 20):  # the order in which garbage goes depends on its age
             gc.set_threshold(threshold)
             cycle = [TableReader(tmp_path / "t.csv")]  # as an error's traceback holds it
             cycle.append(cycle)
