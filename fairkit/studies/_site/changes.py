@@ -34,7 +34,7 @@ class Amendment:
     changes: list[Change] = field(default_factory=list)
     #: For each question, the options whose stored value is spelled anew: old to new.
     renames: dict[str, dict[str, str]] = field(default_factory=dict)
-    #: The attention checks that now ask for something else, so that their key does not apply back.
+    #: The attention checks with another question or other options, whose key does not apply back.
     replaced_checks: list[str] = field(default_factory=list)
 
     def add(self, place: str, before: object, after: object, kind: Kind) -> None:

@@ -26,6 +26,8 @@ class Version:
     answer_key: dict[str, str] = field(default_factory=dict)
     #: How it differs from the version before.
     amendment: Amendment = field(default_factory=Amendment)
+    #: For each check that it replaces, the earlier versions whose question it returns to.
+    restored_checks: dict[str, list[int]] = field(default_factory=dict)
 
 
 class History:
@@ -57,11 +59,14 @@ class History:
         seen = self.versions[min(version, self.latest) - 1]
         if seen.created_at is None and choice in _VERDICTS:
             return _VERDICTS[choice]
+        is_same, passed = True, choice == seen.answer_key.get(check)
         for later in self.versions[version:]:
+            choice = later.amendment.renames.get(check, {}).get(choice, choice)
             if check in later.amendment.replaced_checks:
-                break
-            seen, choice = later, later.amendment.renames.get(check, {}).get(choice, choice)
-        return choice == seen.answer_key.get(check)
+                is_same = version in later.restored_checks.get(check, ())
+            if is_same:
+                passed = choice == later.answer_key.get(check)
+        return passed
 
 
 def record_version(
@@ -82,7 +87,18 @@ def record_version(
             if not amendment.changes:
                 return protocol, []
         _refuse(amendment.changes, database, confirm)
-    record = {"texts": texts, "answer_key": protocol.answer_key, "amendment": vars(amendment)}
+    restored: dict[str, list[int]] = {}
+    for number, earlier in enumerate(history.versions[:-1], 1):
+        if amendment.replaced_checks and earlier.created_at is not None:
+            others = protocol.continued(earlier.definition, database)[1].replaced_checks
+            for check in set(amendment.replaced_checks) - set(others):
+                restored.setdefault(check, []).append(number)
+    record = {
+        "texts": texts,
+        "answer_key": protocol.answer_key,
+        "amendment": vars(amendment),
+        "restored_checks": restored,
+    }
     row = (history.latest + 1, protocol.definition, json.dumps(record), time.time())
     connection.execute(schema.versions.insert().values(row))
     return protocol, amendment.changes

@@ -172,17 +172,20 @@ class _Comparison:
         """An option is known by its value, else by its label, else by its spelling or its place."""
         gone = [value for value in old.options if value not in new.options]
         added = [value for value in new.options if value not in old.options]
-        if len(gone) != len(added):
-            self.found.add(f"{place} options", list(old.options), list(new.options), "meaning")
-            return
         renames: dict[str, str] = {}
-        for is_same in (str.__eq__, is_respelling, lambda *_: True):
+        for is_same in (str.__eq__, is_respelling):
             for value in (value for value in gone if value not in renames):
                 free = (other for other in added if other not in renames.values())
                 if match := next(
                     (o for o in free if is_same(old.options[value], new.options[o])), ""
                 ):
                     renames[value] = match
+        for value, other in zip(old.options, new.options, strict=False):
+            if value in gone and other in added and other not in renames.values():
+                renames.setdefault(value, other)
+        if not len(gone) == len(added) == len(renames):
+            self.found.add(f"{place} options", list(old.options), list(new.options), "meaning")
+            return
         if renames:
             self.found.renames[old.name] = renames
         order = [renames.get(value, value) for value in old.options]
@@ -192,20 +195,27 @@ class _Comparison:
                 self._text(f"{place} options", value, renamed)
             return
         labels = {value: new.options[renames.get(value, value)] for value in old.options}
+        for (value, label), now, there in zip(old.options.items(), order, new.options, strict=True):
+            if now != there and not is_respelling(label, labels[value]):  # moved and reworded
+                self.found.add(f"{place} options {value}", label, labels.pop(value), "meaning")
         self._labels(f"{place} options", old.options, labels)
         for value, renamed in renames.items():
-            if old.options[value] == labels[value]:
+            if old.options[value] == new.options[renamed]:
                 self.found.add(f"{place} options, a value", value, renamed, "wording")
 
     def _attention_check(self, old: Question, new: Question) -> None:
         place = f"[[attention]] no. {old.name.rpartition('_')[2]}"
         self._question(place, old, new)
+        # The options and their order are part of the question, as in "Choose the second".
+        before, after = ([q.text, *q.options.values()] for q in (old, new))
+        is_same = len(before) == len(after) and all(map(is_respelling, before, after))
+        if not is_same:  # even if the key stays for now, since a later version may change it
+            self.found.replaced_checks.append(old.name)
         if self._respelled(old.name, old.right) == new.right:
             return
-        if is_respelling(old.text, new.text):
+        if is_same:
             self.found.add(f"{place} right", old.right, new.right, "wording")
         else:
-            self.found.replaced_checks.append(old.name)
             self.found.add(
                 f"{place} right, for later people only", old.right, new.right, "doubtful"
             )
@@ -226,6 +236,7 @@ class _Comparison:
         is_answer &= study.answer.type == "choice"
         old, new = (column.astype(object).where(column.notna(), None) for column in (old, new))
         old_values, new_values = set(old), set(new)
+        vacated = {before for before, after in zip(old, new, strict=True) if before != after}
         for case, before, after in zip(old.index, old, new, strict=True):
             if (self._respelled("answer", before) if is_answer else before) == after:
                 continue
@@ -233,7 +244,8 @@ class _Comparison:
             is_text = isinstance(before, str) or isinstance(after, str)
             if is_text and not (is_answer or name == study.pair):
                 # A case that moves between two categories which both remain is another case.
-                has_moved = before in new_values and after in old_values
+                # So is one that takes over a name which other cases give up, as in a shifted scale.
+                has_moved = (before in new_values and after in old_values) or after in vacated
                 if is_respelling(str(before), str(after)) and name != study.image:
                     kind = "doubtful" if has_moved else "wording"
                 elif not has_moved:

@@ -163,6 +163,13 @@ def test_mended_spellings_and_texts_are_served_unasked_and_recorded(flats, open_
     [
         ({'["Acept", "Refuse"]': '{ Acept = "Refuse", Refuse = "Acept" }'}, "[answer] options"),
         ({'"Hard"': '"?"', '"Easy"': '"Hard"', '"?"': '"Easy"'}, "[[after]] ease min_label"),
+        ({'"Acept", "Refuse"]': '"Refuse", "Defer"]', "Acept": "Defer"}, "[answer] options"),
+        ({'"Never", "Rarely", "Often"': '"Rarely", "Often", "Always"'}, "no. 1 options"),
+        (
+            {'["Acept", "Refuse"]': '{ Refuse = "Refuse", Acept = "Defer" }\npositive = "Acept"'},
+            "[answer] options Acept",
+        ),
+        ({",Man,": ",Firm,", "Wmoan": "Man"}, "column 'host'"),
         ({"square metres": "square feet"}, "[cases.show] area unit"),
         ({"[bonus]": '[phrases]\nconfidence_low = "Completely"\n[bonus]'}, "confidence_low"),
         ({'"Host"': '"Note "', 'note = "Note"': 'note = "Host"'}, "[cases.show] host"),
@@ -236,6 +243,24 @@ def test_a_mended_key_scores_earlier_people_and_a_new_question_does_not(flats, o
     open_site(flats).visit().go_to("Case 5", **FORM)
     checks = export_study(site.db).background[["attention_1", "attention_1_choice"]]
     assert checks.to_numpy().tolist() == [["passed", "Rarely"], ["failed", "Rarely"]]
+
+
+@pytest.mark.parametrize(
+    "change", [{"second option": "first option"}, {'"Never", "Rarely"': '"Rarely", "Never"'}]
+)
+def test_a_key_scores_only_those_who_saw_its_question(flats, open_site, edit, change):
+    site = open_site(edit(flats, {'right = "Often"': 'right = "Rarely"'}))
+    site.visit().go_to("Case 5", **FORM)
+
+    def verdicts(changes):
+        advice.amend(edit(flats, changes), site.db, confirm=True)
+        return export_study(site.db).background["attention_1"].tolist()
+
+    assert verdicts(change) == ["passed"]
+    open_site(flats).visit().go_to("Case 5", **FORM)
+    assert verdicts({'right = "Rarely"': 'right = "Never"'}) == ["passed", "failed"]
+    assert verdicts({new: old for old, new in change.items()}) == ["failed", "failed"]
+    assert verdicts({'right = "Never"': 'right = "Rarely"'}) == ["passed", "failed"]
 
 
 def test_an_export_is_not_analysed_by_a_folder_that_was_edited_since(
