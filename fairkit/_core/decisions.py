@@ -46,6 +46,8 @@ class Decisions:
     favorable: int
     #: The code of the positive label; None if there are several labels and none was named.
     positive: int | None
+    #: Whether a higher score speaks for the same one of two decisions in every group.
+    is_monotone: bool = True
 
     @classmethod
     def resolve(
@@ -64,9 +66,11 @@ class Decisions:
             )
             raise InputError(text, "Name it as ", Parameter("favorable_label"), ".")
         favorable_label = labels.classes.tolist()[labels.favorable]
-        if costs is None or set(names) == set(by_code):
-            wanted = favorable_label if wanted is None else wanted
-            return cls(by_code, by_code, by_code.index(wanted), positive)
+        are_labels = costs is None or set(names) == set(by_code)
+        if are_labels:
+            names, wanted = list(by_code), favorable_label if wanted is None else wanted
+        if costs is None:
+            return cls(names, by_code, names.index(wanted), positive)
 
         specification = specify_costs(costs, names, by_code, groups.names)
         table = CostTable.resolve(specification, groups, X, len(groups.codes))
@@ -74,8 +78,19 @@ class Decisions:
         if wanted not in names:
             wanted = names[means[:, by_code.index(favorable_label)].argmin()]
         if means.shape == (2, 2) and np.diff(means[0]) < np.diff(means[1]):
+            if are_labels:  # metrics would read these decisions as predictions, and so backwards
+                raise InputError(
+                    Parameter("costs"),
+                    f" names its decisions as the labels, but deciding {show(names[1])} suits the "
+                    f"label {show(names[0])}. Give the decisions names of their own, such as "
+                    "'approve' and 'decline'.",
+                )
             names.reverse()
-        return cls(names, by_code, names.index(wanted), positive)
+        is_monotone = True
+        if means.shape == (2, 2) and table.by_group:
+            (a, b), (c, d) = table.cells
+            is_monotone = not (a - b - c + d).min() < 0 < (a - b - c + d).max()
+        return cls(names, by_code, names.index(wanted), positive, is_monotone)
 
     @property
     def is_binary(self) -> bool:
@@ -98,7 +113,7 @@ class Decisions:
         if capacity is None:
             return shares
         if not isinstance(capacity, Mapping):
-            if len(self.names) > 2:
+            if not self.is_binary:
                 raise InputError(
                     Parameter("capacity", capacity),
                     f" does not say which of {listing(self.names)} it limits. Give a share for "

@@ -27,15 +27,23 @@ _TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt")
 
 
 class TextCells:
-    """A table whose `header` must be found first. The `wanted` names help with that."""
+    """A table whose `header` must be found first. The `wanted` names help with that.
+
+    If they are None, every row is as likely a header as any other.
+    """
 
     def __init__(
-        self, file: TableFile, wanted: Collection[str], sheet: str | None, encoding: str, warn: Warn
+        self,
+        file: TableFile,
+        wanted: Collection[str] | None,
+        sheet: str | None,
+        encoding: str,
+        warn: Warn,
     ) -> None:
         self._warn = warn
-        self._name, keys = file.name, set(map(normalize_label, wanted))
+        self._name, keys = file.name, set(map(normalize_label, wanted or ()))
         self._count_names = lambda row: (
-            len(keys.intersection(map(normalize_label, row))) if keys else 0
+            len(keys.intersection(map(normalize_label, row))) if keys else int(wanted is None)
         )
         self.separator: str | None = None
         self._number_columns: set[int] = set()

@@ -1,7 +1,6 @@
 """Groups, costs by group and tables of costs, as people type and read them."""
 
 import re
-import string
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
@@ -48,8 +47,8 @@ def read_costs(path: str | PathLike[str], **reading: Any) -> dict[str, dict[str,
 
     A cell that does not start like an amount names a column of the data.
     """
-    # Labels are often digits, and a row of those would not be taken for a header.
-    reader = TableReader(path, optional=["decision", *string.digits], **reading)
+    # Labels are often digits, so the header can look like any other row.
+    reader = TableReader(path, is_header_first=True, **reading)
     cells = reader.cells().apply(as_text)
     if cells.shape[1] < 3:
         raise InputError(

@@ -111,7 +111,8 @@ class TableReader:
 
     The columns in `expect` must be there, and those in `optional` may be. Both help to find the
     header, match whatever their case and spacing, and are spelled in `columns` as they were asked
-    for. Rows are indexed by the numbers that a spreadsheet shows.
+    for. With `is_header_first`, the header is the first row that is as wide as the table. Rows are
+    indexed by the numbers that a spreadsheet shows.
     """
 
     def __init__(
@@ -126,6 +127,7 @@ class TableReader:
         keep_case: bool = False,
         missing: Collection[Any] = (),
         warn: Warn = issue_warning,
+        is_header_first: bool = False,
     ) -> None:
         self._warn = warn
         check_choice("decimal", decimal, (None, ".", ","))
@@ -139,7 +141,9 @@ class TableReader:
             self._source = StatisticsCells(file, None if encoding == "utf-8-sig" else encoding)
             labels = self._source.value_labels
         else:
-            self._source = TextCells(file, wanted, sheet, encoding, warn)
+            self._source = TextCells(
+                file, None if is_header_first else wanted, sheet, encoding, warn
+            )
             self._separator = self._source.separator
         self.columns = name_columns(self._source.header, wanted, expect, file.name)
         self._labels = {

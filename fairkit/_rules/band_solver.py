@@ -38,7 +38,7 @@ class BandSolver:
         """The cheapest of all margins that meet the tolerance; with none, the fairest."""
         (up, down), constraint = self._sides, self._constraint
         if centre not in self._changes:
-            n_up, n_down = (np.count_nonzero(side.scores > centre) for side in (up, down))
+            n_up, n_down = (int(np.sum(side.scores > centre)) for side in (up, down))
             # The margin at which each further row changes. Both rise as the band widens.
             raising = _margins_to_raise(up.scores[n_up:], centre)
             self._changes[centre] = raising, _margins_to_lower(down.scores[:n_down][::-1], centre)

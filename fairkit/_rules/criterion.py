@@ -49,13 +49,13 @@ class Comparison:
         rows = rows.one_vs_rest(self.label)
         if rows.weights is None:
             totals = self.pool(rows.confusion(rows.actual)).weight[:, [0, -1]]
-            heaviest = np.ones(totals.shape)
+            heaviest: Array = np.ones(totals.shape)
         else:
             size = 2 * len(self.names) + 2  # the last two cells take the groups that are left out
             cells = (2 * self.positions % size)[rows.groups.codes] + rows.actual
-            totals, heaviest = np.bincount(cells, rows.weights, size), np.zeros(size)
-            np.maximum.at(heaviest, cells, rows.weights)
-            totals, heaviest = totals[:-2].reshape(-1, 2), heaviest[:-2].reshape(-1, 2)
+            sums, maxima = np.bincount(cells, rows.weights, size), np.zeros(size)
+            np.maximum.at(maxima, cells, rows.weights)
+            totals, heaviest = sums[:-2].reshape(-1, 2), maxima[:-2].reshape(-1, 2)
         steps = np.zeros(len(totals))
         for rate in self.constraint.rates:
             labels = {SELECTION: [0, 1], FPR: [0], TPR: [1]}[rate]

@@ -57,7 +57,9 @@ class RuleSettings:
         capacities = decisions.capacities(settings.get("capacity"))
         criterion = Criterion.of(constraint, groups, decisions, intersect)
         is_one_gap = decisions.is_binary and len(criterion.comparisons) == 1
-        has_thresholds = bool(reads_group and is_one_gap and capacities[0] == 1)
+        has_thresholds = bool(
+            reads_group and is_one_gap and decisions.is_monotone and capacities[0] == 1
+        )
         if not has_thresholds:
             constraint.check_linear("without one threshold for each group")
             _check_size(groups, intersect)

@@ -1,13 +1,15 @@
 """Data frames and folders of Parquet files, behind the part of `TableReader` that an audit uses."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import narwhals as nw
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from fairkit._core.checks import show, suggest
 from fairkit._core.exceptions import InputError
@@ -19,6 +21,7 @@ from fairkit._io.numbers import parse_numbers
 from fairkit._io.warn import Warn
 
 ROWS_PER_BATCH = 250_000
+_BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def require_columns(wanted: Collection[Hashable], names: list[Hashable]) -> None:
@@ -100,6 +103,9 @@ class FrameReader(TypedReader):
         for start in range(0, len(self.index), ROWS_PER_BATCH):
             rows = slice(start, start + ROWS_PER_BATCH)
             columns = {name: values[rows] for name, values in self._columns.items()}
+            for name, values in columns.items():
+                if isinstance(values.dtype, pd.ArrowDtype):
+                    columns[name] = exact_series(pa.array(values)).array
             yield pd.DataFrame(columns, self.index[rows])
 
 
@@ -113,55 +119,60 @@ class ParquetFolderReader(TypedReader):
                 f"{folder.name} is a Delta table, whose files include deleted rows. Open it with "
                 "DuckDB, polars or Spark, and audit that frame."
             )
-        files = [
-            str(path)
+        self._files = [
+            path
             for path in sorted(folder.rglob("*"))
             if path.suffix.lower() in (".parquet", ".pq")
             and path.is_file()
             and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
         ]
-        if not files:
+        if not self._files:
             raise InputError(f"The folder {folder.name} has no .parquet files. Name the table.")
-        self._files, self._folder = files, folder
-        try:
-            schema = self._open().schema
-        except pa.ArrowInvalid as error:
-            raise self._refusal(error) from error
-        names = name_columns(schema.names, list(expect), expect, folder.name)
-        super().__init__(list(names), **reading)
-        self._fields = {name: schema.field(names.index(name)) for name in expect}
+        self._folder, self._wanted = folder, list(expect)
+        with self._reading(self._files[0]):
+            super().__init__(list(self._columns(self._files[0])), **reading)
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """The wanted columns, with rows numbered from 1 through all the files."""
-        fields = list(self._fields.values())
-        texts = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
-        scan = self._open(dictionary_columns=texts).to_batches(
-            columns=[field.name for field in fields],
-            batch_size=ROWS_PER_BATCH,
-            batch_readahead=1,
-            fragment_readahead=1,
-            use_threads=False,
-        )
         start = 1
+        for path in self._files:
+            with self._reading(path):
+                for cells in self._batches_of(path):
+                    yield cells.set_axis(pd.RangeIndex(start, start + len(cells)))
+                    start += len(cells)
+
+    def _batches_of(self, path: Path) -> Iterator[pd.DataFrame]:
+        """Each file has its own types: a column of blanks has none, and 1 may later be 1.5."""
+        found = self._columns(path)
+        fields = {name: found[name] for name in self._wanted if isinstance(found[name], pa.Field)}
+        texts = [f.name for f in fields.values() if f.type in (pa.string(), pa.large_string())]
+        with pq.ParquetFile(path, read_dictionary=texts, pre_buffer=False) as file:
+            names = [field.name for field in fields.values()]
+            for batch in file.iter_batches(ROWS_PER_BATCH, columns=names, use_threads=False):
+                columns = {
+                    name: batch[f.name].to_pandas()
+                    if f.name in texts
+                    else exact_series(batch[f.name])
+                    for name, f in fields.items()
+                }
+                for name in set(self._wanted) - set(fields):
+                    columns[name] = pd.Categorical([found[name]]).repeat(len(batch))
+                yield pd.DataFrame(columns, copy=False)
+
+    def _columns(self, path: Path) -> dict[Any, Any]:
+        """Each column's field in a file, or else the value that a subfolder's name gives it."""
+        parts = (part.partition("=") for part in path.relative_to(self._folder).parts[:-1])
+        keys = {unquote(key): unquote(value) for key, sign, value in parts if sign}
+        found = {key: None if value == _BLANK_PARTITION else value for key, value in keys.items()}
+        found |= {field.name: field for field in pq.read_schema(path)}
+        source = str(path.relative_to(self._folder.parent))
+        names = name_columns(list(found), self._wanted, self._wanted, source)
+        return dict(zip(names, found.values(), strict=True))
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
         try:
-            for batch in filter(len, scan):
-                columns = (
-                    column.to_pandas() if field.name in texts else exact_series(column)
-                    for field, column in zip(fields, batch.columns, strict=True)
-                )
-                cells = pd.DataFrame(dict(zip(self._fields, columns, strict=True)), copy=False)
-                yield cells.set_axis(pd.RangeIndex(start, start + len(cells)))
-                start += len(cells)
+            yield
         except (pa.ArrowException, OSError) as error:
-            raise self._refusal(error) from error
-
-    def _refusal(self, error: Exception) -> InputError:
-        return InputError(f"The files in {self._folder.name} do not make one table: {error}")
-
-    def _open(self, **options: Any) -> ds.Dataset:
-        return ds.dataset(
-            self._files,
-            format=ds.ParquetFileFormat(pre_buffer=False, **options),
-            partitioning="hive",
-            partition_base_dir=str(self._folder),
-        )
+            name = path.relative_to(self._folder.parent)
+            raise InputError(f"{name} cannot be read as Parquet: {error}") from error

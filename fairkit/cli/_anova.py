@@ -104,7 +104,7 @@ def anova(
     """Run an aligned rank transform (ART) ANOVA, or another where its assumptions fail."""
     from fairkit.stats import art_analysis
 
-    _check_out(out, table_format, table)
+    _check_out(out, table_format, table, "anova")
     between, within = (split_columns(names, table, **reading) for names in (between, within))
     result = art_analysis(
         table,
@@ -187,7 +187,7 @@ def mixed(
     """Fit a mixed model to numbers, yes/no answers, ratings or counts, and word the results."""
     from fairkit.stats import mixed_analysis
 
-    _check_out(out, table_format, table)
+    _check_out(out, table_format, table, "mixed")
     between, within, covariates = (
         split_columns(names, table, **reading) for names in (between, within, covariates)
     )
@@ -216,11 +216,11 @@ def mixed(
     _show(result, out, table_format)
 
 
-def _check_out(out: Path | None, table_format: str, table: Path) -> None:
+def _check_out(out: Path | None, table_format: str, table: Path, kind: str) -> None:
     from fairkit._io.writing import check_folder
 
     if out is not None:
-        check_folder(out, ["report.html", "sentences.txt"], table)
+        check_folder(out, ["report.html", "sentences.txt"], table, kind=kind)
     elif table_format != "csv":
         raise ValueError(f"--format {table_format} needs --out, the folder to write to.")
 

@@ -143,7 +143,7 @@ def audit(
     from fairkit import auditing, reports
     from fairkit._io.writing import check_folder
 
-    check_folder(out, ["report.html", "groups.csv", "gaps.csv", "audit.json"], table)
+    check_folder(out, ["report.html", "groups.csv", "gaps.csv", "audit.json"], table, kind="audit")
     known = [name for name in (target, decision, score) if name]
 
     def columns(typed: list[str] | None) -> list[str]:

@@ -116,7 +116,7 @@ def analyze(
     from fairkit._io.writing import check_folder
     from fairkit.studies import bidding
 
-    check_folder(out, ["report.html"], file)
+    check_folder(out, ["report.html"], file, kind="StudyAnalysis")
     if file is None:
         responses = bidding.simulate_responses(_load(design), random_state=seed)
     else:

@@ -158,7 +158,7 @@ def compare(
     from fairkit._core.text import paragraph
     from fairkit._io.writing import check_folder
 
-    check_folder(out, _ALWAYS_WRITTEN, table)
+    check_folder(out, _ALWAYS_WRITTEN, table, kind="comparison")
     data: Any = table
     if table is None and as_word(task) == "regression":
         # As in most real tables, another column carries part of the gap.

@@ -53,7 +53,7 @@ def lending(
         for name, description in LendingEcosystem.scenarios().items():
             typer.echo(f"{name:19}{description}")
         return
-    check_folder(out, ["lending.csv", "lending.png"])
+    check_folder(out, ["lending.csv", "lending.png"], kind="lending")
     run = {"n_cycles": cycles, "n_runs": runs, "random_state": seed, "n_jobs": jobs}
     comparison = compare_scenarios(
         scenarios or ["two-firms"], rate=rate, encoding=encoding, verbose=not quiet, **run

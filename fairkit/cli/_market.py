@@ -83,7 +83,7 @@ def market(
     terms = {"ex_ante": _uniform("--ex-ante", *ex_ante), "ex_post": _uniform("--ex-post", *ex_post)}
     model = ReviewMarket(**given | terms)
     names = split_names([name.lower().replace("_", "-") for name in policy or []])
-    check_folder(out, ["market.csv", "welfare.csv", "market.png", "exact.png"])
+    check_folder(out, ["market.csv", "welfare.csv", "market.png", "exact.png"], kind="market")
     comparison = model.compare(
         names or ("uniform", "directed", "ranked"),
         arrivals,

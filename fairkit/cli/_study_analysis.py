@@ -98,7 +98,7 @@ def analyze(
     from fairkit._io.writing import check_folder
     from fairkit.studies import advice
 
-    check_folder(out, ["report.html"], responses)
+    check_folder(out, ["report.html"], responses, kind="AdviceAnalysis")
     with warnings.catch_warnings(action="ignore", category=FairnessWarning):  # printed as notes
         analysis = advice.analyze(
             responses,

@@ -274,11 +274,14 @@ class _FairnessScorer(_Scorer):
                 else None
             )
             name = name or _parameter_of(estimator, "constraint")
+        # As in the estimator's own gap, a few stray rows must not drown the large groups.
+        small = _parameter_of(estimator, "small_groups_") or []
         if name == "regression_parity":
             if settings["protected_group"] is not None:
                 raise ValueError("regression_parity has no sign; leave protected_group out.")
             values = numeric_target(predicted, "y_pred")
-            return -distribution_gap(values, groups.codes, len(groups), weights)
+            counted = _counted(groups.names, small)
+            return -distribution_gap(values, groups.codes, len(groups), weights, counted=counted)
 
         decisions, rows, codes = _outcomes(y, predicted, groups, weights, settings)
         constraint = Constraint(name or "demographic_parity", decisions.favorable == 1)
@@ -287,6 +290,9 @@ class _FairnessScorer(_Scorer):
             intersect = _parameter_of(estimator, "intersect") is not False
             criterion = Criterion.of(
                 constraint, groups, decisions, intersect or bool(settings["constraint"])
+            )
+            criterion = Criterion(
+                [c.among(_counted(c.names, small)) for c in criterion.comparisons]
             )
             return -criterion.gap(criterion.counts(rows, codes))
         protected = protected_mask(settings["protected_group"], groups.names)
@@ -299,6 +305,12 @@ class _FairnessScorer(_Scorer):
             for each in favorable or comparisons
         ]
         return max(gaps, key=abs)
+
+
+def _counted(names: list[Any], small: list[Any]) -> Array:
+    """A mask of the groups that are not small or, if that leaves no two, of all."""
+    is_large = np.array([name not in small for name in names])
+    return is_large | (is_large.sum() < 2)
 
 
 def _outcomes(

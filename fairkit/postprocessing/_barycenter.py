@@ -7,6 +7,8 @@ from sklearn.utils import Tags
 
 from fairkit._core.checks import check_integer, check_number, check_weights
 from fairkit._core.columns import n_rows
+from fairkit._core.constraints import FINE_STEP
+from fairkit._core.distributions import large_groups
 from fairkit._core.exceptions import FairnessWarning
 from fairkit._core.labels import Labels
 from fairkit._core.parallel import RandomState
@@ -112,7 +114,10 @@ class _Barycenter(GroupEstimator):
         has_ties = any((table.high > table.low).any() for table in result.transport.tables)
         self._draw_key = fitted.draw_key if has_ties else None
         self._keep_mask(training.mask, self._sensitive_positions(X) + self._key_positions(X))
-        self.gap_, self.drawn_share_ = result.gap(self.strength), result.drawn_share
+        is_large = large_groups(rows.groups, rows.weights, FINE_STEP)
+        self.small_groups_ = [groups.names[group] for group in np.flatnonzero(~is_large)]
+        self.gap_ = result.gap(self.strength, is_large if is_large.sum() > 1 else None)
+        self.drawn_share_ = result.drawn_share
         if y is not None:
             self.cost_ = result.error(self.strength)
         return list(result.warnings(self.strength))
@@ -170,8 +175,8 @@ class BarycenterRegressor(_Barycenter, GroupRegressor):
         The mean squared error of those adjusted predictions. Absent if y was None.
     drawn_share_ : float
         The share of those rows whose predictions tie, so that a draw sets their order.
-    groups_ : list
-        The groups seen in `fit`.
+    groups_, small_groups_ : list
+        The groups seen in `fit`, and those of under 50 rows, which `gap_` leaves out.
 
     See Also
     --------
@@ -230,6 +235,8 @@ class BarycenterClassifier(_Barycenter, GroupClassifier):
         The one fitted model, whose probabilities are adjusted.
     classes_, groups_ : array, list
         The labels and the groups, sorted.
+    small_groups_ : list
+        The groups of under 50 rows, which `gap_` leaves out.
     gap_ : float
         The widest gap, over all cut-offs, between a group's selection rate and that of all rows.
     cost_ : float

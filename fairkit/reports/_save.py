@@ -29,8 +29,8 @@ def save_report(result: Any, folder: str | PathLike[str], **options: Any) -> lis
     """Write a result's report and tables: the files that its command writes.
 
     The folder's earlier results are replaced all together or not at all. A file that fairkit did
-    not write there, or that has changed since, is never replaced: if one is in the way, nothing
-    is written.
+    not write there as this kind of result, or that has changed since, is never replaced: if one is
+    in the way, nothing is written.
 
     Read more in the :doc:`guide </guides/price-of-fairness>`.
 
@@ -64,7 +64,8 @@ def save_report(result: Any, folder: str | PathLike[str], **options: Any) -> lis
         files = result._report_files(**options)
     else:
         files = _reporter(result).files(result, **options)
-    return write_folder(folder, files, source=getattr(result, "source", None))
+    kind = _MODULES.get(name := type(result).__name__, name).removeprefix("_")
+    return write_folder(folder, files, source=getattr(result, "source", None), kind=kind)
 
 
 def summarize(result: Any) -> str:

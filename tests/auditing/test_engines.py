@@ -123,3 +123,25 @@ def test_a_frame_a_file_and_a_second_reading_agree(simulated, tmp_path, monkeypa
     assert_frame_equal(audit(pl.read_csv(tmp_path / "t.csv"), **options).groups, expected)
     monkeypatch.setattr(_batches, "_BYTES_ON_DISK", 0)
     assert_frame_equal(audit(tmp_path / "t.csv", **options).groups, expected)
+
+
+def test_a_folders_files_may_repeat_their_key_and_differ_in_their_types(tmp_path):
+    rows = pd.DataFrame({"sex": ["f", "m"] * 200, "s": [1, 2, 2, 2] * 100, "month": [1, 10] * 200})
+    pl.from_pandas(rows).write_parquet(tmp_path / "log", partition_by="month")
+    (tmp_path / "log" / "month=0").mkdir()
+    more = pd.DataFrame({"sex": None, "s": [0.5, 2.5] * 20})
+    more.to_parquet(tmp_path / "log" / "month=0" / "first.parquet")
+    options = {"sensitive": "sex", "score": "s", "threshold": 2, "by": "month"}
+    expected = audit(pd.concat([more.assign(month=0), rows]), **options)
+    assert_frame_equal(audit(tmp_path / "log", **options).groups, expected.groups)
+
+
+def test_a_frame_of_arrow_types_gives_the_same_audit():
+    days = pd.to_datetime(["2024-01-05", "2024-02-05"]).repeat(200)
+    rows = pd.DataFrame(
+        {"sex": ["f", "m", "m", None] * 100, "d": [0, 1, 1, 1, 1] * 80, "day": days}
+    )
+    typed = pl.from_pandas(rows).cast({"sex": pl.Categorical, "day": pl.Date})
+    options = {"sensitive": "sex", "decision": "d", "by": "day", "period": "month"}
+    found = audit(typed.to_arrow().to_pandas(types_mapper=pd.ArrowDtype), **options)
+    assert_frame_equal(found.segments, audit(rows, **options).segments)

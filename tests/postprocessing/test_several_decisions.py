@@ -196,3 +196,23 @@ def test_the_80_percent_rule_asks_which_of_several_labels_people_want():
     model = fair(GroupThresholdClassifier, constraint="disparate_impact", favorable_label=0)
     low, high = sorted(pd.Series(model.fit(X, y).predict(X) == 0).groupby(X["g"]).mean())
     assert low / high == pytest.approx(0.8, abs=0.03)
+
+
+def test_what_could_be_read_two_ways_is_refused():
+    X, y = population(500, n_labels=3)
+    calls = {"call": {0: 1, 1: -1, 2: -2}, "skip": 0}
+    with pytest.raises(InputError) as refusal:
+        fair(GroupThresholdClassifier, costs=calls, capacity=0.1).fit(X, y)
+    assert refusal.value.parameters == ["capacity"]
+    denied_is_one = {1: 0, 0: {1: -300, 0: 1000}}
+    with pytest.raises(InputError) as refusal:
+        fair(GroupThresholdClassifier, costs=denied_is_one).fit(X, (y > 0) * 1)
+    assert refusal.value.parameters == ["costs"]
+
+
+def test_a_score_may_speak_for_another_decision_in_each_group():
+    X, y = population(8000)
+    acts = {"repaid": {0: -1, 1: 1}, "defaulted": {0: 1, 1: -1}}
+    model = fair(GroupThresholdClassifier, costs={"act": acts, "wait": 0}, tolerance=1).fit(X, y)
+    is_likely = model.estimator_.predict(X.drop(columns=model.hidden_columns_)) == "repaid"
+    assert np.mean((model.predict(X) == "act") == (is_likely == (X["g"] == 0))) > 0.97

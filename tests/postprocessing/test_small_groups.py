@@ -12,7 +12,7 @@ from fairkit import (
     InputError,
     RejectOptionClassifier,
 )
-from fairkit.metrics import financial_cost
+from fairkit.metrics import financial_cost, make_fairness_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairkit.FairnessWarning")
 
@@ -154,3 +154,12 @@ def test_a_guarantee_is_refused_where_only_one_group_is_large(rule):
     with pytest.raises(InputError) as refusal:
         model.fit(*table([3000, 40]))
     assert refusal.value.rows_needed > 3000
+
+
+def test_stray_rows_drown_neither_the_scorer_nor_the_barycenters_gap():
+    X, y = table([2000, 2000, 3])
+    model = GroupThresholdClassifier(LogisticRegression(), sensitive_columns="g").fit(X, y)
+    rates = pd.Series(model.predict(X)).groupby(X["g"].to_numpy()).mean()
+    assert make_fairness_scorer()(model, X, y) == pytest.approx(-abs(rates[0] - rates[1]))
+    scores = BarycenterClassifier(LogisticRegression(), sensitive_columns="g").fit(X, y)
+    assert scores.small_groups_ == [2] and scores.gap_ < 0.01

@@ -259,6 +259,12 @@ def compare(
     fitted, use = None, ""
     if study.fair_estimator is not None:
         fitted, of_fit = deployable(study, table, settings.get("favorable_label"), random_state)
+        if "costs" in settings:
+            wanted = fitted[-1].favorable_decision_
+            setup[0] += (
+                f" “{wanted}” counts as the decision that people want, in impact ratios and in "
+                "reasons. If it is not, name another as the favourable label."
+            )
         use = use_of_groups(fitted, table, study.small_groups)
         findings += of_fit
         if hasattr(fitted[-1], "proxies_"):

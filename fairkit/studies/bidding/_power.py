@@ -139,5 +139,7 @@ def _simulate_and_test(
         for measure in measures:
             tests = MeasureTests(participants, measure, in_full=False)
             for row in main_tests(tests, bids, participants):
-                p_values[measure, row["test"], row["term"]] = row.get("p_art", row["p"])
+                p_values[measure, row["test"], row["term"]] = row[
+                    "p_art" if "p_art" in row else "p"
+                ]
     return len(arms), p_values
