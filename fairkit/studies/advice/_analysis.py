@@ -133,7 +133,7 @@ def analyze(
         Questions to adjust for, by their ``name``, or columns with one value per participant.
     background : DataFrame or path, optional
         A table with ``participant`` and the covariates. By default they are looked for in the
-        responses, and then in the export's ``background.csv``.
+        export's ``background.csv``, which comes first for a question, and in the responses.
     keep_all : bool, default=False
         Keep those who left early or failed an attention check.
     models : bool, default=True

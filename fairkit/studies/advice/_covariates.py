@@ -18,7 +18,7 @@ from fairkit._io.table import TableReader
 from fairkit.studies._analysis.terms import ADVICE, average, compare
 from fairkit.studies._measures.covariates import CovariateAdjustment
 from fairkit.studies.advice._measures import Measures
-from fairkit.studies.advice._study import Study
+from fairkit.studies.advice._study import RESPONSE_COLUMNS, Study
 from fairkit.studies.advice._trials import Trials
 
 _MOST_LEVELS = 20
@@ -35,19 +35,22 @@ def read_covariates(
     if taken := [name for name in names if name in (ADVICE, "participant", *study.factors)]:
         text = f": {show(taken[0])} is part of the design already. Leave it out, or rename it."
         raise InputError(Parameter("covariates"), text)
+    kinds = {question.name: question.type for question in (*study.before, *study.after)}
     if background is not None:
         sources = [_read(background, names, {})]
     else:
-        sources = [_read(responses, names, reading)]
+        # A question may be named like a column of the responses, which is then something else.
+        namesakes = kinds.keys() & set(RESPONSE_COLUMNS)
+        sources = [_read(responses, [name for name in names if name not in namesakes], reading)]
         if isinstance(responses, str | PathLike):
             beside = Path(responses).with_name("background.csv")
             # Simulated and renamed files may lie beside another study's export.
             if Path(responses).name == "responses.csv" and beside.is_file():
                 sources.append(_read(beside, names, {}))
-    kinds = {question.name: question.type for question in (*study.before, *study.after)}
     columns = {}
     for name in names:
-        source = next((table for table in sources if name in table), None)
+        in_order = reversed(sources) if name in kinds else sources
+        source = next((table for table in in_order if name in table), None)
         if source is None:
             raise InputError(
                 *(Parameter("covariates"), f": no answers to {show(name)} were found. "),

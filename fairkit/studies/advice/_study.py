@@ -27,7 +27,7 @@ from fairkit.studies.advice._procedure import (
 )
 from fairkit.studies.advice._study_file import read_study
 
-_COLUMNS = [
+RESPONSE_COLUMNS = [
     *("participant", "arm", "phase", "trial", "case", "group", "pair", "truth", "advice"),
     *("explained", "initial", "answer", "confidence", "seconds_initial", "seconds"),
     *("attention_passed", "finished", "condition", "practice", "opened"),
@@ -175,7 +175,7 @@ class Study:
         any, ``condition``. The result has the columns of an exported ``responses.csv``, blank
         where `rows` lacks one.
         """
-        table = rows.reset_index(drop=True).reindex(columns=_COLUMNS)
+        table = rows.reset_index(drop=True).reindex(columns=RESPONSE_COLUMNS)
         cases = self.cases.reindex(table["case"]).reset_index(drop=True)
         for role in ("group", "pair", "truth"):
             table[role] = cases.get(getattr(self, role), np.nan)
