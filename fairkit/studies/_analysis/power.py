@@ -65,11 +65,12 @@ def simulate_power(
     is_null: bool,
     notes: Sequence[str],
     null_tests: Sequence[Test] = (),
+    null_hint: str = "",
 ) -> pd.DataFrame:
     """The table of ``power_analysis``.
 
     Its report gives what was `assumed`, whether that `is_null` altogether or for some
-    `null_tests`, and the `notes`.
+    `null_tests`, a `null_hint` on how to give the first measure an effect, and the `notes`.
     """
     n_studies = check_integer("n_studies", n_studies, high=MAX_STUDIES)
     alpha = check_number("alpha", alpha, low=0, high=1, exclusive=True)
@@ -88,6 +89,7 @@ def simulate_power(
     )
     power.attrs.update(alpha=alpha, assumed=dict(assumed), is_null=is_null, notes=list(notes))
     power.attrs["null_tests"] = [test for test in planned if test in null_tests]
+    power.attrs["null_hint"] = null_hint
     return power
 
 
@@ -163,7 +165,7 @@ def _recommendation(power: pd.DataFrame) -> str:
     rows = rows[~rows["term"].isin(null)]
     unplanned = (
         f"No effect was assumed for {join_words(f'“{term}”' for term in null)}, so that is a rate "
-        "of false positives. To plan for it, assume an effect for each arm or condition."
+        f"of false positives. {power.attrs['null_hint']}"
         if null
         else ""
     )

@@ -9,6 +9,10 @@ from fairkit.studies.advice._parts import Answer
 from fairkit.studies.advice._procedure import Cell, Phase, Presentation, factor_levels
 from fairkit.studies.advice._sections import Section
 
+NO_ADVICE = (
+    "No arm or condition has advice, so the analysis pools them all as the control and can test "
+    "nothing. Give one advice, or plan to analyse the export yourself."
+)
 _MOST_EMPTY_CELLS_LISTED = 5
 
 
@@ -58,7 +62,7 @@ def check_factors(root: Section, cells: Sequence[Cell]) -> None:
 
 
 def note_weak_design(root: Section, cells: Sequence[Cell], phases: Sequence[Phase]) -> None:
-    """Note arms or conditions that do not differ, and advice with nothing to compare it with."""
+    """Note arms or conditions that do not differ, and a design with nothing to compare."""
     for role in ("arm", "condition"):
         seen: dict[str, list[tuple[int, Presentation]]] = {}
         for cell in cells:
@@ -68,6 +72,8 @@ def note_weak_design(root: Section, cells: Sequence[Cell], phases: Sequence[Phas
         for first, second in itertools.combinations(seen, 2):
             if seen[first] == seen[second]:
                 root.note(f"The {role}s {first} and {second} show the same.")
+    if cells and not any(cell.presentation.advice for cell in cells):
+        root.note(NO_ADVICE)
     compared = [cell.presentation for cell in cells if phases[cell.phase - 1].advice]
     if compared and all(shown.advice and not shown.initial for shown in compared):
         root.note(

@@ -14,9 +14,11 @@ from fairkit._core.exceptions import InputError, Parameter
 from fairkit._core.parallel import RandomState, make_rng
 from fairkit._core.typing import Array
 from fairkit.studies._analysis.power import Test, check_measures, check_sizes, simulate_power
-from fairkit.studies._analysis.terms import strongest_contrasts
+from fairkit.studies._analysis.terms import ADVICE, strongest_contrasts
 from fairkit.studies._measures.estimate import ROUNDING
+from fairkit.studies.advice._design_checks import NO_ADVICE
 from fairkit.studies.advice._measures import Measures
+from fairkit.studies.advice._procedure import Cell
 from fairkit.studies.advice._responses import screen
 from fairkit.studies.advice._scales import check_study
 from fairkit.studies.advice._simulation import Behavior, draw_orders, most_participants, simulate
@@ -27,6 +29,15 @@ from fairkit.studies.advice._trials import BEFORE, Trials
 _N_ORDERS = 400
 # The measures that estimate the assumed weight itself.
 _SHARES = ("influence", "weight")
+_GAPS = ("influence_gap", "weight_gap")
+_UNMOVED = ("confidence", "later_disparity")
+_OF_ADVICE = ("agreement", "distance", "follows_wrong_advice", "rejects_right_advice")
+_NULL_HINTS = {
+    "seconds": "Simulated times differ only by a wait, or by an answer before the advice.",
+    **dict.fromkeys(_GAPS, "To plan for a gap, assume an influence gap, which all advice shares."),
+    **dict.fromkeys(_UNMOVED, "No assumption changes this measure."),
+}
+_USUAL_HINT = "To plan for it, assume an effect for each arm or condition."
 _CASES_NOTE = (
     "The tests generalise to other cases, so where power levels off, more cases will help and more "
     "people will not."
@@ -97,6 +108,8 @@ def power_analysis(
     [1.0]
     """
     study, rng = check_study(study), make_rng(random_state)
+    if not any(cell.presentation.advice for cell in study.cells):
+        raise InputError(NO_ADVICE)
     for name in behavior:
         check_choice("A parameter of behavior", name, asdict(Behavior()))
     people = Behavior(effects=effects or {}, **behavior)
@@ -108,19 +121,22 @@ def power_analysis(
     chosen = check_measures(measures or usual, pilot.names)
     planned = list(_p_values(pilot, chosen))
     if not planned:
-        raise InputError("The study has nothing to compare. Add a control arm, or one with advice.")
+        raise InputError("The advice has nothing to be compared with. Add a control arm.")
     weights = {name: people.weight(study, cells[0]) for name, cells in pilot.trials.advised.items()}
-    is_null = not any([*weights.values(), people.influence_gap])
-    if is_null and pilot.trials.baseline == BEFORE and not people.second_thoughts:
+    is_ignored = not any([*weights.values(), people.influence_gap])
+    if is_ignored and pilot.trials.baseline == BEFORE and not people.second_thoughts:
         text = " above 0, or nobody changes an answer and there is nothing to test."
         raise InputError(
             "Set ", Parameter("advice_weight"), " or ", Parameter("second_thoughts"), text
         )
-    notes = [] if is_null else [_CASES_NOTE]
+    null_terms = {name: _null_terms(pilot, people, name) for name in chosen}
+    null_tests = [(name, kind, term) for name, kind, term in planned if term in null_terms[name]]
+    notes = [] if null_tests == planned else [_CASES_NOTE]
     if people.second_thoughts and "weight" in chosen:
         notes.append("Second thoughts count toward the weight, even if the advice is ignored.")
     assumed = {name: value for name, value in asdict(people).items() if name != "effects"}
-    assumed["explanation_effect"] = people.explained
+    is_explained = any(cell.presentation.is_explained for cell in study.cells)
+    assumed["explanation_effect"] = people.explained if is_explained else 0.0
     return simulate_power(
         partial(_simulate_and_test, study=study, behavior=people, orders=orders, names=chosen),
         planned,
@@ -131,21 +147,50 @@ def power_analysis(
         n_jobs=n_jobs,
         verbose=verbose,
         assumed=assumed | {f"weight[{name}]": weight for name, weight in weights.items()},
-        is_null=is_null,
-        null_tests=[(name, "t", term) for name in _SHARES for term in _null_terms(pilot, weights)],
+        is_null=is_ignored and null_tests == planned,
+        null_tests=null_tests,
+        null_hint=_NULL_HINTS.get(chosen[0], _USUAL_HINT),
         notes=notes,
     )
 
 
-def _null_terms(pilot: Measures, weights: Mapping[str, float]) -> set[str]:
-    """The terms, and the pairs of arms, that the assumed weights give no effect."""
-    sizes: dict[str, float] = {}
-    for contrast in pilot.trials.design.contrasts(weights):
-        size = sum(c * weights[name] for name, c in contrast.coefficients.items())
-        sizes[contrast.term] = max(sizes.get(contrast.term, 0), abs(size))
-    for earlier, later in itertools.combinations(weights, 2):
-        sizes[f"{later} vs {earlier}"] = abs(weights[later] - weights[earlier])
-    return {term for term, size in sizes.items() if size < ROUNDING}
+def _null_terms(pilot: Measures, people: Behavior, name: str) -> set[str]:
+    """The terms, and the pairs of arms, in which the assumptions leave a measure no effect."""
+    trials, measure = pilot.trials, pilot.by_condition(name)
+    causes = {
+        condition: pd.DataFrame(
+            [_causes(pilot, people, name, c) for c in trials.advised[condition]]
+        )
+        .fillna(0)
+        .mean()
+        for condition in measure.advised
+    }
+    # The causes count from the baseline's, so that a comparison with it has one side.
+    tests = [(ADVICE, dict.fromkeys(causes, 1.0))]
+    tests += [(f"{arm} vs {measure.against}", {arm: 1}) for arm in causes]
+    tests += [(f"{b} vs {a}", {a: -1, b: 1}) for a, b in itertools.combinations(causes, 2)]
+    tests += [(test.term, test.coefficients) for test in trials.design.contrasts(causes)]
+    table = pd.DataFrame(causes, dtype=float).fillna(0)
+    real = {term for term, c in tests if (abs(table[list(c)] @ list(c.values())) > ROUNDING).any()}
+    return {term for term, _ in tests} - real
+
+
+def _causes(pilot: Measures, people: Behavior, name: str, cell: Cell) -> dict[str, float]:
+    """How much of each thing that moves a simulated measure a cell has, beyond the baseline."""
+    shown, gap = cell.presentation, people.influence_gap
+    weight = round(people.weight(pilot.trials.study, cell), 12)
+    if name in _UNMOVED:
+        return {}
+    if name == "seconds":
+        return {"first answer": shown.initial, f"wait {shown.wait:g}": float(shown.wait > 0)}
+    if name in _GAPS:
+        return {"gap": gap}
+    if name in _SHARES:
+        return {"weight": weight, "gap": gap, "afresh": people.second_thoughts * (name == "weight")}
+    # Other measures need not be linear in the weight, so only equal cells cancel. Without a
+    # baseline, even ignored advice matters to a measure that is taken against it.
+    matters = weight or gap or (name in _OF_ADVICE and not pilot.trials.baseline)
+    return {f"{shown.advice} {weight}": 1} if matters else {}
 
 
 def _simulate_and_test(

@@ -65,6 +65,9 @@ class Behavior:
             text = f" must be a dict, such as {{'expert': 0.1}}; got {self.effects!r}."
             raise InputError(Parameter("effects"), text)
         advised = [cell for cell in study.cells if cell.presentation.advice]
+        if self.explanation_effect and not any(c.presentation.is_explained for c in advised):
+            text = " needs an arm or a condition with an explanation. Name others' effects in "
+            raise InputError(Parameter("explanation_effect"), text, Parameter("effects"), ".")
         known = dict.fromkeys(name for cell in advised for name in _names(study, cell))
         for name, effect in self.effects.items():
             check_choice("effects", name, known)

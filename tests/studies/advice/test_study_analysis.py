@@ -405,3 +405,56 @@ def test_the_gap_on_pairs_says_how_they_differ_and_needs_both_sides(loans):
     rates = (kept["answer"] == "yes").groupby(kept["group"]).mean()
     found = analysis.effects.query("measure == 'pair_disparity'")["value_against"].iloc[0]
     assert found == pytest.approx(rates["Woman"] - rates["Man"])
+
+
+@pytest.mark.parametrize(
+    ("measure", "assumed", "real"),
+    [
+        ("seconds", {"advice_weight": 0}, {"advice", "slow vs control", "slow vs ai"}),
+        ("influence_gap", {}, set()),
+        ("influence_gap", {"influence_gap": 0.2}, {"advice", "ai vs control", "slow vs control"}),
+        ("accuracy", {}, {"advice", "ai vs control", "slow vs control"}),
+        (
+            "influence",
+            {"advice_weight": 0, "effects": {"slow": 0.3}},
+            {"advice", "slow vs control", "slow vs ai"},
+        ),
+    ],
+)
+def test_power_knows_which_tests_have_no_effect(tmp_path, measure, assumed, real):
+    slow = '[arms.slow]\nadvice = "ai"\nwait = 10\n'
+    study = make_study(tmp_path, "choice", arms=CONTROL + ADVISED + slow)
+    power = power_analysis(
+        study, sample_sizes=[30], n_studies=1, measures=[measure], random_state=0, **assumed
+    )
+    assert set(power["term"]) - {term for *_, term in power.attrs["null_tests"]} == real
+    assert not power.attrs["is_null"]
+    assert ("80% of studies" in report_power(power, tmp_path / "power")) == bool(real)
+
+
+@pytest.mark.parametrize("run", [simulate_responses, power_analysis])
+def test_an_explanation_effect_needs_an_explanation(study, run):
+    with pytest.raises(ValueError, match="explanation_effect needs"):
+        run(study, explanation_effect=0.3)
+
+
+def test_a_study_without_advice_loads_and_says_that_nothing_can_be_tested(tmp_path, cli):
+    study = make_study(tmp_path, "choice", arms=CONTROL + "[arms.told]\nfeedback = true\n")
+    assert "No arm or condition has advice" in cli("study", "check", study.folder).out
+    with pytest.raises(ValueError, match="No arm or condition has advice"):
+        power_analysis(study)
+
+
+@pytest.mark.parametrize("name", ["group", "condition", "confidence", "explained"])
+def test_a_question_named_like_a_column_of_the_responses_is_a_covariate(tmp_path, name):
+    question = f'[[before]]\nname = "{name}"\nquestion = "?"\ntype = "rating"\nmin = 1\nmax = 5'
+    study = make_study(tmp_path, "choice", more=question)
+    rows = simulate_responses(study, n_participants=40, random_state=0)
+    rows.to_csv(path := tmp_path / "responses.csv", index=False)
+    with pytest.raises(ValueError, match="no answers to"):
+        analyze(path, study, covariates=[name], models=False)
+    people = pd.DataFrame({"participant": rows["participant"].unique(), name: [1, 2, 4, 5] * 10})
+    people.to_csv(tmp_path / "background.csv", index=False)
+    beside = analyze(path, study, covariates=[name], models=False)
+    given = analyze(path, study, covariates=[name], background=people, models=False)
+    pd.testing.assert_frame_equal(beside.terms, given.terms)
