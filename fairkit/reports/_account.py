@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
@@ -33,17 +33,23 @@ class Account:
     contrasts: Mapping[str, pd.DataFrame]
     term_size: Callable[[str], str]
     pair_size: Callable[[str, pd.Series], str]
+    # What was tested, for the terms whose names would claim something else.
+    tested: Mapping[str, str] = field(default_factory=dict)
+    intercept: str | None = None  # the term that stands in for one
 
     def answer(self) -> str:
         p = self.tests.set_index("term")["p"]
         if p.empty:
             return f"The model of {self.response} has no term to test."
+        untested = list(map(_words, p.index[p.isna()]))
+        p = p.dropna()
+        level_p = p.pop(self.intercept) if self.intercept in p.index else None
         shown = p[p < LEVEL].sort_values(kind="stable")
         sentences = []
         if len(shown):
-            found = [f"{_words(term)} (p {format_relation(own)})" for term, own in shown.items()]
+            found = [f"{self._name(t)} (p {format_relation(own)})" for t, own in shown.items()]
             sentences.append(f"The data show an effect on {self.response} of {_listed(found)}.")
-            sentences += map(self.term_size, shown.index[:_MOST_NAMED])
+            sentences += dict.fromkeys(map(self.term_size, shown.index[:_MOST_NAMED]))
         # A factor has an effect if one of its interactions or contrasts has, if not on average.
         covered = [_factors(term) for term in shown.index]
         for term, pairs in self.contrasts.items():
@@ -51,7 +57,7 @@ class Account:
             if (pairs["p"] < LEVEL).any():
                 covered += ({factor} for factor in _factors(term))
         not_shown = [
-            _words(term)
+            self._name(term)
             for term in p.index[p >= LEVEL]
             if not any(_factors(term) <= factors for factors in covered)
         ]
@@ -61,17 +67,26 @@ class Account:
             sentences.append(
                 f"No effect{on} was shown for {named}, which does not prove there is none."
             )
-        if p.isna().any():
-            named = _listed(list(map(_words, p.index[p.isna()])), "or")
-            sentences.append(f"No test was possible for {named}.")
+        if level_p is not None:
+            sentences.append(
+                f"The model has no intercept, so the test of {_words(str(self.intercept))} "
+                f"(p {format_relation(level_p)}) asks whether its coefficients are all 0, and not "
+                "whether its levels differ."
+            )
+        if untested:
+            sentences.append(f"No test was possible for {_listed(untested, 'or')}.")
         return " ".join(filter(None, sentences))
 
     def size_if_shown(self, term: str) -> str:
         p = self.tests.set_index("term")["p"]
-        return self.term_size(term) if p[term] < LEVEL else ""
+        return self.term_size(term) if p[term] < LEVEL and term != self.intercept else ""
+
+    def _name(self, term: str) -> str:
+        return self.tested.get(term, _words(term))
 
     def _pairs(self, term: str, pairs: pd.DataFrame, p_of_terms: pd.Series) -> list[str]:
         same = [name for name in p_of_terms.index if _factors(name) == _factors(term)]
+        same = [name for name in same if name not in self.tested]
         is_by_level = next(iter(pairs)) != "level_1"
         # An interaction's test does not ask whether its cells differ.
         is_omnibus = same and len(_factors(term)) == 1 and not is_by_level
@@ -110,12 +125,18 @@ def amount_format(size: float) -> Callable[[float], str]:
     return f"{{:z.{max(decimals(size) - 2, 0)}f}}".format
 
 
-def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
-    """A factor's highest and lowest level or, for an interaction, how their difference varies."""
+def describe_effect(
+    response: str, amounts: Amounts, detail: str = "", *, nested: int | None = None
+) -> str:
+    """A factor's highest and lowest level or, for an interaction, how their difference varies.
+
+    `nested` is the position of a factor that was tested within the others.
+    """
     names = list(map(str, amounts.values.index.names))  # pandas takes a number for a position too
     values, write = amounts.values.dropna().rename_axis(names), amounts.write
     # The factor with the fewest levels is the easiest to follow.
     position = min(range(len(names)), key=lambda i: values.index.get_level_values(i).nunique())
+    position, but = (position, "but") if nested is None else (nested, "and")
     means = values.groupby(level=position, sort=False, observed=True).mean()
     if len(means) < 2:
         return ""
@@ -140,7 +161,7 @@ def describe_effect(response: str, amounts: Amounts, detail: str = "") -> str:
         own = levels if isinstance(gaps.index, pd.MultiIndex) else [levels]
         where = ", ".join(f"{n} = {level}" for n, level in zip(gaps.index.names, own, strict=True))
         ends.append(f"{write(gaps.loc[levels])} at {where}")
-    return f"{what} is {ends[0]}, but {ends[1]} ({amounts.name}{detail})."
+    return f"{what} is {ends[0]}, {but} {ends[1]} ({amounts.name}{detail})."
 
 
 def _level(level: object) -> str:

@@ -8,9 +8,10 @@ import pandas as pd
 
 import fairkit
 from fairkit._core.checks import listing, show
-from fairkit._core.text import join_words
+from fairkit._core.exceptions import InputError
+from fairkit._core.text import format_level, format_relation, join_words
 from fairkit.plotting import InteractionDisplay
-from fairkit.reports._account import Account, Amounts, amount_format, describe_effect
+from fairkit.reports._account import LEVEL, Account, Amounts, amount_format, describe_effect
 from fairkit.reports._experiment import ABOUT_TESTS, ADJUSTED, Findings, Table, describe_rows
 from fairkit.stats import MixedAnalysis, MixedModel
 
@@ -49,7 +50,7 @@ def text(result: MixedAnalysis) -> str:
 
 
 def _findings(result: MixedAnalysis) -> Findings:
-    model = result.model
+    model, terms = result.model, dict(result.model.terms.iterrows())
     account = Account(
         model.response,
         _outcome(model),
@@ -57,6 +58,8 @@ def _findings(result: MixedAnalysis) -> Findings:
         result.contrasts,
         term_size=partial(_term_size, model),
         pair_size=partial(_pair_size, result),
+        tested={name: words for name, term in terms.items() if (words := _tested(model, term))},
+        intercept=next((name for name, term in terms.items() if term["is_intercept"]), None),
     )
     # A singular fit's tests still hold.
     is_doubtful = any(warning.kind != "singular" for warning in result.warnings)
@@ -119,29 +122,99 @@ def _means(model: MixedModel, values: pd.Series) -> Amounts:
     return Amounts(values, "means", amount_format((values.max() - values.min()) / 10))
 
 
-def _term_size(model: MixedModel, term: str) -> str:
-    row, family = model.tests.set_index("term").loc[term], _FAMILIES[model.family]
-    slopes = [name for name in model.covariates if f":{name}:" in f":{term}:"]
-    if slopes:
-        if np.isnan(row["estimate"]):
-            return ""  # a curve or several slopes, which the coefficients describe
-        size = _interval(row["estimate"], row["low"], row["high"])
-        units = f" in {family.link}" if family.link else ""
-        if term not in slopes:
-            return f"The slope{units} differs by {size}, for {row['effect']}."
-        direction = "rises" if row["estimate"] > 0 else "falls"
-        return f"On average {_outcome(model)} {direction} with {term} (slope{units} {size})."
-    if any(warning.kind == "separation" for warning in model.warnings):
-        # Means over a separated level are 0 or 1, whatever the term does.
-        if np.isnan(row["estimate"]):
-            return ""
-        size = _interval(row["estimate"], row["low"], row["high"])
-        return f"The {family.difference} for {row['effect']} is {size}."
+def _nested(model: MixedModel, term: pd.Series) -> list[str]:
+    """What is tested within the rest of a term, as b is in a/b."""
+    if not term["unmatched"] or set(term["unmatched"]) & set(model.covariates):
+        return []
+    return [name for name in term["variables"] if name not in term["unmatched"]]
+
+
+def _where(term: pd.Series) -> str:
+    return ", ".join(f"{name} = 0" for name in term["at_zero"])
+
+
+def _tested(model: MixedModel, term: pd.Series) -> str:
+    """What a term's test is about, or nothing if its name says it."""
+    words = plain = " × ".join(term["variables"])
+    if nested := _nested(model, term):
+        words = f"{' × '.join(nested)} within {' × '.join(term['unmatched'])}"
+    elif term["unmatched"]:
+        words += " or its parts" if len(term["variables"]) > 1 else " through the origin"
+    if term["beyond"]:
+        words += f" beyond {join_words(term['beyond'])}"
+    if term["at_zero"]:
+        words += f" at {_where(term)}"
+    return words if words != plain or term["is_intercept"] else ""
+
+
+def _term_size(model: MixedModel, name: str) -> str:
+    """The size of what the term's test is about, unless the sentence has its own p."""
+    term, row = model.terms.loc[name], model.tests.set_index("term").loc[name]
+    # Means over a separated level are 0 or 1, whatever the term does.
+    is_separated = any(warning.kind == "separation" for warning in model.warnings)
+    has_slope = not set(term["variables"]).isdisjoint(model.covariates)
+    try:
+        if curve := _curve(model, term, row):
+            return curve
+        if has_slope or term["beyond"] or is_separated:
+            size = _coefficient_size(model, term, row, has_slope=has_slope)
+        else:
+            size = _means_size(model, term, row)
+    except InputError:  # a grid that cannot be made is no reason to lose the tests
+        return ""
+    if not size or not term["at_zero"]:
+        return size
+    return f"At {_where(term)}, {(size[0].lower() + size[1:]).removeprefix('on average ')}"
+
+
+def _units(model: MixedModel) -> str:
+    link = _FAMILIES[model.family].link
+    return f" in {link}" if link else ""
+
+
+def _curve(model: MixedModel, term: pd.Series, row: pd.Series) -> str:
+    """No one coefficient of a curve gives its direction."""
+    parts, (name, *others) = term["variables"] + term["beyond"], term["columns"]
+    is_numeric = name not in model.factors and set(parts) <= set(model.covariates)
+    if others or not is_numeric or len(parts) == row["df"] == 1:
+        return ""
+    slope = model.slopes(name).iloc[0]
+    if np.isnan(slope["p"]):
+        return ""
+    size = _interval(slope["estimate"], slope["low"], slope["high"])
+    what = "has no clear slope"
+    if slope["p"] < LEVEL:
+        what = f"{'rises' if slope['estimate'] > 0 else 'falls'} with it"
+    return (
+        f"At the mean of {name}, {_outcome(model)} {what} "
+        f"(slope{_units(model)} {size}, p {format_relation(slope['p'])})."
+    )
+
+
+def _coefficient_size(
+    model: MixedModel, term: pd.Series, row: pd.Series, *, has_slope: bool
+) -> str:
+    if np.isnan(row["estimate"]):
+        return ""  # several, which the table of coefficients has
+    size, units = _interval(row["estimate"], row["low"], row["high"]), _units(model)
+    if term["unmatched"] or (has_slope and term["beyond"]):
+        return f"The coefficient{units} of {row['effect']} is {size}."
+    if not has_slope:
+        return f"The {_FAMILIES[model.family].difference} for {row['effect']} is {size}."
+    if len(term["variables"]) > 1:
+        return f"The slope{units} differs by {size}, for {row['effect']}."
+    direction = "rises" if row["estimate"] > 0 else "falls"
+    return f"On average {_outcome(model)} {direction} with {row.name} (slope{units} {size})."
+
+
+def _means_size(model: MixedModel, term: pd.Series, row: pd.Series) -> str:
+    family, nested = _FAMILIES[model.family], _nested(model, term)
     # An interaction is tested on the link scale, and would look different on any other.
-    on_link = ":" in term or model.family in ("gaussian", "ordinal")
-    means = model.marginal_means(term, scale="link" if on_link else "response")
-    factors = list(means.columns[: means.columns.get_loc("estimate")])
-    values = means["estimate"].set_axis(pd.MultiIndex.from_frame(means[factors]))
+    on_link = len(term["variables"]) > 1 or model.family in ("gaussian", "ordinal")
+    values = model.tested_means(str(term.name), scale="link" if on_link else "response")
+    if term["unmatched"] and not nested:  # the test compares all cells
+        cells = [f"({format_level(cell)})" for cell in values.index]
+        values = values.set_axis(pd.Index(cells, name=" × ".join(values.index.names)))
     amounts = _means(model, values)
     if on_link and family.link:
         amounts = Amounts(values, family.link, "{:z.2f}".format)
@@ -149,7 +222,8 @@ def _term_size(model: MixedModel, term: str) -> str:
     if len(values) == 2 and not np.isnan(row["estimate"]):
         ends = np.sign(row["estimate"]) * row[["estimate", "low", "high"]]
         detail = f"; {family.difference} {_interval(*ends)}"
-    return describe_effect(_outcome(model), amounts, detail)
+    position = term["variables"].index(nested[0]) if nested else None
+    return describe_effect(_outcome(model), amounts, detail, nested=position)
 
 
 def _sizes(model: MixedModel) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -171,9 +172,13 @@ def mixed_analysis(
     raised += [*model.warnings, *missing_groups(table, found.others, formula)]
     for warning in raised:
         warnings.warn(warning, stacklevel=2)
+    means = {}
+    for name in model.factors:
+        with suppress(InputError):  # the grid can need a cell that interaction(a, b) lacks
+            means[name] = model.marginal_means([name], scale="response")
     return MixedAnalysis(
         model,
-        {name: model.marginal_means([name], scale="response") for name in model.factors},
+        means,
         pairs,
         scale,
         raised,

@@ -1,6 +1,8 @@
 """The mixed command, and the wide tables and the report that it shares with anova."""
 
 import json
+import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -219,3 +221,97 @@ def test_the_first_level_is_the_files_or_the_users(long, tmp_path):
     for order, expected in [(None, "time[post]"), ({"time": ["post"]}, "time[pre]")]:
         model = mixed_analysis(tmp_path / "table.csv", "trust ~ time + (1 | id)", order=order).model
         assert model.coefficients["term"][1] == expected
+
+
+@pytest.fixture
+def crossing():
+    """Balanced, so that least squares on a part of the rows gives the model's figures."""
+    rng = np.random.default_rng(0)
+    ai, hard, age = np.indices((2, 2, 40)).reshape(3, -1)
+    table = pd.DataFrame({"ai": ai, "arm": np.array(["ctl", "ai"])[ai], "age": age + 20})
+    noise = 5 + rng.normal(0, 0.5, len(table))
+    return table.assign(
+        task=np.array(["easy", "hard"])[hard],
+        null=noise,
+        main=noise + hard,
+        step=noise + 2 * (age > 10) * (1 + ai),
+        cross=noise + ai * (0.1 * age - 1),
+        curve=noise - 0.02 * (age - 5) ** 2,
+    )
+
+
+@pytest.fixture
+def answer(run, crossing):
+    def answer_for(formula, *options, table=crossing):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            done = run("mixed", table, "--formula", formula, *options)
+        assert done.status == 0, done.err
+        return " ".join(done.out.split("\n\n")[-1].split())
+
+    return answer_for
+
+
+def figures(answer, after):
+    """The numbers in the bracket that follows some words."""
+    bracket = answer.split(f"{after} (")[1].partition(")")[0]
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", bracket)]
+
+
+def test_a_test_at_zero_is_worded_and_sized_at_zero(answer, crossing):
+    lines = {arm: np.polyfit(own["age"], own["cross"], 1) for arm, own in crossing.groupby("arm")}
+    high, low = lines["ctl"][1], lines["ai"][1]
+    text = answer("cross ~ arm * age", "--contrasts", "arm")
+    found = figures(text, "At age = 0, cross is higher for arm = ctl than for ai")
+    assert_allclose(found[:3], [high, low, high - low], atol=0.05)
+    assert "arm at age = 0 (p" in text and "cross is lower for ctl than for ai" in text
+    means = crossing.groupby("arm")["cross"].mean()
+    text = answer("cross ~ arm * scale(age)")
+    found = figures(text, "On average cross is higher for arm = ai than for ctl")
+    assert_allclose(found[:3], [*means, means["ai"] - means["ctl"]], atol=0.05)
+    text = answer("cross ~ I(1 - ai) * age")
+    found = figures(text, "At I(1 - ai) = 0, cross rises with age")
+    assert found[0] == pytest.approx(lines["ai"][0], abs=0.001) and "On average" not in text
+
+
+@pytest.mark.parametrize("terms", ["age + I(age^2)", "poly(age, 2)"])
+def test_a_curve_has_the_direction_of_its_slope_at_the_mean(answer, crossing, terms):
+    slope = np.polyfit(crossing["age"] - crossing["age"].mean(), crossing["curve"], 2)[1]
+    text = answer(f"curve ~ {terms}")
+    found = figures(text, "At the mean of age, curve falls with it")
+    assert found[0] == pytest.approx(slope, abs=0.001) and "rises" not in text
+
+
+@pytest.mark.parametrize("terms", ["0 + arm", "0 + arm:task", "arm * task - 1"])
+def test_means_that_differ_from_zero_are_no_effect(answer, terms):
+    text = answer(f"null ~ {terms}")
+    assert "no intercept" in text and "show an effect" not in text and "higher" not in text
+
+
+def test_a_main_effect_that_is_left_out_is_no_interaction(answer, crossing):
+    cells = crossing.groupby(["arm", "task"])["main"].mean()
+    text = answer("main ~ arm/task")
+    assert "of task within arm (p" in text and "×" not in text
+    assert f"{cells['ai', 'hard'] - cells['ai', 'easy']:.2f} at arm = ai" in text
+    text = answer("main ~ arm:task")
+    assert "of arm × task or its parts (p" in text
+    assert f"means {cells.max():.2f} and {cells.min():.2f}" in text
+
+
+@pytest.mark.parametrize("old", ["I(age > 30)", "factor(age > 30)", "ifelse(age > 30, 'o', 'y')"])
+def test_a_computed_factor_has_its_own_means(answer, crossing, old):
+    cells = crossing.groupby([crossing["age"] > 30, "arm"])["step"].mean().unstack()
+    text = answer(f"step ~ arm * {old}")
+    found = figures(text, "than for y" if "ifelse" in old else "than for False")
+    assert_allclose(found[:2], cells.mean(axis=1)[::-1], atol=0.006)
+    found = figures(text, "higher for arm = ai than for ctl")
+    assert_allclose(found[:3], [*cells.mean(), np.ptp(cells.mean().to_numpy())], atol=0.006)
+
+
+@pytest.mark.parametrize("n_rows", [160, 120])
+def test_combined_factors_have_their_cells_means_even_if_one_is_empty(answer, crossing, n_rows):
+    table = crossing.head(n_rows)
+    cells = table.groupby(["arm", "task"])["main"].mean()
+    text = answer("main ~ interaction(arm, task)", table=table)
+    found = figures(text, f"lowest for {'.'.join(cells.idxmin())}")
+    assert_allclose(found, [cells.max(), cells.min()], atol=0.006)

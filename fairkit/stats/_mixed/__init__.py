@@ -2,8 +2,9 @@
 
 A formula (formula, variables, functions) and a table become model matrices (coding, response,
 matrices). They are fitted (linear, or laplace with families) by one search (optimizer) on one
-factorisation (equations, precision). A fit is tested (hypotheses, robust, inference) and summarised
-(reference_grid, contrasts, marginal_means, prediction, variances, likelihood_ratio) for `model`.
+factorisation (equations, precision). A fit is tested (hypotheses, terms, robust, inference) and
+summarised (reference_grid, contrasts, marginal_means, prediction, variances, likelihood_ratio) for
+`model`.
 """
 
 from fairkit.stats._mixed.fit_warnings import MixedModelWarning

@@ -14,11 +14,12 @@ from fairkit.stats._comparisons import find_factors, level_table
 from fairkit.stats._mixed import scales
 from fairkit.stats._mixed.contrasts import make_contrasts
 from fairkit.stats._mixed.fit import Fit
-from fairkit.stats._mixed.formula import variables_of
+from fairkit.stats._mixed.formula import term_name, variables_of
 from fairkit.stats._mixed.functions import as_numbers
 from fairkit.stats._mixed.inference import METHODS, Inference, symmetric
 from fairkit.stats._mixed.matrices import Matrices
 from fairkit.stats._mixed.reference_grid import Axes, ReferenceGrid
+from fairkit.stats._mixed.terms import held_at_zero
 from fairkit.stats._mixed.variables import Variable
 
 At = Mapping[str, Any] | None
@@ -49,6 +50,31 @@ class MarginalMeans:
             interval = scales.probability_interval if is_share else scales.rate_interval
         columns = self._inference.estimates(estimate, rows, link_rows=link_rows, interval=interval)
         return _table(labels, columns, without=_NOT_FOR_MEANS)
+
+    def tested_means(self, name: str, scale: str) -> pd.Series:
+        predictors, terms = self._matrices.predictors, self._matrices.formula.terms
+        of_factors = {term_name(t): t for t in terms if t and set(t) <= set(predictors.levels)}
+        check_choice("term", name, of_factors)
+        on_link = scales.is_on_link(scale, self._family)
+        if not on_link and self._family == "ordinal":
+            raise InputError(Parameter("scale"), " must be 'link' for an ordinal model.")
+        term, axes = of_factors[name], dict[Any, list](self.grid.axes(None))
+        at_zero = held_at_zero(term, self._matrices)
+        for variable in self._variables:
+            (column, *others), levels = variable.columns, predictors.levels.get(variable)
+            if variable in at_zero:
+                axes[variable] = [np.zeros_like(as_numbers(predictors.values[variable])[0])]
+            elif levels and (others or set(levels) != set(self.grid.factors.get(column, ()))):
+                axes[variable] = levels  # not its column's, as in I(age > 40)
+        shown: list[Any] = [v if v in axes else v.columns[0] for v in term]
+        means = (
+            self._on_link(self.grid.rows(axes, shown))[0]
+            if on_link
+            else self._on_response(axes, shown)[0][0]
+        )
+        names = [key.name if isinstance(key, Variable) else key for key in shown]
+        cells = level_table({label: axes[key] for label, key in zip(names, shown, strict=True)})
+        return pd.Series(means, pd.MultiIndex.from_frame(cells))
 
     def contrasts(
         self, term: Names, by: Names, against: Any, weights: Any, at: At, padjust: Any, scale: str

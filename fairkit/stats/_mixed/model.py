@@ -24,6 +24,7 @@ from fairkit.stats._mixed.linear import fit_linear
 from fairkit.stats._mixed.marginal_means import MarginalMeans
 from fairkit.stats._mixed.matrices import Matrices, build_matrices
 from fairkit.stats._mixed.prediction import predict
+from fairkit.stats._mixed.terms import term_table
 from fairkit.stats._mixed.variances import random_tables, variance_parts
 from fairkit.stats._sentences import model_sentences
 
@@ -212,6 +213,19 @@ class MixedModel:
         return self._inference.tests()
 
     @cached_property
+    def terms(self) -> pd.DataFrame:
+        """What each of :attr:`tests` asks, indexed by term.
+
+        ``variables`` lists the term's own. It is tested where the uncentred covariates in
+        ``at_zero`` are 0, and beside those in ``beyond``, which share a column with it, as
+        ``I(x^2)`` does with ``x``. ``columns`` are those of ``variables`` and ``beyond``. The model
+        lacks the term without a variable in ``unmatched``, so the test covers that too, as the test
+        of ``a:b`` in ``a/b`` covers ``b``. With ``is_intercept``, the term stands in for one, and
+        its levels are tested against 0.
+        """
+        return term_table(self._matrices)
+
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         """A row for each, in treatment coding.
 
@@ -303,6 +317,26 @@ class MixedModel:
         alternative to least squares means. The American Statistician, 34(4).
         """
         return self._means.means(term, scale, at)
+
+    def tested_means(self, term: str, *, scale: str = "link") -> pd.Series:
+        """Estimate the means that a term's row in :attr:`tests` compares.
+
+        Unlike :meth:`marginal_means`, they are at 0 of any covariate that the term interacts with,
+        and a factor such as ``I(age > 40)`` has its own levels.
+
+        Parameters
+        ----------
+        term : str
+            A term of factors, as :attr:`tests` names it.
+        scale : {"link", "response", "probability"}, default "link"
+            As for :meth:`marginal_means`. An ordinal model has only "link".
+
+        Returns
+        -------
+        Series
+            Indexed by the term's levels.
+        """
+        return self._means.tested_means(term, scale)
 
     def contrasts(
         self,

@@ -22,8 +22,8 @@ from fairkit.stats._mixed.variables import Values, Variable
 
 _MAX_CELLS = 50_000
 
-Axes = Mapping[str, list[Any]]
-"""The values that each column takes in a grid."""
+Axes = Mapping[Any, list[Any]]
+"""The values that each column takes in a grid. A variable with its own ignores its columns'."""
 
 
 class ReferenceGrid:
@@ -97,9 +97,11 @@ class ReferenceGrid:
         self, axes: Axes, shown: list[str], variables: Iterable[Variable]
     ) -> tuple[dict[Variable, Values], Array]:
         """The variables' values on the part of the grid that they need, and its cells' weights."""
+        held = [variable for variable in variables if variable in axes]
+        variables = [variable for variable in variables if variable not in held]
         needed = [name for variable in variables for name in variable.columns]
         nested = [name for child, parents in self._nesting.items() for name in (child, *parents)]
-        names = list(dict.fromkeys([*shown, *needed, *nested]))
+        names = list(dict.fromkeys([*shown, *held, *needed, *nested]))
         shape = [len(axes[name]) for name in names]
         if math.prod(shape) > _MAX_CELLS:
             raise InputError(
@@ -120,7 +122,12 @@ class ReferenceGrid:
             own = [*parents, child]
             weights *= self._nested_weights(axes, own)[tuple(positions[name] for name in own)]
         n_shown = math.prod(shape[: len(shown)])
-        return self._predictors.evaluate(variables, columns), weights.reshape(n_shown, -1)
+        values = self._predictors.evaluate(variables, columns)
+        for variable in held:
+            codes, taken = positions[variable], axes[variable]
+            is_factor = variable in self._predictors.levels
+            values[variable] = Factor(codes, taken) if is_factor else np.array(taken)[codes]
+        return values, weights.reshape(n_shown, -1)
 
     @cached_property
     def _nesting(self) -> dict[str, list[str]]:
