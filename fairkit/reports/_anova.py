@@ -42,6 +42,7 @@ _REASONS = {
     "outlier": "the response had outliers",
     "spread": "equal variances were in doubt",
     "sphericity": "sphericity was in doubt",
+    "small cells": "a cell had fewer than three observations",
     "unequal cells": "the design was unbalanced",
     "pooled error": "an effect may differ between subjects",
 }

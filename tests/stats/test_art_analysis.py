@@ -1,5 +1,7 @@
 """The reported test: which one is chosen, and that it is the published one of that name."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pingouin
@@ -187,3 +189,27 @@ def test_levels_are_in_the_files_or_the_users_order(tmp_path, labels, order, exp
 def test_an_order_must_name_a_factor_and_its_levels(order):
     with pytest.raises(ValueError, match="order"):
         art_analysis(two_way(lambda a, b, e: e), order=order, **BETWEEN)
+
+
+def tiny(sizes, y):
+    a, b = np.divmod(np.repeat(np.arange(4), sizes), 2)
+    return pd.DataFrame({"a": a, "b": b, "y": y})
+
+
+def test_lone_rows_take_the_error_of_the_other_cells():
+    """With one cell to show the spread, F is the textbook's."""
+    data = tiny([1, 1, 1, 4], [0.3, 1.1, 4.2, 5.0, 6.3, 5.6, 4.5])
+    tests = art_analysis(data, **BETWEEN).tests
+    cells = data.groupby(["a", "b"])["y"]
+    contrasts = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]) @ cells.mean().to_numpy()
+    assert_allclose(tests["F"], contrasts**2 / (cells.var().max() * (1 / cells.size()).sum()))
+
+
+def test_tiny_cells_hold_the_level_and_show_a_large_effect():
+    rng, sizes = np.random.default_rng(0), [1, 2, 1, 3]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ARTWarning)
+        p = [art_analysis(tiny(sizes, y), **BETWEEN).tests["p"] for y in rng.normal(size=(150, 7))]
+    assert (np.less(p, 0.05).sum(axis=0) <= stats.binom.ppf(0.999, 150, 0.05)).all()
+    clear = tiny(sizes, [0.1, -0.6, 0.7, 9.2, 8.3, 9.0, 9.9])
+    assert art_analysis(clear, **BETWEEN).tests["p"][0] < 0.05

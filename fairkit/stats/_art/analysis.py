@@ -59,7 +59,7 @@ class ARTAnalysis:
         That of :func:`art_sphericity`; empty where it does not apply.
     reasons : list of str
         What led away from plain ART: "ties", "skew", "outlier", "spread", "sphericity",
-        "unequal cells" or "pooled error".
+        "small cells", "unequal cells" or "pooled error".
     warnings : list of ARTWarning
         Those that the analysis raised: of a gross outlier, shared items or an untestable term.
     data : DataFrame

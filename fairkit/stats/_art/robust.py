@@ -113,12 +113,13 @@ class RobustModel:
     def _with_pooled_floor(self, covariances: Array) -> tuple[Array, Array]:
         """A tiny or a constant group cannot show that it varies less than the others."""
         df = np.maximum(self.sizes - 1, 1)
-        pooled = np.tensordot(self.sizes * (self.sizes - 1), covariances, 1) / df.sum()
+        df_pooled = max((self.sizes - 1).sum(), 1)  # a lone subject says nothing of the spread
+        pooled = np.tensordot(self.sizes * (self.sizes - 1), covariances, 1) / df_pooled
         spreads = np.trace(covariances, axis1=1, axis2=2) * self.sizes
         is_unknown = (self.sizes < _FEWEST_SUBJECTS) | (spreads <= NEGLIGIBLE * spreads.max())
         is_raised = is_unknown & (spreads < np.trace(pooled))
         covariances[is_raised] = pooled / self.sizes[is_raised, None, None]
-        return covariances, np.where(is_raised, df.sum() / max(is_raised.sum(), 1), df)
+        return covariances, np.where(is_raised, df_pooled / max(is_raised.sum(), 1), df)
 
 
 def _effective_size(n_subjects: Array, weights: Array | float) -> Array:

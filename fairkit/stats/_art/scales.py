@@ -49,6 +49,9 @@ def choose_scale(checks: Checks) -> Scale:
         reasons.append("spread")
     if any(checks.sphericity(term).p < level for term in design.terms):
         reasons.append("sphericity")
+    # Aligning leaves a lone row no error and a pair mirrored ones, so their ranks are far from F.
+    if design.counts.min() < 3:
+        reasons.append("small cells")
     if not reasons:
         return Scale(ART, checks, [])
     return _means(checks, *reasons) if is_normal else _normal_scores(checks, *reasons)
