@@ -88,8 +88,9 @@ class Decisions:
             names.reverse()
         is_monotone = True
         if means.shape == (2, 2) and table.by_group:
-            (a, b), (c, d) = table.cells
-            is_monotone = not (a - b - c + d).min() < 0 < (a - b - c + d).max()
+            first, second = (by_label[1] - by_label[0] for by_label in table.cells)
+            slopes = second - first  # of the second decision's extra cost, by the score
+            is_monotone = not slopes.min() < 0 < slopes.max()
         return cls(names, by_code, names.index(wanted), positive, is_monotone)
 
     @property

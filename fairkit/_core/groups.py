@@ -247,6 +247,11 @@ def _check_discrete(key: Any, values: ArrayLike, codes: np.ndarray, uniques: Any
         )
 
 
+def two_or_all(kept: np.ndarray) -> np.ndarray:
+    """A mask of groups or, if it leaves no two to compare, one of all."""
+    return kept | (kept.sum() < 2)
+
+
 def check_group_count(count: int, source: str) -> None:
     """Refuse more groups than the limit."""
     if count > MAX_GROUPS:

@@ -120,9 +120,8 @@ class ScoredRows:
             return float(np.average(self.paid(decisions), weights=self.weights))
         counts = self.counts(decisions.astype(bool, copy=False))  # far quicker than row by row
         costs = (self.costs.cells[decision][label][:, 0] for label, decision in np.ndindex(2, 2))
-        return float(sum((n * cost).sum() for n, cost in zip(counts.T, costs, strict=True))) / len(
-            self
-        )
+        total = sum((n * cost).sum() for n, cost in zip(counts.T, costs, strict=True))
+        return float(total) / len(self)
 
     def extra_costs(self, rows: Array) -> Array:
         """How much more each of `rows` costs if it is predicted positive rather than negative."""
@@ -169,7 +168,7 @@ class ScoredRows:
         return np.column_stack([sizes - positive, positive]).reshape(-1, 4)
 
     def count_by_group(self, mask: Array) -> Array:
-        """How many of each group's rows are in a mask."""
+        """How many of each group's rows are in a mask. It is quicker than `Groups.sizes`."""
         return self.one_vs_rest(1).counts(mask)[:, [FP, TP]].sum(axis=1)
 
     @cached_property

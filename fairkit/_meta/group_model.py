@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from fairkit._core.checks import listing, show
 from fairkit._core.columns import take_rows
 from fairkit._core.exceptions import InputError, Parameter
-from fairkit._core.groups import Groups
+from fairkit._core.groups import Groups, two_or_all
 from fairkit._core.typing import Array, Estimator, Features
 from fairkit._meta.feature_mask import FeatureMask
 from fairkit._meta.fitting import clone_model, fit_clone, is_frozen
@@ -48,7 +48,7 @@ def group_trainer(
         _check_frozen(learner, groups.names)
         return lambda *_: FittedModel(learner, ScoreReader(mask, classes=groups.names))
     is_learnt = groups.sizes() >= _FEWEST_ROWS
-    is_usable = (is_learnt | (is_learnt.sum() < 2))[groups.codes]
+    is_usable = two_or_all(is_learnt)[groups.codes]
     keywords = {
         name: value
         for name, value in fit_parameters.items()

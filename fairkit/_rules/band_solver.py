@@ -66,12 +66,11 @@ class BandSolver:
         at_marks = states(marks)
         gaps, rounding = least_gaps(at_marks, at_marks), cost_rounding([up, down])
         enough = max(tolerance, gaps.min()) + 2 * ROUNDING
-        bounds = least_gaps(
-            *(tuple(s[part] for s in at_marks) for part in (slice(-1), slice(1, None)))
-        )
         ups, downs = at_marks
+        bounds = least_gaps((ups[:-1], downs[:-1]), (ups[1:], downs[1:]))
         achieved = (up.cost[ups] + down.cost[downs])[gaps <= tolerance].min(initial=np.inf)
-        at_least = _minima_between(up.cost, ups) + _minima_between(down.cost, downs[::-1])[::-1]
+        at_least = sparse_range_minima(up.cost, ups[:-1], ups[1:] + 1)
+        at_least += sparse_range_minima(down.cost, downs[1:], downs[:-1] + 1)
         kept = np.flatnonzero((bounds <= enough) & (at_least <= achieved + 2 * rounding))
         span = marks[[kept[0], kept[-1] + 1]]
         inside = [at[slice(*np.searchsorted(at, span, side="right"))] for at in (raising, lowering)]
@@ -156,11 +155,6 @@ def _costs_where_alike(side: Curve, slope: float, offset: float) -> Array:
         if low is not high:
             costs = np.where(high > slope * low + offset, np.inf, costs)
     return costs
-
-
-def _minima_between(values: Array, ends: Array) -> Array:
-    """The least of the values from each of the rising `ends` to the next, both included."""
-    return np.minimum(np.minimum.reduceat(values, ends)[:-1], values[ends[1:]])
 
 
 def _margins_to_raise(scores: Array, centre: float) -> Array:

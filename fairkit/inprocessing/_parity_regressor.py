@@ -15,7 +15,7 @@ from fairkit._core.columns import n_rows, take_rows
 from fairkit._core.constraints import is_within
 from fairkit._core.distributions import distribution_gap, gap_noise, large_groups
 from fairkit._core.exceptions import FairnessWarning, InputError, Parameter
-from fairkit._core.groups import Groups
+from fairkit._core.groups import Groups, two_or_all
 from fairkit._core.parallel import RandomState, draw_seeds
 from fairkit._core.targets import (
     check_group_rows,
@@ -251,7 +251,7 @@ class DemographicParityRegressor(GroupRegressor):
         predicted = self.weights_ @ values
         if draws is not None:
             predicted = values[assign_models(self.weights_, draws, self._offset), np.arange(len(y))]
-        counted = is_large if is_large.sum() > 1 else None
+        counted = two_or_all(is_large)
         self.gap_ = distribution_gap(predicted, groups.codes, len(groups), weights, counted=counted)
         self.cost_ = sample.error(predicted)
         self.constraint_met_ = bool(is_within(self.gap_, self.tolerance))

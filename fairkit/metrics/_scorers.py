@@ -13,7 +13,7 @@ from fairkit._core.cost_table import CostTable, costs_by_decision
 from fairkit._core.costs import resolve_cost
 from fairkit._core.decisions import Decisions
 from fairkit._core.distributions import distribution_gap
-from fairkit._core.groups import Groups, protected_mask, resolve_groups
+from fairkit._core.groups import Groups, protected_mask, resolve_groups, two_or_all
 from fairkit._core.labels import (
     numeric_target,
     positions_among,
@@ -275,7 +275,7 @@ class _FairnessScorer(_Scorer):
             )
             name = name or _parameter_of(estimator, "constraint")
         # As in the estimator's own gap, a few stray rows must not drown the large groups.
-        small = _parameter_of(estimator, "small_groups_") or []
+        small = set(_parameter_of(estimator, "small_groups_") or ())
         if name == "regression_parity":
             if settings["protected_group"] is not None:
                 raise ValueError("regression_parity has no sign; leave protected_group out.")
@@ -307,10 +307,8 @@ class _FairnessScorer(_Scorer):
         return max(gaps, key=abs)
 
 
-def _counted(names: list[Any], small: list[Any]) -> Array:
-    """A mask of the groups that are not small or, if that leaves no two, of all."""
-    is_large = np.array([name not in small for name in names])
-    return is_large | (is_large.sum() < 2)
+def _counted(names: list[Any], small: set[Any]) -> Array:
+    return two_or_all(np.array([name not in small for name in names]))
 
 
 def _outcomes(

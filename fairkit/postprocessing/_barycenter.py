@@ -10,6 +10,7 @@ from fairkit._core.columns import n_rows
 from fairkit._core.constraints import FINE_STEP
 from fairkit._core.distributions import large_groups
 from fairkit._core.exceptions import FairnessWarning
+from fairkit._core.groups import two_or_all
 from fairkit._core.labels import Labels
 from fairkit._core.parallel import RandomState
 from fairkit._core.scored import no_draws
@@ -116,7 +117,7 @@ class _Barycenter(GroupEstimator):
         self._keep_mask(training.mask, self._sensitive_positions(X) + self._key_positions(X))
         is_large = large_groups(rows.groups, rows.weights, FINE_STEP)
         self.small_groups_ = [groups.names[group] for group in np.flatnonzero(~is_large)]
-        self.gap_ = result.gap(self.strength, is_large if is_large.sum() > 1 else None)
+        self.gap_ = result.gap(self.strength, two_or_all(is_large))
         self.drawn_share_ = result.drawn_share
         if y is not None:
             self.cost_ = result.error(self.strength)
