@@ -19,8 +19,7 @@ from fairkit.compose._delegating import DelegatingClassifier
 class ReweighingClassifier(DelegatingClassifier):
     """Train a classifier on rows weighted so that label and group are independent.
 
-    A row's weight is multiplied by P(group) P(label) / P(group, label), as in aif360. This
-    narrows the parity gap but does not bound it. The group is not needed to predict.
+    This narrows the parity gap but does not bound it. The group is not needed to predict.
 
     Read more in the :doc:`guide </guides/other-methods>`.
 
@@ -39,6 +38,10 @@ class ReweighingClassifier(DelegatingClassifier):
         The fitted model.
     weights_ : DataFrame
         The factor for each group (rows) and label (columns); 1 where there are no such rows.
+
+    Notes
+    -----
+    A row's weight is multiplied by P(group) P(label) / P(group, label), as in aif360.
 
     References
     ----------

@@ -65,6 +65,11 @@ class AdversarialDebiasingClassifier(GroupClassifier):
     n_iter_ : int
         The steps taken.
 
+    Notes
+    -----
+    With p and a the gradients of the predictor's and the adversary's loss by the predictor's
+    parameters, each step descends ``p - (p·a / a·a) a - adversary_weight * a``.
+
     References
     ----------
     Zhang, Lemoine and Mitchell (2018), "Mitigating Unwanted Biases with Adversarial Learning".

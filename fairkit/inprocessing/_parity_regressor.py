@@ -113,6 +113,11 @@ class DemographicParityRegressor(GroupRegressor):
     fairkit.postprocessing.BarycenterRegressor : Exact parity, if the group is known when
         predicting.
 
+    Notes
+    -----
+    The weights w of the fits solve a linear programme: minimise Σ wₖ errorₖ, with Σ wₖ = 1 and
+    w ≥ 0, such that Σ wₖ (P(fₖ ≥ z given the group) − P(fₖ ≥ z)) is within the tolerance of zero.
+
     References
     ----------
     Agarwal, Dudík and Wu (2019), "Fair Regression: Quantitative Definitions and Reduction-based

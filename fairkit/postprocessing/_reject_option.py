@@ -96,6 +96,11 @@ class RejectOptionClassifier(RuleClassifier):
     worse_off_ : dict
         The groups from which the constraint takes favourable decisions, and how many.
 
+    Notes
+    -----
+    Where the positive label is favourable, a protected row is positive if its score is above
+    ``threshold - margin``, and any other row if it is above ``threshold + margin``.
+
     References
     ----------
     Kamiran, Karim and Zhang (2012), "Decision Theory for Discrimination-Aware Classification".
